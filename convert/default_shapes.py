@@ -1,0 +1,85 @@
+"""Sizes for dynamic dimensions at which a model is valid. Core ML loads a flexible model at these first."""
+
+import itertools
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from convert.formats.onnx_reader import OnnxSource
+from convert.interface import Port, shape_flag
+from convert.onnx_import import import_graph
+from registry import ConversionError, Invalid
+from translators.builders.onnx import OnnxBuilder
+
+_USUAL_SIZES = (64, 32, 16, 8, 4, 2, 1, 128, 224, 256, 512, 1024, 3, 28, 96, 112, 299, 384, 416, 640, 4096, 16000)
+_LARGEST_TRIED = 1024
+_MOST_NODE_VISITS = 100_000  # bounds the search to some seconds
+
+
+def find_default_shapes(source: OnnxSource, ports: Sequence[Port], emptied: int) -> list[tuple[int, ...]]:
+    """`emptied` is how many empty tensors the model has at any size. A size that adds to them is too small."""
+    groups = _groups(source.inputs, ports)
+    if not groups:
+        return [_shape(port, {}) for port in ports]
+    tries = max(len(_USUAL_SIZES), _MOST_NODE_VISITS // (1 + sum(1 for _ in source.graph.all_nodes())))
+    first_problem = None
+    for sizes in itertools.islice(_candidates(groups), tries):
+        shapes = [_shape(port, sizes) for port in ports]
+        g = OnnxBuilder()
+        graph = import_graph(g, source, [replace(port, sizes=shape) for port, shape in zip(ports, shapes, strict=True)])
+        problems = (
+            f"{node.origin[1]!r}: {node.problem}" for node in graph.all_nodes() if isinstance(node.problem, Invalid)
+        )
+        problem = next(problems, "a tensor is empty" if g.emptied > emptied else None)
+        if problem is None:
+            return shapes
+        first_problem = first_problem or f"at {[list(shape) for shape in shapes]}, {problem}"
+    flags = " ".join(shape_flag(port.name) for port in ports if any(isinstance(size, str) for size in port.sizes or ()))
+    raise ConversionError(f"no input size was found at which the model is valid ({first_problem}); give one: {flags}")
+
+
+def _key(port: Port, axis: int) -> Hashable:
+    """Dimensions with one name are given one size."""
+    name = (port.sizes or ())[axis]
+    return name if str(name).isidentifier() else (port.name, axis)
+
+
+def _shape(port: Port, chosen: Mapping[Hashable, int]) -> tuple[int, ...]:
+    return tuple(
+        size if isinstance(size, int) else chosen[_key(port, axis)] for axis, size in enumerate(port.sizes or ())
+    )
+
+
+def _groups(declared: Sequence[Port], ports: Sequence[Port]) -> dict[Hashable, int | None]:
+    """Each dynamic dimension with its likely size, if any: what its namesake was pinned to, or 1 for a batch."""
+    pins = {
+        name: size
+        for before, after in zip(declared, ports, strict=True)
+        for name, size in zip(before.sizes or (), after.sizes or (), strict=False)
+        if isinstance(name, str) and isinstance(size, int)
+    }
+    groups: dict[Hashable, int | None] = {}
+    for port in ports:
+        for axis, size in enumerate(port.sizes or ()):
+            if isinstance(size, str):
+                groups.setdefault(_key(port, axis), pins.get(size, 1 if axis == 0 else None))
+    return groups
+
+
+def _candidates(groups: Mapping[Hashable, int | None]) -> Iterator[dict[Hashable, int]]:
+    seen = set()
+    for sizes in _guesses(list(groups.values())):
+        if sizes not in seen:
+            seen.add(sizes)
+            yield dict(zip(groups, sizes, strict=True))
+
+
+def _guesses(likely: Sequence[int | None]) -> Iterator[tuple[int, ...]]:
+    """From the likeliest: one size for all open dimensions, then for all, then with one dimension apart."""
+    for size in _USUAL_SIZES:
+        yield tuple(known or size for known in likely)
+    for size in _USUAL_SIZES:
+        yield (size,) * len(likely)
+    for size in range(1, _LARGEST_TRIED + 1):
+        yield tuple(known or size for known in likely)
+        for apart in range(len(likely)):
+            yield tuple(size if i == apart else known or _USUAL_SIZES[0] for i, known in enumerate(likely))

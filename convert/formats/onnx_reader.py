@@ -1,0 +1,164 @@
+"""ONNX protos as the walker's graphs."""
+
+import graphlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from convert.formats.onnx_tensors import read_tensor
+from convert.interface import Metadata, Port
+from registry import Array, ConversionError, Invalid, Unsupported
+from translators.graph import Graph, Node, present
+from translators.onnx_schema import CURRENT_OPSET, attribute_defaults, find_schema, plain_attribute
+
+_STANDARD_DOMAINS = ("", "ai.onnx")
+_CONSTANT_TYPES = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
+
+
+@dataclass
+class OnnxSource:
+    graph: Graph[str]
+    inputs: list[Port]
+    metadata: Metadata
+    functions: Mapping[str, onnx.FunctionProto]
+    folder: Path | None
+
+
+def read_model(model: onnx.ModelProto, folder: Path | None) -> OnnxSource:
+    if not model.graph.output:
+        raise ConversionError("the model has no graph, or its graph has no outputs")
+    graph = _Reader(_standard_opset(model.opset_import), folder).graph(model.graph)
+    # An input that has an initializer is a weight: old exporters list them all.
+    inputs = [_port(info) for info in model.graph.input if info.name not in graph.constants]
+    graph.inputs = [port.name for port in inputs]
+    functions = {_operator(f.domain, f.name, f.overload): f for f in model.functions}
+    return OnnxSource(graph, inputs, _metadata(model), functions, folder)
+
+
+def read_function(
+    function: onnx.FunctionProto, attributes: Mapping[str, Any], folder: Path | None = None
+) -> Graph[str]:
+    """The body of one call of a function."""
+    reader = _Reader(_standard_opset(function.opset_import), folder)
+    reader.arguments = {**reader.attributes(function.attribute_proto), **attributes}
+    return reader.body(function.input, function.node, function.output, {})
+
+
+def _standard_opset(imports: Iterable[onnx.OperatorSetIdProto]) -> int:
+    return max((entry.version for entry in imports if entry.domain in _STANDARD_DOMAINS), default=0)
+
+
+def _operator(domain: str, name: str, overload: str) -> str:
+    return ("" if domain in _STANDARD_DOMAINS else f"{domain}::") + name + (f":{overload}" if overload else "")
+
+
+def _port(info: onnx.ValueInfoProto) -> Port:
+    tensor = info.type.tensor_type
+    if tensor.elem_type not in helper.get_all_tensor_dtypes():
+        kind = (info.type.WhichOneof("value") or "missing_type").removesuffix("_type")
+        raise ConversionError(f"input {info.name!r} is not a tensor of a known type (it is declared as: {kind})")
+    dims = [d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param for d in tensor.shape.dim]
+    dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+    return Port(info.name, dtype, tuple(dims) if tensor.HasField("shape") else None, info.doc_string)
+
+
+def _metadata(model: onnx.ModelProto) -> Metadata:
+    user = {entry.key: entry.value for entry in model.metadata_props}
+    return Metadata(
+        description=model.doc_string,
+        author=user.pop("author", ""),
+        license=user.pop("license", ""),
+        version=user.pop("version", str(model.model_version or "")),
+        user=user,
+        output_descriptions={info.name: info.doc_string for info in model.graph.output},
+    )
+
+
+@dataclass
+class _Reader:
+    opset: int
+    folder: Path | None
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # of the function being read
+
+    def graph(self, graph: onnx.GraphProto) -> Graph[str]:
+        constants = {tensor.name: read_tensor(tensor, self.folder) for tensor in graph.initializer}
+        constants |= {sparse.values.name: read_tensor(sparse, self.folder) for sparse in graph.sparse_initializer}
+        inputs = [info.name for info in graph.input if info.name not in constants]
+        return self.body(inputs, graph.node, [info.name for info in graph.output], constants)
+
+    def body(
+        self,
+        inputs: Iterable[str],
+        protos: Iterable[onnx.NodeProto],
+        outputs: Iterable[str],
+        constants: dict[str, Array],
+    ) -> Graph[str]:
+        nodes = []
+        for node in map(self._node, protos):
+            if node.op == "Constant" and len(node.attributes) == len(node.outputs) == 1:
+                ((kind, value),) = node.attributes.items()
+                constants[node.outputs[0] or ""] = np.asarray(
+                    value, object if "string" in kind else _CONSTANT_TYPES.get(kind)
+                )
+            else:
+                nodes.append(node)
+        return Graph(list(inputs), _in_order(nodes), list(outputs), constants)
+
+    def _node(self, proto: onnx.NodeProto) -> Node[str]:
+        op = _operator(proto.domain, proto.op_type, proto.overload)
+        inputs, outputs = ([name or None for name in names] for names in (proto.input, proto.output))
+        origin = (op, proto.name or next(iter(present(outputs)), ""))
+        node = Node[str](op, inputs, outputs, self.attributes(proto.attribute), origin, version=1)
+        if proto.domain in _STANDARD_DOMAINS:
+            schema = find_schema(op, self.opset)
+            if not self.opset:
+                node.problem = Invalid("the model does not say which opset it uses")
+            elif self.opset > onnx.defs.onnx_opset_version() or (schema and schema.since_version > CURRENT_OPSET):
+                reason = f"opset {self.opset} is newer than the newest supported one, {CURRENT_OPSET}"
+                node.problem = Unsupported(reason, f"export the model at opset {CURRENT_OPSET} or lower")
+            elif schema:
+                node.version, node.defaults = schema.since_version, attribute_defaults(op, self.opset)
+        return node
+
+    def attributes(self, protos: Iterable[onnx.AttributeProto]) -> dict[str, Any]:
+        values = {}
+        for proto in protos:
+            if not proto.ref_attr_name:
+                values[proto.name] = self._attribute(proto)
+            elif proto.ref_attr_name in self.arguments:
+                values[proto.name] = self.arguments[proto.ref_attr_name]
+        return values
+
+    def _attribute(self, proto: onnx.AttributeProto) -> Any:
+        if not proto.type:
+            raise ConversionError(f"the attribute {proto.name!r} has no type")
+        value = plain_attribute(proto)
+        if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
+            return read_tensor(value, self.folder)
+        return self.graph(value) if isinstance(value, onnx.GraphProto) else value
+
+
+def _reads(node: Node[str]) -> set[str]:
+    names = set(present(node.inputs))
+    for graph in node.subgraphs:
+        local = {*graph.inputs, *graph.constants, *(name for inner in graph.nodes for name in inner.outputs)}
+        names |= set(graph.outputs).union(*map(_reads, graph.nodes)) - local
+    return names
+
+
+def _in_order(nodes: Sequence[Node[str]]) -> list[Node[str]]:
+    """Runtimes accept nodes in any order, so edited models often have them out of order."""
+    writers = {name: position for position, node in enumerate(nodes) for name in present(node.outputs)}
+    needs = {i: sorted(writers[name] for name in _reads(node) if name in writers) for i, node in enumerate(nodes)}
+    if all(not earlier or earlier[-1] < position for position, earlier in needs.items()):
+        return list(nodes)
+    try:
+        return [nodes[position] for position in graphlib.TopologicalSorter(needs).static_order()]
+    except graphlib.CycleError as error:
+        names = " -> ".join(repr(nodes[position].origin[1]) for position in error.args[1])
+        raise ConversionError(f"the graph has a cycle: {names}") from error

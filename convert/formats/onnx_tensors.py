@@ -1,0 +1,56 @@
+"""ONNX tensors as arrays: dense, sparse, or in an external file."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from registry import Array, ConversionError
+
+
+def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto, folder: Path | None) -> Array:
+    """`folder` holds the model's external data. It is None for a model that did not come from a file."""
+    name = tensor.values.name if isinstance(tensor, onnx.SparseTensorProto) else tensor.name
+    try:
+        if isinstance(tensor, onnx.SparseTensorProto):
+            return _densify(tensor, folder)
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            return _read_external(tensor, folder)
+        return numpy_helper.to_array(tensor)
+    except (IndexError, KeyError, OSError, TypeError, ValueError) as error:
+        raise ConversionError(f"the tensor {name!r} cannot be read: {error}") from error
+
+
+def _densify(tensor: onnx.SparseTensorProto, folder: Path | None) -> Array:
+    values, indices = read_tensor(tensor.values, folder), read_tensor(tensor.indices, folder)
+    dense = np.zeros(tuple(tensor.dims), values.dtype)
+    if indices.ndim == 1:
+        dense.reshape(-1)[indices] = values
+    else:
+        dense[tuple(indices.T)] = values
+    return dense
+
+
+def _read_external(tensor: onnx.TensorProto, folder: Path | None) -> Array:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = Path(entries["location"])
+    if folder is None:
+        raise ValueError(f"it is stored in {str(location)!r}; pass the model's path, or load it with its external data")
+    # Judged by the name alone, since download caches keep their files behind symbolic links.
+    if location.anchor or ".." in location.parts:
+        raise ValueError(f"its data file {str(location)!r} is outside the model's folder")
+    path, offset = folder / location, int(entries.get("offset", 0))
+    if not path.is_file():
+        raise ValueError(f"its data file {str(location)!r} is not beside the model")
+    dtype, shape = helper.tensor_dtype_to_np_dtype(tensor.data_type), tuple(tensor.dims)
+    available = path.stat().st_size - offset
+    length = int(entries.get("length", min(math.prod(shape) * dtype.itemsize, max(available, 0))))
+    if offset < 0 or not 0 <= length <= available:
+        raise ValueError(f"its data file {str(location)!r} is cut short")
+    data = np.memmap(path, np.uint8, "r", offset, length) if length else np.zeros(0, np.uint8)
+    if dtype.isbuiltin == 1:
+        return np.asarray(data).view(dtype.newbyteorder("<")).reshape(shape)
+    # ONNX knows how its narrow types are packed.
+    return numpy_helper.to_array(onnx.TensorProto(data_type=tensor.data_type, dims=shape, raw_data=data.tobytes()))

@@ -1,0 +1,98 @@
+"""A built graph as an ONNX model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import onnx
+from onnx import helper, numpy_helper
+
+from convert.formats.files import LARGEST_PROTO, staged
+from convert.formats.names import Names
+from convert.interface import Metadata, Port
+from translators.dims import Symbol
+from translators.graph import Graph, Value, present
+from translators.onnx_schema import attribute_proto, type_proto
+
+
+def write_model(
+    graph: Graph[Value], opset: int, inputs: Sequence[Port], output_names: Sequence[str], metadata: Metadata
+) -> onnx.ModelProto:
+    opsets = [helper.make_opsetid("", opset)]
+    model = onnx.ModelProto(
+        ir_version=helper.find_min_ir_version_for(opsets),
+        opset_import=opsets,
+        producer_name="model-convert",
+        doc_string=metadata.description or None,
+    )
+    standard = {"author": metadata.author, "license": metadata.license, "version": metadata.version}
+    helper.set_model_props(model, metadata.user | {key: text for key, text in standard.items() if text})
+    writer = _Writer(model.graph, opset)
+    for value, port in zip(graph.inputs, inputs, strict=True):
+        writer.names.assign(value, port.name)
+        sizes = zip(value.shape, port.sizes or (), strict=True)
+        writer.symbols |= {dim: str(size) for dim, size in sizes if isinstance(dim, Symbol)}
+    writer.write(graph, model.graph, "main", output_names)
+    descriptions = [port.description for port in inputs] + [
+        metadata.output_descriptions.get(n, "") for n in output_names
+    ]
+    for info, text in zip([*model.graph.input, *model.graph.output], descriptions, strict=True):
+        if text:
+            info.doc_string = text
+    return model
+
+
+def save_model(model: onnx.ModelProto, target: Path) -> None:
+    """Past protobuf's size limit, the weights go to `NAME.onnx.data` beside the target, and leave `model`."""
+    weight_bytes = sum(tensor.ByteSize() for tensor in model.graph.initializer)
+    with staged(target) as draft:
+        external = weight_bytes > 0.9 * LARGEST_PROTO
+        onnx.save(model, draft, format="protobuf", save_as_external_data=external, location=f"{target.name}.data")
+
+
+class _Writer:
+    def __init__(self, main: onnx.GraphProto, opset: int) -> None:
+        self.main, self.opset = main, opset
+        self.names, self.node_names = Names(), Names()
+        self.symbols: dict[Symbol, str] = {}
+
+    def write(self, graph: Graph[Value], proto: onnx.GraphProto, name: str, output_names: Sequence[str] = ()) -> None:
+        proto.name = name
+        for value in graph.inputs:
+            proto.input.add(name=self.names.of(value, "carried"), type=type_proto(value, self.symbols.get))
+        # An output must be written by a node of this very graph, and by one node for each output.
+        local = {value for node in graph.nodes for value in present(node.outputs)}
+        copies = []
+        for position, value in enumerate(graph.outputs):
+            wanted = output_names[position] if output_names else f"{name}_output"
+            if value in local and value not in self.names:
+                output = self.names.assign(value, wanted)
+            else:
+                copies.append((value, output := self.names.fresh(wanted)))
+            proto.output.add(name=output, type=type_proto(value, self.symbols.get))
+        for node in graph.nodes:
+            label = node.origin[1] or node.op
+            written = proto.node.add(
+                op_type=node.op,
+                name=self.node_names.fresh(label),
+                input=["" if value is None else self._read(value, label) for value in node.inputs],
+                output=[
+                    self.names.of(v, f"{label}_{node.op}") if v else self.names.fresh("unused") for v in node.outputs
+                ],
+            )
+            for key, value in node.attributes.items():
+                if isinstance(value, Graph):
+                    self.write(
+                        value, written.attribute.add(name=key, type=onnx.AttributeProto.GRAPH).g, f"{label}_{key}"
+                    )
+                else:
+                    written.attribute.append(attribute_proto(node.op, self.opset, key, value))
+        for value, output in copies:
+            proto.node.add(op_type="Identity", input=[self._read(value, output)], output=[output])
+
+    def _read(self, value: Value, reader: str) -> str:
+        """A constant is stored once, in the main graph, when it is first read."""
+        if value.const is not None and value not in self.names:
+            self.main.initializer.append(
+                numpy_helper.from_array(value.const, self.names.of(value, f"{reader}_constant"))
+            )
+        return self.names.of(value)

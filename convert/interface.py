@@ -1,0 +1,82 @@
+"""A model's inputs and metadata, apart from any format, and the caller's say in its input shapes."""
+
+import difflib
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from registry import ConversionError
+from translators.dims import Shape, unknown
+from translators.graph import DType
+
+Sizes = tuple[int | str, ...]  # a dynamic dimension is its name, which may be empty
+InputShapes = Mapping[str, Sequence[int | str]]
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    dtype: DType
+    sizes: Sizes | None
+    description: str = ""
+
+    def symbolic_shape(self) -> Shape:
+        """Each dynamic dimension gets its own symbol, since exporters give unrelated ones the same name."""
+        if self.sizes is None:
+            raise ConversionError(f"input {self.name!r} has no shape; give it one with {shape_flag(self.name)}")
+        return tuple(size if isinstance(size, int) else unknown() for size in self.sizes)
+
+    def pinned(self, sizes: Sizes | None) -> "Port":
+        """The port at the sizes that the caller asked for, if any. A fixed dimension cannot be changed."""
+        if sizes is None:
+            return self
+        declared = self.sizes
+        if declared is not None and (
+            len(declared) != len(sizes)
+            or any(isinstance(old, int) and old not in (0, new) for old, new in zip(declared, sizes, strict=True))
+        ):
+            raise ConversionError(
+                f"input {self.name!r} has the shape {show(declared)}, which {show(sizes)} does not fit"
+            )
+        return replace(self, sizes=sizes)
+
+
+@dataclass
+class Metadata:
+    description: str = ""
+    author: str = ""
+    license: str = ""
+    version: str = ""
+    user: dict[str, str] = field(default_factory=dict)
+    output_descriptions: dict[str, str] = field(default_factory=dict)
+
+
+def show(sizes: Sizes) -> str:
+    return str([size if size != "" else "?" for size in sizes])
+
+
+def shape_flag(name: str) -> str:
+    return f"--input-shape {name if name.isprintable() else repr(name)}=D0,D1,..."
+
+
+def check_input_shapes(input_shapes: InputShapes | None, names: Sequence[str]) -> dict[str, Sizes]:
+    """The caller's shapes in one form, once they are known to be shapes of the model's inputs."""
+    if not isinstance(input_shapes, Mapping | None):
+        raise ConversionError("input_shapes must map input names to shapes")
+    shapes = {}
+    for name, sizes in (input_shapes or {}).items():
+        if name not in names:
+            nearest = "".join(f"; did you mean {match!r}?" for match in difflib.get_close_matches(str(name), names, 1))
+            raise ConversionError(f"the model has no input {name!r}, only {', '.join(map(repr, names))}{nearest}")
+        if isinstance(sizes, str) or not isinstance(sizes, Iterable):
+            raise ConversionError(f"the shape of {name!r} must be a sequence of sizes, not {sizes!r}")
+        shapes[name] = tuple(_size(name, size) for size in sizes)
+    return shapes
+
+
+def _size(name: str, size: object) -> int | str:
+    if isinstance(size, numbers.Integral) and 0 < int(size) < 2**31:
+        return int(size)
+    if isinstance(size, str) and size.isidentifier():
+        return size
+    raise ConversionError(f"the shape of {name!r} has the size {size!r}; give a positive number, or a name such as N")

@@ -1,0 +1,140 @@
+"""A Core ML NeuralNetwork as a built ONNX graph: preprocessing, the layers, and a classifier's outputs."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+from convert.formats.coreml_features import channel_names, is_image, read_input, read_metadata, tensor_type
+from convert.formats.coreml_schema import enum_name
+from convert.formats.nn_reader import read_network
+from convert.interface import InputShapes, Metadata, Port, check_input_shapes
+from convert.nn_mapping import RECURRENT_LAYERS, ShapeMapping
+from convert.passes.dead_code import remove_dead_code
+from convert.passes.transposes import cancel_transposes
+from convert.walker import Walker, translators_of
+from registry import Array, ConversionError, nn_to_onnx
+from translators.builders.onnx import OnnxBuilder
+from translators.dims import is_static, product
+from translators.graph import FLOAT, Graph, Value
+from translators.nn_weights import Message
+
+_NETWORK_KINDS = ("neuralNetwork", "neuralNetworkClassifier", "neuralNetworkRegressor")
+
+
+@dataclass
+class Imported:
+    graph: Graph[Value]
+    inputs: list[Port]
+    output_names: list[str]
+    metadata: Metadata
+
+
+def import_network(g: OnnxBuilder, spec: Message, input_shapes: InputShapes | None) -> Imported:
+    kind, description = spec.WhichOneof("Type"), spec.description
+    if kind not in _NETWORK_KINDS:
+        found = f"is of the kind {kind!r}" if kind else "holds no model"
+        raise ConversionError(f"this Core ML file {found}; only {', '.join(_NETWORK_KINDS)} can be converted")
+    if not description.output:
+        raise ConversionError("the model declares no outputs")
+    network, metadata = getattr(spec, kind), read_metadata(description)
+    names = [feature.name for feature in description.input]
+    given = check_input_shapes(input_shapes, names)
+    labels = _labels(network) if kind == "neuralNetworkClassifier" else None
+    blobs = [_blob_of(feature, description, network, labels is not None) for feature in description.output]
+    layers = read_network(network.layers, names, blobs)
+    mapping = ShapeMapping(network, description.input, layers, list(given.values()))
+    ports = [mapping.port(feature, read_input(feature), given.get(feature.name)) for feature in description.input]
+    _warn_of_differences(g, spec, layers, mapping)
+
+    def emit(*inputs: Value) -> list[Value]:
+        walker = Walker(g, [translators_of(nn_to_onnx, g)], "ONNX has no counterpart to this layer")
+        pairs = zip(description.input, inputs, strict=True)
+        results = walker.walk(layers, *(mapping.blob(g, f, _preprocess(g, network, f, x)) for f, x in pairs))
+        walker.raise_refusals()
+        outputs = []
+        for feature, y in zip(description.output, results, strict=True):
+            g.origin = ("output", feature.name)
+            if labels is not None and _is_prediction(feature, description):
+                scores = _scores(g, y, len(labels))
+                is_label = feature.name == description.predictedFeatureName
+                outputs.append(g.Gather(labels, g.ArgMax(scores, axis=1, keepdims=0)) if is_label else scores)
+            else:
+                outputs.append(_finish(g, feature, mapping.output(g, feature, y)))
+        return outputs
+
+    graph = g.subgraph(emit, [g.variable(port.dtype, port.symbolic_shape(), port.name) for port in ports])
+    if labels is not None:
+        metadata.user.setdefault("class_labels", json.dumps(labels.tolist(), ensure_ascii=False))
+    graph = remove_dead_code(cancel_transposes(g, graph))
+    return Imported(graph, ports, [feature.name for feature in description.output], metadata)
+
+
+def _warn_of_differences(g: OnnxBuilder, spec: Message, layers: Graph[str], mapping: ShapeMapping) -> None:
+    for feature in spec.description.input:
+        if feature.type.isOptional:
+            array = feature.type.multiArrayType
+            default = getattr(array, field) if (field := array.WhichOneof("defaultOptionalValue")) else 0
+            g.warn(f"the optional input {feature.name!r} is required in ONNX; fill it with {default} to leave it out")
+    if spec.isUpdatable:
+        g.warn("the model is updatable; its settings for training on a device have no place in ONNX")
+    if mapping.has_one_step and any(node.op in RECURRENT_LAYERS for node in layers.nodes):
+        g.warn("the recurrent layers are given one step at a time; for a sequence, give the input's shape as S,B,C,H,W")
+
+
+def _preprocess(g: OnnxBuilder, network: Message, feature: Message, x: Value) -> Value:
+    g.origin = ("input", feature.name)
+    x = g.cast(x, FLOAT)
+    for step in network.preprocessing:
+        # Early converters left the name out.
+        if not is_image(feature) or step.featureName not in ("", feature.name):
+            continue
+        if step.HasField("scaler"):
+            if not step.scaler.channelScale:
+                g.warn(f"the scale of the image {feature.name!r} is not set, and is read as 1")
+            biases = [getattr(step.scaler, f"{channel}Bias") for channel in channel_names(feature)]
+            x = x * (step.scaler.channelScale or 1.0) + (
+                np.array(biases, np.float32).reshape(-1, 1, 1) if any(biases) else 0
+            )
+        elif step.HasField("meanImage"):
+            image, mean = feature.type.imageType, np.array(step.meanImage.meanImage, np.float32)
+            shape = (len(channel_names(feature)), image.height, image.width)
+            if mean.size != product(shape):
+                raise ConversionError(
+                    f"the mean image of {feature.name!r} has {mean.size} values, for the shape {shape}"
+                )
+            x = x - mean.reshape(shape)
+    return x
+
+
+def _finish(g: OnnxBuilder, feature: Message, y: Value) -> Value:
+    if is_image(feature) and enum_name(feature.type.imageType, "colorSpace") != "GRAYSCALE_FLOAT16":
+        return g.Clip(y, 0, 255)
+    return g.cast(y, tensor_type(feature))
+
+
+def _labels(network: Message) -> Array:
+    if network.stringClassLabels.vector:
+        return np.array(list(network.stringClassLabels.vector), object)
+    if network.int64ClassLabels.vector:
+        return np.array(network.int64ClassLabels.vector, np.int64)
+    raise ConversionError("the classifier has no labels")
+
+
+def _is_prediction(feature: Message, description: Message) -> bool:
+    return feature.name == description.predictedFeatureName or feature.type.HasField("dictionaryType")
+
+
+def _blob_of(feature: Message, description: Message, network: Message, is_classifier: bool) -> str:
+    if not (is_classifier and _is_prediction(feature, description)):
+        return feature.name
+    last_blob = next((layer.output[0] for layer in reversed(network.layers) if layer.output), "")
+    return network.labelProbabilityLayerName or last_blob
+
+
+def _scores(g: OnnxBuilder, y: Value, count: int) -> Value:
+    """As [N, labels]."""
+    tails = [product(y.shape[axis:]) for axis in range(y.rank)]
+    if count not in tails and is_static(y.shape[1:]) and (y.rank > 1 or is_static(y.shape)):
+        raise ConversionError(f"the classifier has {count} labels, and scores of the shape {list(y.shape)}")
+    return g.Reshape(y, [-1, count])

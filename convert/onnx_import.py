@@ -1,0 +1,92 @@
+"""ONNX as exporters write it, rebuilt in one walk: upgraded, with functions inlined, shapes known and constants folded."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import onnx
+
+from convert.formats.onnx_reader import OnnxSource, read_function
+from convert.interface import Port
+from convert.passes.dead_code import remove_dead_code
+from convert.walker import Call, Walker
+from registry import Invalid, upgrade
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import Graph, Value
+from translators.onnx_schema import CURRENT_OPSET, attribute_defaults, find_schema, node_proto, type_proto
+
+_OBSOLETE_ATTRIBUTES = {
+    "consumed_inputs": "a hint about memory reuse",
+    "output_sequence": "only says whether the first output may be omitted",
+}
+
+
+class Importer:
+    """A node that cannot be imported stays in the graph with its problem, which counts only if the node is needed."""
+
+    def __init__(
+        self, g: OnnxBuilder, functions: Mapping[str, onnx.FunctionProto] | None = None, folder: Path | None = None
+    ) -> None:
+        self._g, self._functions, self._folder = g, functions or {}, folder
+        self.walker = Walker(g, [self._translate], "it is not a standard ONNX operator, nor a function of the model")
+
+    def _translate(self, call: Call) -> Sequence[Value] | None:
+        node = call.node
+        if function := self._functions.get(node.op):
+            body = read_function(function, call.attributes, self._folder)
+            for inner in body.all_nodes():
+                inner.origin = (inner.op, f"{node.origin[1]}/{inner.origin[1]}")
+            return self._inline(body, call)
+        if translator := upgrade.translators.get(f"{node.op}-{node.version}") or upgrade.translators.get(node.op):
+            return call.apply(translator, self._g)
+        if not find_schema(node.op, CURRENT_OPSET):
+            return None
+        attributes = {name: value for name, value in call.attributes.items() if name not in _OBSOLETE_ATTRIBUTES}
+        return self._g.multi(node.op, _used_count(node.outputs, node.op), *call.inputs, **attributes)
+
+    def function_body(self, call: Call) -> Sequence[Value] | None:
+        """Emit the function by which ONNX defines a node's operator, if it has one."""
+        node = call.node
+        schema = find_schema(node.op, CURRENT_OPSET)
+        if schema is None or not (schema.has_function or schema.has_context_dependent_function):  # type: ignore[attr-defined]
+            return None
+        body = read_function(
+            _definition(schema, call), {**attribute_defaults(node.op, CURRENT_OPSET), **node.attributes}
+        )
+        for inner in body.all_nodes():
+            inner.origin = node.origin
+        return self._inline(body, call)
+
+    def _inline(self, body: Graph[str], call: Call) -> list[Value]:
+        if len(call.inputs) > len(body.inputs) or len(call.node.outputs) > len(body.outputs):
+            raise Invalid("it has more inputs or outputs than its function")
+        given = {name: value for name, value in zip(body.inputs, call.inputs, strict=False) if value is not None}
+        omitted = set(body.inputs) - set(given)
+        for inner in body.all_nodes():
+            inner.inputs = [None if name in omitted else name for name in inner.inputs]
+        body.inputs, body.outputs = list(given), body.outputs[: len(call.node.outputs)]
+        return self.walker.walk(body, *given.values())
+
+
+def _used_count(outputs: Sequence[object], op: str) -> int:
+    """Trailing outputs that are omitted do not count, except where their number is what the operator does."""
+    last = max((position for position, name in enumerate(outputs) if name is not None), default=0)
+    return len(outputs) if op in ("Split", "TopK", "DynamicQuantizeLinear") else last + 1
+
+
+def _definition(schema: onnx.defs.OpSchema, call: Call) -> onnx.FunctionProto:
+    if not schema.has_context_dependent_function:  # type: ignore[attr-defined]
+        return schema.function_body  # type: ignore[attr-defined]
+    node = node_proto(call.node.op, CURRENT_OPSET, call.inputs, len(call.node.outputs), call.node.attributes)
+    types = [b"" if value is None else type_proto(value).SerializeToString() for value in call.inputs]
+    data = schema.get_context_dependent_function(node.SerializeToString(), types)  # type: ignore[attr-defined]
+    function = onnx.FunctionProto.FromString(data)
+    if not function.node:
+        raise Invalid("ONNX defines no result for these inputs and attributes")
+    return function
+
+
+def import_graph(g: OnnxBuilder, source: OnnxSource, inputs: Sequence[Port]) -> Graph[Value]:
+    walker = Importer(g, source.functions, source.folder).walker
+    values = [g.variable(port.dtype, port.symbolic_shape(), port.name) for port in inputs]
+    return remove_dead_code(g.subgraph(partial(walker.walk, source.graph), values))

@@ -1,0 +1,1 @@
+"""Rewrites of a built ONNX graph, one to a file."""

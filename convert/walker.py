@@ -1,0 +1,124 @@
+"""The one graph walker: it dispatches each node, keeps the index of names, and gathers the refusals."""
+
+from collections import ChainMap
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from registry import ConversionError, Direction, Invalid, Refusal, RefusedError, Translator, UnknownShape, Unsupported
+from translators.builders.base import Builder
+from translators.graph import Graph, Node, Value, present
+
+Index = ChainMap[Hashable, Value]
+
+_DEEPEST_NESTING = 64  # of subgraphs, function calls and decompositions together
+
+
+@dataclass
+class Call:
+    """A node with its inputs looked up, and its subgraphs made callable."""
+
+    node: Node[Any]
+    inputs: list[Value | None]
+    attributes: dict[str, Any]
+
+    def apply(self, translator: Translator, builder: Builder) -> Sequence[Value] | None:
+        keywords = translator.bind_attributes(self.attributes, self.node.defaults, len(self.node.outputs))
+        results = translator.function(builder, *translator.bind_inputs(self.inputs), **keywords)
+        if results is None:
+            return None
+        values = [results] if isinstance(results, Value) else list(results)
+        for position, key in enumerate(self.node.outputs):
+            if key is not None and position >= len(values):
+                raise Unsupported(f"output {position} is used, and is not supported")
+        return values
+
+
+# One way to translate a node. It returns the outputs, or None if it has nothing to say about this node.
+Rule = Callable[[Call], Sequence[Any] | None]
+
+
+def translators_of(direction: Direction, builder: Builder) -> Rule:
+    def rule(call: Call) -> Sequence[Value] | None:
+        translator = direction.translators.get(call.node.op)
+        return translator and call.apply(translator, builder)
+
+    return rule
+
+
+class Walker:
+    """Gives each node to the first of `rules` that takes it. `missing` is the reason when none knows the operator."""
+
+    def __init__(self, builder: Builder, rules: Sequence[Rule], missing: str) -> None:
+        self._builder, self._rules, self._missing = builder, rules, missing
+        self._refusals: dict[Refusal, None] = {}
+        self._depth = 0
+
+    def walk(self, graph: Graph[Any], *inputs: Value, around: Index | None = None) -> list[Value]:
+        """Emit `graph` into the builder, and return its outputs. `around` indexes the enclosing graphs."""
+        if len(inputs) != len(graph.inputs):
+            raise Invalid(f"a subgraph with {len(graph.inputs)} inputs is given {len(inputs)}")
+        if self._depth >= _DEEPEST_NESTING:
+            raise ConversionError(f"subgraphs and functions are nested more than {_DEEPEST_NESTING} deep")
+        builder, index = self._builder, (around or ChainMap()).new_child()
+        for key, array in graph.constants.items():
+            index[key] = builder.adopt(key, builder.constant(array))
+        for key, value in zip(graph.inputs, inputs, strict=True):
+            index[key] = builder.adopt(key, value)
+        origin = builder.origin
+        self._depth += 1
+        try:
+            for node in graph.nodes:
+                builder.origin = node.origin
+                for key, result in zip(node.outputs, self._visit(node, index), strict=False):
+                    if key is not None and result is not None:
+                        index[key] = builder.adopt(key, result)
+        finally:
+            self._depth -= 1
+            builder.origin = origin
+        return [_look_up(key, index, "an output of the graph is") for key in graph.outputs]
+
+    def raise_refusals(self) -> None:
+        if self._refusals:
+            raise RefusedError(self._refusals)
+
+    def _visit(self, node: Node[Any], index: Index) -> Sequence[Value | None]:
+        reader = f"node {node.origin[1]!r} reads"
+        inputs = [None if key is None else _look_up(key, index, reader) for key in node.inputs]
+        attributes = {
+            name: partial(self.walk, value, around=index) if isinstance(value, Graph) else value
+            for name, value in node.attributes.items()
+        }
+        problem = node.problem
+        for rule in () if problem else self._rules:
+            try:
+                if (results := rule(Call(node, inputs, attributes))) is not None:
+                    return results
+            except Unsupported as error:
+                problem = error
+            except (ArithmeticError, IndexError, ValueError) as error:
+                problem = Invalid(f"its inputs and attributes do not fit together ({error})")
+        problem = problem or Unsupported(self._missing, "replace the operator in the model, or end the model before it")
+        self._refuse(node, inputs, problem)
+        return self._builder.stand_in(node, inputs, problem)
+
+    def _refuse(self, node: Node[Any], inputs: Sequence[Value | None], problem: Unsupported) -> None:
+        if follows_from_a_guess(problem, inputs):
+            return
+        operator, name = node.origin
+        reason = str(problem) if node.op == operator else f"it needs {node.op}: {problem}"
+        self._refusals[Refusal(operator, name, reason, problem.remedy)] = None
+
+
+def follows_from_a_guess(problem: Unsupported, inputs: Sequence[Value | None]) -> bool:
+    """Whether the problem may be only an echo of an earlier refusal."""
+    return isinstance(problem, Invalid | UnknownShape) and any(value.guessed for value in present(inputs))
+
+
+def _look_up(key: Hashable, index: Index, reader: str) -> Value:
+    if isinstance(key, Value):
+        return key
+    if key not in index:
+        raise ConversionError(f"{reader} {key!r}, which nothing before it produces")
+    return index[key]

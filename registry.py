@@ -1,0 +1,193 @@
+"""The translators of each direction, the binding of a node to a translator's signature, and the errors."""
+
+import importlib
+import inspect
+import pkgutil
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class ConversionError(Exception):
+    """A model or an option that cannot be converted. The message says why."""
+
+
+class ConversionWarning(UserWarning):
+    """The converted model differs from the source in a way that its caller should know."""
+
+
+class Unsupported(ConversionError):
+    """Why one node cannot be translated. The walker adds which node it is."""
+
+    remedy = "export the model without this form of the operator, or end the model before it"
+
+    def __init__(self, reason: str, remedy: str | None = None) -> None:
+        super().__init__(reason)
+        if remedy:
+            self.remedy = remedy
+
+
+class UnknownShape(Unsupported):
+    """The translation needs a size or a rank that is only known at run time."""
+
+    remedy = "pin the input sizes with --input-shape NAME=D0,D1,... (input_shapes in Python)"
+
+
+class Invalid(Unsupported):
+    """The node cannot run in its own format either."""
+
+    remedy = "check that the source model runs, at the sizes given with --input-shape if there are any"
+
+
+@dataclass(frozen=True)
+class Refusal:
+    operator: str
+    node: str
+    reason: str
+    remedy: str
+
+
+class RefusedError(ConversionError):
+    """Every node of a model that cannot be translated."""
+
+    def __init__(self, refusals: Iterable[Refusal]) -> None:
+        self.refusals = tuple(refusals)
+        super().__init__(self.refusals)
+
+    def __str__(self) -> str:
+        groups: dict[str, dict[tuple[str, str], list[str]]] = {}
+        for refusal in self.refusals:
+            causes = groups.setdefault(refusal.operator, {})
+            causes.setdefault((refusal.reason, refusal.remedy), []).append(repr(refusal.node))
+        count = len({(refusal.operator, refusal.node) for refusal in self.refusals})
+        lines = [f"{count} node{'s' * (count != 1)} cannot be converted:"]
+        for operator, causes in groups.items():
+            lines.append(f"  {operator if operator.isprintable() else repr(operator)}")
+            for (reason, remedy), nodes in causes.items():
+                lines += [f"    {reason}", f"      at: {', '.join(nodes)}", f"      way forward: {remedy}"]
+        return "\n".join(lines)
+
+
+# An input annotated with one of these must be a constant, and arrives as that type.
+_CONSTANT_FORMS: dict[Any, Callable[[Array], Any]] = {
+    Array: lambda array: array,
+    list[int]: lambda array: [int(item) for item in array.flat],
+    int: lambda array: int(array.item()),
+    float: lambda array: float(array.item()),
+}
+
+
+def _without_none(annotation: Any) -> Any:
+    if typing.get_origin(annotation) not in (typing.Union, types.UnionType):
+        return annotation
+    kinds = [kind for kind in typing.get_args(annotation) if kind is not type(None)]
+    return kinds[0] if len(kinds) == 1 else annotation
+
+
+def _bind_input(parameter: inspect.Parameter, value: Any) -> Any:
+    if value is None:
+        if parameter.default is parameter.empty:
+            raise Invalid(f"input {parameter.name!r} is missing")
+        return parameter.default
+    form = _CONSTANT_FORMS.get(_without_none(parameter.annotation))
+    if form is None:
+        return value
+    if value.const is None:
+        raise Unsupported(
+            f"input {parameter.name!r} is computed at run time, and must be a constant",
+            "store that input as a weight; if it depends on input sizes, pin them with --input-shape",
+        )
+    return form(value.const)
+
+
+def _bind_attribute(parameter: inspect.Parameter, value: Any) -> Any:
+    if value is parameter.empty:
+        raise Invalid(f"attribute {parameter.name!r} is missing")
+    if typing.get_origin(parameter.annotation) is Literal:
+        allowed = typing.get_args(parameter.annotation)
+        if value not in allowed:
+            choices = " or ".join(map(repr, allowed))
+            raise Unsupported(f"attribute {parameter.name}={value!r} is not supported, only {choices}")
+    return value
+
+
+@dataclass
+class Translator:
+    """A function whose signature is an operator: a builder, then inputs by position and attributes by keyword.
+
+    A keyword named `output_count` receives the number of the node's outputs.
+    """
+
+    function: Callable[..., Any]
+    ignored: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function).parameters.values())[1:]
+
+    def bind_inputs(self, inputs: Sequence[Any]) -> list[Any]:
+        """`inputs` holds None where the node omits one. Raises for any that the function would not read."""
+        waiting, bound = list(inputs), []
+        for parameter in self._parameters:
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                return bound + waiting
+            if parameter.kind is not parameter.KEYWORD_ONLY:
+                bound.append(_bind_input(parameter, waiting.pop(0) if waiting else None))
+        for position, value in enumerate(waiting, len(bound)):
+            if value is not None:
+                raise Unsupported(f"input {position} is not supported")
+        return bound
+
+    def bind_attributes(
+        self, attributes: Mapping[str, Any], defaults: Mapping[str, Any], output_count: int
+    ) -> dict[str, Any]:
+        """Raises for any attribute that the function would not read, unless it has its default value."""
+        keywords = {p.name: p for p in self._parameters if p.kind is p.KEYWORD_ONLY}
+        for name, value in attributes.items():
+            if name not in keywords and name not in self.ignored and not np.array_equal(value, defaults.get(name)):  # type: ignore[arg-type]
+                shown = f"{name}={value!r}" if isinstance(value, int | float | str | list) else repr(name)
+                raise Unsupported(f"attribute {shown} is not supported")
+        given = {**defaults, **attributes, "output_count": output_count}
+        return {name: _bind_attribute(p, given.get(name, p.default)) for name, p in keywords.items()}
+
+
+class Direction:
+    """A decorator map from operator names to translators, filled from `package` on first use."""
+
+    def __init__(self, package: str) -> None:
+        self._package = package
+        self._translators: dict[str, Translator] = {}
+
+    def __call__(self, *operators: str, ignore: Mapping[str, str] | None = None) -> Callable[[Function], Function]:
+        """Register a translator. `ignore` maps each harmless attribute to the reason why it is harmless."""
+
+        def register(function: Function) -> Function:
+            for operator in operators:
+                if operator in self._translators:
+                    raise ValueError(f"{self._package} has two translators for {operator}")
+                self._translators[operator] = Translator(function, ignore or {})
+            return function
+
+        return register
+
+    @cached_property
+    def translators(self) -> Mapping[str, Translator]:
+        package = importlib.import_module(self._package)
+        for module in pkgutil.iter_modules(package.__path__):
+            importlib.import_module(f"{self._package}.{module.name}")
+        return self._translators
+
+
+upgrade = Direction("translators.upgrade")  # keyed by operator and version, as in "Softmax-11"
+decompose = Direction("translators.decompose")
+onnx_to_nn = Direction("translators.onnx_to_nn")
+nn_to_onnx = Direction("translators.nn_to_onnx")

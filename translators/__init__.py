@@ -1,0 +1,1 @@
+"""Operator translators, the graphs they work on and the builders they emit into."""

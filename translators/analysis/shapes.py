@@ -1,0 +1,197 @@
+"""Types and symbolic shapes: ONNX's own inference, sharpened by what is known of shape tensors.
+
+Sizes found here are folded into the model, so a rule states only what holds for every input.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import onnx
+from onnx import defs, helper, numpy_helper
+
+from registry import Invalid, Unsupported
+from translators.analysis.elements import elements_of
+from translators.dims import Dim, Shape, Symbol, product, quotient, unknown, unknown_shape
+from translators.graph import DType, Value, is_integer
+from translators.onnx_schema import REDUCTIONS, type_proto
+
+Inputs = Sequence[Any]  # Values, with None for omitted ones; each rule knows which its operator requires
+Rule = Callable[[Inputs, Mapping[str, Any]], Sequence[Dim | None] | None]
+
+_END_OF_AXIS = 2**31 - 1  # exporters spell "to the end" with this or any larger number
+_KEEP_RANK = {"CenterCropPad", "CumSum", "Pad", "Resize", "Slice", "Split", "Tile", "TopK", "Trilu"}
+
+
+def infer(
+    proto: onnx.NodeProto, opset: int, inputs: Inputs, attributes: Mapping[str, Any]
+) -> list[tuple[DType, Shape | None]]:
+    """The type and shape of each output. `attributes` includes the defaults."""
+    results = _ask_onnx(proto, opset, inputs)
+    op = proto.op_type
+    if not inputs or any(value is not None and value.known_shape is None for value in inputs):
+        found = _target_rank(inputs[1]) if op == "Reshape" else None
+    elif op in _RULES:
+        found = _RULES[op](inputs, attributes)
+    elif op in _KEEP_RANK or (op in REDUCTIONS and attributes["keepdims"]):
+        found = [None] * inputs[0].rank
+    else:
+        found = None
+    return [(dtype, _merge(shape, found)) for dtype, shape in results]
+
+
+def _merge(shape: Shape | None, found: Sequence[Dim | None] | None) -> Shape | None:
+    if found is None:
+        return shape
+    pairs = zip(unknown_shape(len(found)) if shape is None else shape, found, strict=True)
+    return tuple(dim if isinstance(dim, int) or better is None else better for dim, better in pairs)
+
+
+def _ask_onnx(proto: onnx.NodeProto, opset: int, inputs: Inputs) -> list[tuple[DType, Shape | None]]:
+    names: dict[Symbol, str] = {}
+    given = {name: value for name, value in zip(proto.input, inputs, strict=True) if name}
+    types = {name: type_proto(v, lambda s: names.setdefault(s, str(len(names)))) for name, v in given.items()}
+    data = {name: numpy_helper.from_array(v.const) for name, v in given.items() if _may_hold_sizes(v)}
+    try:
+        found = onnx.shape_inference.infer_node_outputs(
+            defs.get_schema(proto.op_type, opset), proto, types, data, opset_imports=[helper.make_opsetid("", opset)]
+        )
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+        described = ", ".join(f"{v.dtype}{list(v.known_shape or ())}" for v in given.values())
+        raise Invalid(f"{proto.op_type}({described}) is not valid: {' '.join(str(error).split())}") from error
+
+    symbols = {name: symbol for symbol, name in names.items()}
+    results: list[tuple[DType, Shape | None]] = []
+    for name in proto.output:
+        tensor = found[name].tensor_type if name in found else None
+        if tensor is None or not tensor.elem_type:
+            raise Unsupported("its output is not a tensor of a known type")
+        dims = (
+            d.dim_value if d.HasField("dim_value") else symbols.get(d.dim_param) or unknown() for d in tensor.shape.dim
+        )
+        results.append(
+            (helper.tensor_dtype_to_np_dtype(tensor.elem_type), tuple(dims) if tensor.HasField("shape") else None)
+        )
+    return results
+
+
+def _may_hold_sizes(value: Value) -> bool:
+    return value.const is not None and value.const.ndim <= 1 and (value.const.size <= 16 or is_integer(value.dtype))
+
+
+def _target_rank(target: Value) -> list[Dim | None] | None:
+    length = target.known_shape[0] if target.known_shape else None
+    return [None] * length if isinstance(length, int) else None
+
+
+def _sizes(target: Value) -> list[Dim | None] | None:
+    """The entries of a 1-D tensor of sizes, as far as they are known."""
+    elements = elements_of(target)
+    return _target_rank(target) if elements is None else list(elements.flat)
+
+
+def _reshape(inputs: Inputs, attributes: Mapping[str, Any]) -> Sequence[Dim | None] | None:
+    x, sizes = inputs[0], _sizes(inputs[1])
+    if sizes is None:
+        return None
+    dims: list[Any] = [
+        x.shape[i] if size == 0 and not attributes["allowzero"] else size for i, size in enumerate(sizes)
+    ]
+    open_axes = [i for i, dim in enumerate(dims) if dim is None or dim == -1]
+    rest = product(dim for i, dim in enumerate(dims) if i not in open_axes)
+    for i in open_axes:
+        dims[i] = quotient(product(x.shape), rest) if len(open_axes) == 1 else None
+    return dims
+
+
+def _flatten(inputs: Inputs, attributes: Mapping[str, Any]) -> Sequence[Dim | None]:
+    shape, axis = inputs[0].shape, attributes["axis"]
+    return [product(shape[:axis]), product(shape[axis:])]
+
+
+def _expand(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None] | None:
+    shape, sizes = inputs[0].shape, _sizes(inputs[1])
+    if sizes is None:
+        return None
+    rank = max(len(shape), len(sizes))
+    pairs = zip([1] * (rank - len(shape)) + list(shape), [1] * (rank - len(sizes)) + sizes, strict=True)
+    return [_broadcast(dim, size) for dim, size in pairs]
+
+
+def _broadcast(a: Dim | None, b: Dim | None) -> Dim | None:
+    if a == 1 or b == 1 or a == b:
+        return b if a == 1 else a
+    return next((dim for dim in (a, b) if isinstance(dim, int)), None)
+
+
+def _tile(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
+    shape = inputs[0].shape
+    repeats = _sizes(inputs[1]) or [None] * len(shape)
+    return [None if count is None else product([dim, count]) for dim, count in zip(shape, repeats, strict=True)]
+
+
+def _range(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
+    start, limit, delta = (None if (known := elements_of(value)) is None else known.item() for value in inputs)
+    return [limit if start == 0 and delta == 1 and isinstance(limit, Symbol) else None]
+
+
+def _slice(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
+    x, starts, ends, axes, steps = (*inputs, None, None)[:5]
+    begins = _sizes(starts)
+    if begins is None or (axes is not None and axes.const is None):
+        return [None] * x.rank
+    count = len(begins)
+    dims: list[Dim | None] = list(x.shape)
+    sliced = range(count) if axes is None else axes.const.tolist()
+    strides = [1] * count if steps is None else _sizes(steps) or [None] * count
+    for axis, start, end, step in zip(sliced, begins, _sizes(ends) or [None] * count, strides, strict=True):
+        dim = dims[axis]
+        if all(isinstance(number, int) for number in (dim, start, end, step)):
+            dims[axis] = len(range(dim)[slice(*clamp_slice(dim, start, end, step))])  # type: ignore[arg-type]
+            continue
+        forwards = start == 0 and step == 1 and (end == dim or (isinstance(end, int) and end >= _END_OF_AXIS))
+        backwards = start == -1 and step == -1 and isinstance(end, int) and end <= -_END_OF_AXIS
+        dims[axis] = dim if forwards or backwards else None
+    return dims
+
+
+def clamp_slice(size: int, start: int, end: int, step: int) -> tuple[int, int | None, int]:
+    """ONNX's bounds as Python's, inside the axis. The end is None where a backward slice includes index 0."""
+    start, end = (bound + size if bound < 0 else bound for bound in (start, end))
+    if step > 0:
+        return min(max(start, 0), size), min(max(end, 0), size), step
+    return max(min(start, size - 1), 0), min(end, size - 1) if end >= 0 else None, step
+
+
+def _pad(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
+    x, pads = inputs[0], _sizes(inputs[1])
+    if pads is None or len(inputs) > 3:
+        return [None] * x.rank
+    return [dim if pads[i] == pads[i + x.rank] == 0 else None for i, dim in enumerate(x.shape)]
+
+
+def _resize(inputs: Inputs, attributes: Mapping[str, Any]) -> Sequence[Dim | None]:
+    x, _, scales, sizes = (*inputs, None, None, None)[:4]
+    dims: list[Dim | None] = list(x.shape)
+    axes = attributes.get("axes") or range(x.rank)
+    found: Sequence[Any] | None = None
+    if sizes is not None and attributes["keep_aspect_ratio_policy"] == "stretch":
+        found = _sizes(sizes)
+    elif scales is not None and attributes["coordinate_transformation_mode"] != "tf_crop_and_resize":
+        pairs = zip(axes, _sizes(scales) or [None] * len(axes), strict=True)
+        found = [None if scale is None else product([x.shape[axis], scale]) for axis, scale in pairs]
+    for axis, dim in zip(axes, found or [None] * len(axes), strict=True):
+        dims[axis] = dim
+    return dims
+
+
+_RULES: dict[str, Rule] = {
+    "ConstantOfShape": lambda inputs, _: _sizes(inputs[0]),
+    "Expand": _expand,
+    "Flatten": _flatten,
+    "Pad": _pad,
+    "Range": _range,
+    "Reshape": _reshape,
+    "Resize": _resize,
+    "Slice": _slice,
+    "Tile": _tile,
+}

@@ -1,0 +1,1 @@
+"""One graph builder for each target. Each enforces its target's limits as it emits."""

@@ -1,0 +1,63 @@
+from typing import Literal
+
+from registry import decompose
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import BOOL, INT, Value
+
+
+def _positions(g: OnnxBuilder, x: Value, axis: int) -> Value:
+    """The index along `axis`, shaped to broadcast against `x`."""
+    return g.along(g.arange(g.dim(x, axis)), axis, x.rank)
+
+
+@decompose("GatherND")
+def gather_nd(g: OnnxBuilder, x: Value, indices: Value, *, batch_dims: int) -> Value | None:
+    if not batch_dims:
+        return None
+    shape = [*g.dims(indices)[:-1], 1]
+    batch = [g.Expand(_positions(g, indices, axis), shape) for axis in range(batch_dims)]
+    return g.GatherND(x, g.Concat(*batch, g.cast(indices, INT), axis=-1))
+
+
+@decompose("ScatterElements")
+def scatter_elements(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *, axis: int, reduction: str) -> Value:
+    columns = [g.Expand(_positions(g, indices, i), g.Shape(indices)) for i in range(x.rank)]
+    columns[axis] = g.cast(indices, INT)
+    points = g.Concat(*(g.Reshape(column, [-1, 1]) for column in columns), axis=1)
+    return g.ScatterND(x, points, g.Reshape(updates, [-1]), reduction=reduction)
+
+
+@decompose("TensorScatter")
+def tensor_scatter(
+    g: OnnxBuilder,
+    cache: Value,
+    update: Value,
+    starts: Value | None = None,
+    *,
+    axis: int,
+    mode: Literal["linear", "circular"],
+) -> Value:
+    rows = _positions(g, update, axis) + (g.along(starts, 0, update.rank) if starts else 0)
+    rows = g.Mod(rows, g.dim(cache, axis)) if mode == "circular" else rows
+    return g.ScatterElements(cache, g.Expand(rows, g.Shape(update)), update, axis=axis)
+
+
+@decompose("OneHot")
+def one_hot(g: OnnxBuilder, indices: Value, depth: Value, values: Value, *, axis: int) -> Value:
+    count, indices = g.scalar(g.cast(depth, INT)), g.Unsqueeze(g.cast(indices, INT), [axis])
+    is_hot = g.Equal(
+        g.Where(g.Less(indices, 0), indices + count, indices), g.along(g.arange(count), axis, indices.rank)
+    )
+    return g.Where(is_hot, g.Gather(values, 1), g.Gather(values, 0))
+
+
+@decompose("Trilu")
+def trilu(g: OnnxBuilder, x: Value, k: Value | None = None, *, upper: int) -> Value:
+    offsets = _positions(g, x, -1) - _positions(g, x, -2)
+    return g.Where(g.op("GreaterOrEqual" if upper else "LessOrEqual", offsets, g.scalar(k) if k else 0), x, 0)
+
+
+@decompose("Compress")
+def compress(g: OnnxBuilder, x: Value, condition: Value, *, axis: int | None = None) -> Value:
+    chosen = g.Squeeze(g.NonZero(g.cast(condition, BOOL)), [0])
+    return g.Gather(g.Reshape(x, [-1]), chosen) if axis is None else g.Gather(x, chosen, axis=axis)

@@ -1,0 +1,68 @@
+from collections.abc import Sequence
+from typing import Literal
+
+from registry import decompose
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import Value
+
+_STASH_TYPE = {"stash_type": "targets compute in float32 at least as precisely"}
+
+
+def standardize(g: OnnxBuilder, x: Value, axes: Sequence[int], epsilon: float) -> Value:
+    centred = x - g.ReduceMean(x, list(axes))
+    return centred / g.Sqrt(g.ReduceMean(centred * centred, list(axes)) + epsilon)
+
+
+def local_response(
+    g: OnnxBuilder, x: Value, axis: int, before: int, size: int, alpha: float, beta: float, bias: float
+) -> Value:
+    """Each window has `size` channels, `before` of them ahead of its own."""
+    squares, channels = g.pad(x * x, {axis: (before, size - 1 - before)}), g.dim(x, axis)
+    first, *others = (g.slice(squares, axis, start, start + channels) for start in range(size))
+    return x / g.Pow(bias + alpha / size * sum(others, first), beta)
+
+
+@decompose("LRN")
+def lrn(g: OnnxBuilder, x: Value, *, size: int, alpha: float, beta: float, bias: float) -> Value:
+    return local_response(g, x, 1, (size - 1) // 2, size, alpha, beta, bias)
+
+
+@decompose("BatchNormalization", ignore={"momentum": "only training reads it"})
+def batch_normalization(
+    g: OnnxBuilder, x: Value, scale: Value, bias: Value, mean: Value, variance: Value, *, epsilon: float
+) -> Value:
+    scale, bias, mean, variance = (g.cast(vector, x.dtype) for vector in (scale, bias, mean, variance))
+    factor, bias, mean = (
+        g.along(vector, 1, max(x.rank, 2)) for vector in (scale / g.Sqrt(variance + epsilon), bias, mean)
+    )
+    return (x - mean) * factor + bias
+
+
+@decompose("InstanceNormalization")
+def instance_normalization(g: OnnxBuilder, x: Value, scale: Value, bias: Value, *, epsilon: float) -> Value:
+    return standardize(g, x, range(2, x.rank), epsilon) * g.along(scale, 1, x.rank) + g.along(bias, 1, x.rank)
+
+
+@decompose("GroupNormalization", ignore=_STASH_TYPE)
+def group_normalization(
+    g: OnnxBuilder, x: Value, scale: Value, bias: Value, *, epsilon: float, num_groups: int
+) -> Value:
+    groups = standardize(g, g.Reshape(x, [0, num_groups, -1]), [2], epsilon)
+    return g.Reshape(groups, g.Shape(x)) * g.along(scale, 1, x.rank) + g.along(bias, 1, x.rank)
+
+
+@decompose("LayerNormalization", ignore=_STASH_TYPE)
+def layer_normalization(
+    g: OnnxBuilder, x: Value, scale: Value, bias: Value | None = None, *, axis: int, epsilon: float
+) -> list[Value]:
+    axes = list(range(x.axis(axis), x.rank))
+    mean = g.ReduceMean(x, axes)
+    deviation = g.Sqrt(g.ReduceMean((x - mean) * (x - mean), axes) + epsilon)
+    y = (x - mean) / deviation * scale
+    return [y if bias is None else y + bias, mean, 1 / deviation]
+
+
+@decompose("LpNormalization")
+def lp_normalization(g: OnnxBuilder, x: Value, *, axis: int, p: Literal[1, 2]) -> Value:
+    norm = g.op(f"ReduceL{p}", x, [axis])
+    return x / g.Where(g.Equal(norm, 0), 1, norm)

@@ -1,0 +1,49 @@
+from typing import Literal
+
+from registry import decompose
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import BOOL, INT, Size, Value
+
+
+def _entry(g: OnnxBuilder, vector: Value, index: int) -> Size:
+    entry = g.Gather(vector, index)
+    return entry if entry.const is None else int(entry.const)
+
+
+def _source_rows(g: OnnxBuilder, mode: str, size: Size, before: Size, after: Size) -> Value:
+    rows = g.Range(-before, size + after, 1)
+    if mode == "edge":
+        return g.Min(g.Max(rows, 0), size - 1)
+    if mode == "wrap":
+        return g.Mod(rows, size)
+    return size - 1 - g.Abs(g.Mod(rows, g.maximum(2 * size - 2, 1)) - (size - 1))
+
+
+@decompose("Pad")
+def pad(
+    g: OnnxBuilder,
+    x: Value,
+    pads: Value,
+    fill: Value | None = None,
+    axes: list[int] | None = None,
+    *,
+    mode: Literal["constant", "reflect", "edge", "wrap"],
+) -> Value | None:
+    chosen = list(range(x.rank)) if axes is None else axes
+    widths = {axis: (_entry(g, pads, i), _entry(g, pads, i + len(chosen))) for i, axis in enumerate(chosen)}
+    widths = {axis: pair for axis, pair in widths.items() if pair != (0, 0)}
+    if axes is not None:
+        return g.pad(x, widths, fill, mode)
+    if mode == "constant" and fill is not None and fill.const is None:
+        return g.Where(g.pad(g.full(g.Shape(x), 1, BOOL), widths), g.pad(x, widths), g.scalar(fill))
+    if mode == "constant" and (pads.const is None or pads.const.min() >= 0):
+        return None
+    # Negative amounts are cut first, so they are not reflected back in.
+    for axis, (before, after) in widths.items():
+        x = g.slice(x, axis, g.maximum(-before, 0), g.dim(x, axis) + g.minimum(after, 0))
+        widths[axis] = (g.maximum(before, 0), g.maximum(after, 0))
+    if mode == "constant":
+        return g.pad(x, widths, fill)
+    for axis, (before, after) in widths.items():
+        x = g.Gather(x, g.cast(_source_rows(g, mode, g.dim(x, axis), before, after), INT), axis=axis)
+    return x

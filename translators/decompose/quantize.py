@@ -1,0 +1,154 @@
+"""Quantized operators as float arithmetic that rounds and saturates in the same places."""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from onnx import helper
+
+from registry import Unsupported, decompose
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import FLOAT, Value, is_integer
+from translators.windows import AutoPad
+
+_INT32, _UINT8 = np.dtype(np.int32), np.dtype(np.uint8)
+
+
+def _spread(g: OnnxBuilder, parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value:
+    """A scale or a zero point as floats that broadcast against `x`."""
+    real = g.cast(parameter, FLOAT)
+    if block_size:
+        return g.Gather(real, g.arange(g.dim(x, axis)) // block_size, axis=axis)
+    if real.shape in ((), (1,)):
+        return g.scalar(real)
+    return g.along(real, axis, x.rank) if real.rank == 1 else real
+
+
+def _centred(g: OnnxBuilder, x: Value, zero: Value | None, axis: int, block_size: int = 0) -> Value:
+    return g.cast(x, FLOAT) - (_spread(g, zero, x, axis, block_size) if zero else 0)
+
+
+@decompose("DequantizeLinear")
+def dequantize(
+    g: OnnxBuilder, x: Value, scale: Value, zero: Value | None = None, *, axis: int, block_size: int, output_dtype: int
+) -> Value:
+    y = _centred(g, x, zero, axis, block_size) * _spread(g, scale, x, axis, block_size)
+    return g.cast(y, helper.tensor_dtype_to_np_dtype(output_dtype) if output_dtype else scale.dtype)
+
+
+@decompose("QuantizeLinear", ignore={"saturate": "only for 8-bit floats, which are refused"})
+def quantize(
+    g: OnnxBuilder, x: Value, scale: Value, zero: Value | None = None, *, axis: int, block_size: int, output_dtype: int
+) -> Value:
+    dtype = zero.dtype if zero else helper.tensor_dtype_to_np_dtype(output_dtype) if output_dtype else _UINT8
+    if not is_integer(dtype):
+        raise Unsupported(f"it rounds to {dtype}", "quantize the model to integers")
+    y = g.Round(g.cast(x, FLOAT) / _spread(g, scale, x, axis, block_size))
+    limits = ml_dtypes.iinfo(dtype)
+    return g.cast(g.Clip(y + (_spread(g, zero, x, axis, block_size) if zero else 0), limits.min, limits.max), dtype)
+
+
+@decompose("DynamicQuantizeLinear")
+def dynamic_quantize(g: OnnxBuilder, x: Value) -> list[Value]:
+    low, high = g.Min(g.ReduceMin(x, keepdims=0), 0), g.Max(g.ReduceMax(x, keepdims=0), 0)
+    scale = g.Where(g.Equal(low, high), 1, (high - low) / 255)
+    zero = g.cast(g.Round(g.Clip(-low / scale, 0, 255)), _UINT8)
+    return [g.QuantizeLinear(x, scale, zero), scale, zero]
+
+
+def _matrix_product(g: OnnxBuilder, a: Value, a_zero: Value | None, b: Value, b_zero: Value | None) -> Value:
+    return g.MatMul(_centred(g, a, a_zero, -2), _centred(g, b, b_zero, -1))
+
+
+@decompose("MatMulInteger")
+def mat_mul_integer(
+    g: OnnxBuilder, a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
+) -> Value:
+    return g.cast(_matrix_product(g, a, a_zero, b, b_zero), _INT32)
+
+
+@decompose("QLinearMatMul")
+def q_linear_mat_mul(
+    g: OnnxBuilder,
+    a: Value,
+    a_scale: Value,
+    a_zero: Value,
+    b: Value,
+    b_scale: Value,
+    b_zero: Value,
+    scale: Value,
+    zero: Value,
+) -> Value:
+    total = _matrix_product(g, a, a_zero, b, b_zero)
+    factor = _spread(g, a_scale, total, -2) * _spread(g, b_scale, total, -1) / _spread(g, scale, total, -2)
+    return g.QuantizeLinear(total * factor, 1.0, g.scalar(zero))
+
+
+def _convolution(
+    g: OnnxBuilder,
+    x: Value,
+    x_zero: Value | None,
+    w: Value,
+    w_zero: Value | None,
+    bias: Value | None,
+    **attributes: Any,
+) -> Value:
+    return g.Conv(_centred(g, x, x_zero, 1), _centred(g, w, w_zero, 0), bias and g.cast(bias, FLOAT), **attributes)
+
+
+@decompose("ConvInteger")
+def conv_integer(
+    g: OnnxBuilder,
+    x: Value,
+    w: Value,
+    x_zero: Value | None = None,
+    w_zero: Value | None = None,
+    *,
+    auto_pad: AutoPad,
+    group: int,
+    dilations: list[int] | None = None,
+    kernel_shape: list[int] | None = None,
+    pads: list[int] | None = None,
+    strides: list[int] | None = None,
+) -> Value:
+    geometry = {
+        "auto_pad": auto_pad,
+        "dilations": dilations,
+        "kernel_shape": kernel_shape,
+        "pads": pads,
+        "strides": strides,
+    }
+    return g.cast(_convolution(g, x, x_zero, w, w_zero, None, group=group, **geometry), _INT32)
+
+
+@decompose("QLinearConv")
+def q_linear_conv(
+    g: OnnxBuilder,
+    x: Value,
+    x_scale: Value,
+    x_zero: Value,
+    w: Value,
+    w_scale: Value,
+    w_zero: Value,
+    scale: Value,
+    zero: Value,
+    bias: Value | None = None,
+    *,
+    auto_pad: AutoPad,
+    group: int,
+    dilations: list[int] | None = None,
+    kernel_shape: list[int] | None = None,
+    pads: list[int] | None = None,
+    strides: list[int] | None = None,
+) -> Value:
+    geometry = {
+        "auto_pad": auto_pad,
+        "dilations": dilations,
+        "kernel_shape": kernel_shape,
+        "pads": pads,
+        "strides": strides,
+    }
+    total = _convolution(g, x, x_zero, w, w_zero, bias, group=group, **geometry)
+    return g.QuantizeLinear(
+        total * (g.scalar(x_scale) * _spread(g, w_scale, total, 1) / g.scalar(scale)), 1.0, g.scalar(zero)
+    )

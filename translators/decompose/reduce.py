@@ -1,0 +1,29 @@
+from registry import decompose
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import Value
+
+
+def _register_arg(op: str) -> None:
+    @decompose(op)
+    def last_index(g: OnnxBuilder, x: Value, *, axis: int, keepdims: int, select_last_index: int) -> Value | None:
+        if not select_last_index:
+            return None
+        return g.dim(x, axis) - 1 - g.op(op, g.flip(x, axis), axis=axis, keepdims=keepdims)
+
+
+_register_arg("ArgMax")
+_register_arg("ArgMin")
+
+
+@decompose("CumProd")
+def cum_prod(g: OnnxBuilder, x: Value, axis: int, *, exclusive: int, reverse: int) -> Value:
+    size = x.size(axis)
+
+    def shifted(y: Value, distance: int) -> Value:
+        padded = g.pad(y, {axis: (0, distance) if reverse else (distance, 0)}, 1)
+        return g.slice(padded, axis, distance) if reverse else g.slice(padded, axis, 0, size)
+
+    y = shifted(x, 1) if exclusive else x
+    for round_number in range((size - 1).bit_length()):  # each round doubles how many factors an element has
+        y = y * shifted(y, 2**round_number)
+    return y

@@ -1,0 +1,57 @@
+from typing import Literal
+
+import numpy as np
+from onnx import helper
+
+from registry import decompose
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import BOOL, FLOAT, Size, Value
+
+
+@decompose("Reshape")
+def reshape(g: OnnxBuilder, x: Value, shape: Value, *, allowzero: int) -> Value | None:
+    """Replaces each 0 by the size that it copies."""
+    if allowzero:
+        return None
+    copied = [*g.dims(x), *[1] * shape.size(0)][: shape.size(0)]
+    return g.Reshape(x, g.Where(g.Equal(shape, 0), copied, shape), allowzero=1)
+
+
+@decompose("Expand")
+def expand(g: OnnxBuilder, x: Value, shape: Value) -> Value:
+    if x.dtype == BOOL:
+        return g.And(x, g.full(shape, 1, BOOL))
+    return (
+        g.cast(g.cast(x, FLOAT) * g.full(shape, 1), x.dtype) if x.dtype.itemsize <= 2 else x * g.full(shape, 1, x.dtype)
+    )
+
+
+@decompose("Size")
+def size(g: OnnxBuilder, x: Value) -> Value:
+    return g.ReduceProd(g.Shape(x), keepdims=0)
+
+
+@decompose("Split")
+def split(
+    g: OnnxBuilder, x: Value, sizes: Value | None = None, *, axis: int, num_outputs: int = 0, output_count: int
+) -> list[Value]:
+    step = (g.dim(x, axis) + num_outputs - 1) // (num_outputs or 1)
+    bounds: list[Size] = [0]
+    for i in range(output_count):
+        bounds.append(bounds[-1] + (g.Gather(sizes, i) if sizes else step))
+    return [g.slice(x, axis, bounds[i], bounds[i + 1]) for i in range(output_count)]
+
+
+@decompose("SpaceToDepth")
+def space_to_depth(g: OnnxBuilder, x: Value, *, blocksize: int, mode: Literal["DCR", "CRD"]) -> Value | None:
+    if mode == "DCR":
+        return None
+    channels = x.size(1)
+    order = np.arange(channels * blocksize**2).reshape(-1, channels).T.ravel()
+    return g.Gather(g.SpaceToDepth(x, blocksize=blocksize), order, axis=1)
+
+
+@decompose("EyeLike")
+def eye_like(g: OnnxBuilder, x: Value, *, k: int, dtype: int | None = None) -> Value:
+    on_diagonal = g.Equal(g.along(g.arange(g.dim(x, 0)), 0, 2) + k, g.arange(g.dim(x, 1)))
+    return g.cast(on_diagonal, x.dtype if dtype is None else helper.tensor_dtype_to_np_dtype(dtype))

@@ -1,0 +1,49 @@
+"""Fourier transforms as matrix products."""
+
+import numpy as np
+
+from registry import Array, Invalid, Unsupported, decompose
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import Value
+
+_LONGEST_TRANSFORM = 4096  # the matrix has the square of this many entries
+
+
+def _matrix(inputs: int, length: int, is_complex: bool, inverse: bool, onesided: bool) -> Array:
+    """From `inputs` numbers to the transform's, with the two parts of each complex number side by side."""
+    if length > _LONGEST_TRANSFORM:
+        raise Unsupported(f"its length {length} is above {_LONGEST_TRANSFORM}")
+    outputs = length // 2 + 1 if onesided and not inverse else length
+    steps = np.arange(inputs)[:, None]
+    waves = np.exp((2j if inverse else -2j) * np.pi * (steps * np.arange(outputs) % length) / length) / (
+        length if inverse else 1
+    )
+    if inverse and onesided:  # each frequency stands for its mirror image too
+        waves = waves * np.where((steps == 0) | (2 * steps == length), 1, 2) * (2 * steps <= length)
+    waves = waves * (steps < length)
+    rows = np.stack([waves, 1j * waves], axis=1).reshape(2 * inputs, outputs) if is_complex else waves
+    return rows.real if inverse and onesided else np.stack([rows.real, rows.imag], axis=2).reshape(len(rows), -1)
+
+
+@decompose("DFT")
+def dft(g: OnnxBuilder, x: Value, length: int | None = None, axis: int = -2, *, inverse: int, onesided: int) -> Value:
+    count, gives_real = x.size(axis), bool(inverse and onesided)
+    matrix = _matrix(
+        count, length or (2 * count - 2 if gives_real else count), x.size(-1) == 2, bool(inverse), bool(onesided)
+    )
+    moved = g.move_axis(x, axis, -2)
+    batch, parts = g.dims(moved)[:-2], 1 if gives_real else 2
+    y = g.MatMul(g.Reshape(moved, [*batch, len(matrix)]), matrix.astype(x.dtype))
+    return g.move_axis(g.Reshape(y, [*batch, matrix.shape[1] // parts, parts]), -2, axis)
+
+
+@decompose("STFT")
+def stft(
+    g: OnnxBuilder, signal: Value, step: int, window: Value | None = None, length: int | None = None, *, onesided: int
+) -> Value:
+    if not (length := length or (window and window.size(0))):
+        raise Invalid("it has neither a window nor a frame length")
+    signal = g.unsqueeze(signal, [2] * (signal.rank == 2))
+    starts = g.Range(0, g.dim(signal, 1) - length + 1, step)
+    frames = g.Gather(signal, g.along(starts, 0, 2) + g.arange(length), axis=1)
+    return g.DFT(frames * g.along(window, 2, 4) if window else frames, onesided=onesided)

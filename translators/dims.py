@@ -1,0 +1,65 @@
+"""Dimensions that are only known at run time, and the arithmetic that is sound on them."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_unknowns = itertools.count()
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    """A positive factor times some unknown sizes. Equal symbols are equal in every run; unequal ones may be too."""
+
+    factor: int
+    unknowns: tuple[int, ...]
+
+    def __repr__(self) -> str:
+        return "?"
+
+
+Dim = int | Symbol
+Shape = tuple[Dim, ...]
+
+
+def unknown() -> Symbol:
+    return Symbol(1, (next(_unknowns),))
+
+
+def unknown_shape(rank: int) -> Shape:
+    return tuple(unknown() for _ in range(rank))
+
+
+def is_static(dims: Iterable[object]) -> bool:
+    return all(isinstance(dim, int) for dim in dims)
+
+
+def _parts(dim: Dim) -> tuple[int, tuple[int, ...]]:
+    return (dim, ()) if isinstance(dim, int) else (dim.factor, dim.unknowns)
+
+
+def _join(factor: int, unknowns: Iterable[int]) -> Dim:
+    ordered = tuple(sorted(unknowns))
+    return Symbol(factor, ordered) if ordered and factor else factor
+
+
+def product(dims: Iterable[Dim]) -> Dim:
+    parts = [_parts(dim) for dim in dims]
+    return _join(math.prod(factor for factor, _ in parts), (name for _, names in parts for name in names))
+
+
+def quotient(dividend: Dim, divisor: Dim) -> Dim | None:
+    """The quotient, where the division is exact in every run."""
+    (top, above), (bottom, below) = _parts(dividend), _parts(divisor)
+    if bottom <= 0 or top % bottom or Counter(below) - Counter(above):
+        return None
+    return _join(top // bottom, (Counter(above) - Counter(below)).elements())
+
+
+def common_shape(first: Shape | None, second: Shape | None) -> Shape | None:
+    """What is known of a tensor that has either shape."""
+    if first is None or second is None or len(first) != len(second):
+        return None
+    return tuple(a if a == b else unknown() for a, b in zip(first, second, strict=True))

@@ -1,0 +1,116 @@
+from dataclasses import replace
+from typing import Literal
+
+from registry import Array, Invalid, nn_to_onnx
+from translators.builders.onnx import OnnxBuilder
+from translators.decompose.conv import cropped_conv_transpose, explicitly_padded
+from translators.graph import Size, Value
+from translators.nn_to_onnx.blobs import on_images
+from translators.nn_to_onnx.padding import window_2d, window_3d
+from translators.nn_weights import Message, Weights, read_weights
+from translators.windows import Window
+
+
+@nn_to_onnx("convolution")
+def convolution(
+    g: OnnxBuilder,
+    x: Value,
+    kernel: Value | None = None,
+    *,
+    outputChannels: int,
+    kernelChannels: int,
+    nGroups: int,
+    kernelSize: list[int],
+    stride: list[int],
+    dilationFactor: list[int],
+    valid: Message,
+    same: Message,
+    isDeconvolution: bool,
+    hasBias: bool,
+    weights: Weights,
+    bias: Weights,
+    outputShape: list[int],
+) -> Value:
+    window, groups = window_2d(kernelSize, stride, dilationFactor, valid, same), nGroups or 1
+    b = read_weights(bias, [outputChannels], "bias") if hasBias else None
+    if not isDeconvolution:
+        w = kernel or g.constant(read_weights(weights, [outputChannels, kernelChannels, *window.kernel]))
+        return on_images(g, x, lambda image: _convolve(g, image, w, b, window, groups))
+    if kernel is not None:
+        raise Invalid("a deconvolution cannot take its weights as an input")
+    w = g.constant(read_weights(weights, [kernelChannels, outputChannels // groups, *window.kernel], channel_axis=1))
+    return on_images(g, x, lambda image: _deconvolve(g, image, w, b, window, groups, outputShape))
+
+
+@nn_to_onnx("convolution3d")
+def convolution_3d(
+    g: OnnxBuilder,
+    x: Value,
+    *,
+    outputChannels: int,
+    inputChannels: int,
+    nGroups: int,
+    kernelDepth: int,
+    kernelHeight: int,
+    kernelWidth: int,
+    strideDepth: int,
+    strideHeight: int,
+    strideWidth: int,
+    dilationDepth: int,
+    dilationHeight: int,
+    dilationWidth: int,
+    hasBias: bool,
+    weights: Weights,
+    bias: Weights,
+    paddingType: Literal["CUSTOM", "VALID", "SAME"],
+    customPaddingFront: int,
+    customPaddingBack: int,
+    customPaddingTop: int,
+    customPaddingBottom: int,
+    customPaddingLeft: int,
+    customPaddingRight: int,
+    isDeconvolution: bool,
+    outputShape: list[int],
+) -> Value:
+    window = window_3d(
+        [kernelDepth, kernelHeight, kernelWidth],
+        [strideDepth, strideHeight, strideWidth],
+        [dilationDepth, dilationHeight, dilationWidth],
+        paddingType,
+        [
+            customPaddingFront,
+            customPaddingTop,
+            customPaddingLeft,
+            customPaddingBack,
+            customPaddingBottom,
+            customPaddingRight,
+        ],
+    )
+    groups = nGroups or 1
+    b = read_weights(bias, [outputChannels], "bias") if hasBias else None
+    if isDeconvolution:  # the schema's comment has the first two axes swapped; Apple's converter writes this order
+        w = g.constant(read_weights(weights, [inputChannels, outputChannels // groups, *window.kernel]))
+        return _deconvolve(g, x, w, b, window, groups, outputShape)
+    w = g.constant(read_weights(weights, [outputChannels, inputChannels // groups, *window.kernel]))
+    return _convolve(g, x, w, b, window, groups)
+
+
+def _convolve(g: OnnxBuilder, x: Value, w: Value, bias: Array | None, window: Window, groups: int) -> Value:
+    x, window = explicitly_padded(g, x, window)
+    return g.Conv(x, w, bias, group=groups, **window.attributes)
+
+
+def _deconvolve(
+    g: OnnxBuilder, x: Value, w: Value, bias: Array | None, window: Window, groups: int, output_shape: list[int]
+) -> Value:
+    before: list[Size] = list(window.before)
+    after: list[Size] = list(window.after)
+    for axis, (span, stride) in enumerate(zip(window.spans, window.strides, strict=True)):
+        if not (output_shape or window.same):
+            continue
+        excess = (g.dim(x, 2 + axis) - 1) * stride + span - output_shape[axis] if output_shape else span - stride
+        # Apple's converters write explicit padding beside the output shape, and it says where the output starts.
+        if not any(window.pads):
+            before[axis] = (g.maximum(excess, 0) + int(window.auto_pad == "SAME_LOWER")) // 2
+        after[axis] = excess - before[axis]
+    return cropped_conv_transpose(g, x, w, bias, replace(window, auto_pad="NOTSET"), groups, before, after)

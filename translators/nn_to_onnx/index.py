@@ -1,0 +1,209 @@
+from typing import Literal
+
+import numpy as np
+
+from registry import Array, Invalid, Unsupported, nn_to_onnx
+from translators.builders.onnx import END, OnnxBuilder
+from translators.graph import BOOL, FLOAT, Value
+from translators.nn_to_onnx.blobs import as_blob, as_bool, as_count, as_index
+
+ScatterMode = Literal[
+    "SCATTER_UPDATE", "SCATTER_ADD", "SCATTER_SUB", "SCATTER_MUL", "SCATTER_DIV", "SCATTER_MAX", "SCATTER_MIN"
+]
+
+
+@nn_to_onnx("gather")
+def gather(g: OnnxBuilder, x: Value, indices: Value, *, axis: int) -> Value:
+    return g.Gather(x, as_index(g, indices), axis=axis)
+
+
+@nn_to_onnx("gatherAlongAxis")
+def gather_along_axis(g: OnnxBuilder, x: Value, indices: Value, *, axis: int) -> Value:
+    return g.GatherElements(x, as_index(g, indices), axis=axis)
+
+
+@nn_to_onnx("gatherND")
+def gather_nd(g: OnnxBuilder, x: Value, indices: Value) -> Value:
+    return as_blob(g, g.GatherND(x, as_index(g, indices)))
+
+
+def _scatter(
+    g: OnnxBuilder, op: str, x: Value, indices: Value, updates: Value, mode: ScatterMode, **axis: int
+) -> Value:
+    if mode == "SCATTER_DIV":
+        return x / g.op(op, g.full(g.Shape(x), 1), indices, updates, reduction="mul", **axis)
+    reduction = {"SCATTER_UPDATE": None, "SCATTER_SUB": "add"}.get(mode, mode.removeprefix("SCATTER_").lower())
+    return g.op(op, x, indices, -updates if mode == "SCATTER_SUB" else updates, reduction=reduction, **axis)
+
+
+@nn_to_onnx("scatter")
+def scatter(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *, axis: int, mode: ScatterMode) -> Value:
+    axis, sizes = x.axis(axis), g.dims(x)
+    rows = g.Reshape(updates, [*sizes[:axis], g.count(g.dims(indices)), *sizes[axis + 1 :]])
+    positions = g.along(g.Reshape(as_index(g, indices), [-1]), axis, x.rank)
+    return _scatter(g, "ScatterElements", x, g.Expand(positions, g.Shape(rows)), rows, mode, axis=axis)
+
+
+@nn_to_onnx("scatterAlongAxis")
+def scatter_along_axis(
+    g: OnnxBuilder, x: Value, indices: Value, updates: Value, *, axis: int, mode: ScatterMode
+) -> Value:
+    return _scatter(g, "ScatterElements", x, as_index(g, indices), updates, mode, axis=axis)
+
+
+@nn_to_onnx("scatterND")
+def scatter_nd(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *, mode: ScatterMode) -> Value:
+    # A single update is a blob of shape [1], where ONNX wants a scalar.
+    updates = g.Reshape(updates, [*g.dims(indices)[:-1], *g.dims(x)[indices.size(-1) :]])
+    return _scatter(g, "ScatterND", x, as_index(g, indices), updates, mode)
+
+
+@nn_to_onnx("slice")
+def slice_(
+    g: OnnxBuilder,
+    x: Value,
+    *,
+    startIndex: int,
+    endIndex: int,
+    stride: int,
+    axis: Literal["CHANNEL_AXIS", "HEIGHT_AXIS", "WIDTH_AXIS"],
+) -> Value:
+    if not stride:
+        raise Invalid("its stride is 0")
+    return g.slice(x, {"CHANNEL_AXIS": -3, "HEIGHT_AXIS": -2, "WIDTH_AXIS": -1}[axis], startIndex, endIndex, stride)
+
+
+def _masked_slice(
+    g: OnnxBuilder,
+    x: Value,
+    begin: Value,
+    end: Value,
+    strides: Value,
+    from_start: Value,
+    to_end: Value,
+    squeezed: Array,
+) -> Value:
+    forwards = g.Greater(strides, 0)
+    starts = g.Where(from_start, g.Where(forwards, 0, -1), begin)
+    ends = g.Where(to_end, g.Where(forwards, END, -END), end)
+    if squeezed.any():
+        starts, strides = g.Where(squeezed, begin, starts), g.Where(squeezed, 1, strides)
+        ends = g.Where(squeezed, g.Where(g.Equal(begin, -1), END, begin + 1), ends)
+    return as_blob(
+        g, g.squeeze(g.Slice(x, starts, ends, list(range(x.rank)), strides), np.flatnonzero(squeezed).tolist())
+    )
+
+
+def _mask(x: Value, flags: list[bool]) -> Array:
+    return np.array(flags or [False] * x.rank, BOOL)
+
+
+@nn_to_onnx("sliceStatic")
+def slice_static(
+    g: OnnxBuilder,
+    x: Value,
+    *,
+    beginIds: list[int],
+    beginMasks: list[bool],
+    endIds: list[int],
+    endMasks: list[bool],
+    strides: list[int],
+    squeezeMasks: list[bool],
+) -> Value:
+    settings = (beginIds, endIds, strides, _mask(x, beginMasks), _mask(x, endMasks))
+    begin, end, steps, from_start, to_end = map(g.value, settings)
+    return _masked_slice(g, x, begin, end, steps, from_start, to_end, _mask(x, squeezeMasks))
+
+
+@nn_to_onnx("sliceDynamic")
+def slice_dynamic(
+    g: OnnxBuilder,
+    x: Value,
+    begin: Value,
+    end: Value | None = None,
+    steps: Value | None = None,
+    from_start: Value | None = None,
+    to_end: Value | None = None,
+    squeezed: Value | None = None,
+    *,
+    beginMasks: list[bool],
+    endIds: list[int],
+    endMasks: list[bool],
+    strides: list[int],
+    squeezeMasks: list[bool],
+) -> Value:
+    if squeezed is not None and squeezed.const is None:
+        raise Unsupported("input 'squeezeMasks' is computed at run time, so the output has no fixed rank")
+    return _masked_slice(
+        g,
+        x,
+        as_index(g, begin),
+        as_index(g, end) if end else g.value(endIds or [0] * x.rank),
+        as_index(g, steps) if steps else g.value(strides or [1] * x.rank),
+        as_bool(g, from_start) if from_start else g.value(_mask(x, beginMasks)),
+        as_bool(g, to_end) if to_end else g.value(_mask(x, endMasks)),
+        _mask(x, squeezeMasks) if squeezed is None else np.asarray(squeezed.const, BOOL),
+    )
+
+
+@nn_to_onnx("sliceBySize")
+def slice_by_size(g: OnnxBuilder, x: Value, begin: Value, *, size: int, axis: int) -> Value:
+    return g.Gather(x, as_count(g, begin) + g.arange(size), axis=axis)
+
+
+@nn_to_onnx("slidingWindows")
+def sliding_windows(g: OnnxBuilder, x: Value, *, axis: int, windowSize: int, step: int) -> Value:
+    starts = g.Range(0, g.dim(x, axis) - windowSize + 1, step)
+    return g.Gather(x, g.Unsqueeze(starts, [1]) + g.arange(windowSize), axis=axis)
+
+
+@nn_to_onnx("reverse")
+def reverse(g: OnnxBuilder, x: Value, *, reverseDim: list[bool]) -> Value:
+    for axis in np.flatnonzero(reverseDim).tolist():
+        x = g.flip(x, axis)
+    return x
+
+
+@nn_to_onnx("reverseSeq")
+def reverse_sequence(g: OnnxBuilder, x: Value, lengths: Value, *, batchAxis: int, sequenceAxis: int) -> Value:
+    first = [x.axis(batchAxis), x.axis(sequenceAxis)]
+    perm = first + [axis for axis in range(x.rank) if axis not in first]
+    y = g.ReverseSequence(g.Transpose(x, perm=perm), as_index(g, lengths), batch_axis=0, time_axis=1)
+    return g.Transpose(y, perm=np.argsort(perm).tolist())
+
+
+@nn_to_onnx("whereNonZero")
+def where_non_zero(g: OnnxBuilder, x: Value) -> Value:
+    return as_blob(g, g.Transpose(g.NonZero(x)))
+
+
+@nn_to_onnx("oneHot")
+def one_hot(
+    g: OnnxBuilder,
+    x: Value,
+    depth: Value | None = None,
+    *,
+    oneHotVectorSize: int,
+    axis: int,
+    onValue: float,
+    offValue: float,
+) -> Value:
+    """A negative index gives no hot entry, whereas ONNX's OneHot counts it from the end."""
+    positions = g.along(g.arange(as_count(g, depth) if depth else oneHotVectorSize), axis, x.rank + 1)
+    return g.Where(g.Equal(g.Unsqueeze(as_index(g, x), [axis]), positions), g.value(onValue, FLOAT), offValue)
+
+
+@nn_to_onnx("upperTriangular")
+def upper_triangular(g: OnnxBuilder, x: Value, *, k: int) -> Value:
+    return g.Trilu(x, k, upper=1)
+
+
+@nn_to_onnx("lowerTriangular")
+def lower_triangular(g: OnnxBuilder, x: Value, *, k: int) -> Value:
+    return g.Trilu(x, k, upper=0)
+
+
+@nn_to_onnx("matrixBandPart")
+def matrix_band_part(g: OnnxBuilder, x: Value, *, numLower: int, numUpper: int) -> Value:
+    x = x if numLower < 0 else g.Trilu(x, -numLower, upper=1)
+    return x if numUpper < 0 else g.Trilu(x, numUpper, upper=0)

@@ -1,0 +1,87 @@
+from typing import Literal
+
+from registry import nn_to_onnx
+from translators.builders.onnx import OnnxBuilder
+from translators.decompose.pool import Padding, pool
+from translators.graph import Value
+from translators.nn_to_onnx.blobs import on_images
+from translators.nn_to_onnx.padding import window_2d, window_3d
+from translators.nn_weights import Message
+from translators.windows import Window
+
+_REDUCTIONS = {"MAX": "GlobalMaxPool", "AVERAGE": "GlobalAveragePool"}
+
+
+@nn_to_onnx("pooling")
+def pooling(
+    g: OnnxBuilder,
+    x: Value,
+    *,
+    type: Literal["MAX", "AVERAGE", "L2"],
+    kernelSize: list[int],
+    stride: list[int],
+    valid: Message,
+    same: Message,
+    includeLastPixel: Message,
+    avgPoolExcludePadding: bool,
+    globalPooling: bool,
+) -> Value:
+    if globalPooling:
+        return (
+            g.ReduceL2(x, [-2, -1]) if type == "L2" else on_images(g, x, lambda image: g.op(_REDUCTIONS[type], image))
+        )
+    window = window_2d(kernelSize, stride, [], valid, same)
+    if includeLastPixel is not None:
+        window = Window.of(window.kernel, stride, pads=list(includeLastPixel.paddingAmounts) * 2)
+
+    def emit(image: Value) -> Value:
+        # Unlike ONNX, Core ML keeps a last window that starts past the input, unless there is padding.
+        padding = Padding.of(g, image, window, includeLastPixel is not None, keep_last=not any(window.pads))
+        if type != "L2":
+            return pool(g, image, window, padding, type, count_pads=not avgPoolExcludePadding)
+        return g.Sqrt(pool(g, image * image, window, padding, "SUM"))
+
+    return on_images(g, x, emit)
+
+
+@nn_to_onnx("pooling3d")
+def pooling_3d(
+    g: OnnxBuilder,
+    x: Value,
+    *,
+    type: Literal["MAX", "AVERAGE"],
+    kernelDepth: int,
+    kernelHeight: int,
+    kernelWidth: int,
+    strideDepth: int,
+    strideHeight: int,
+    strideWidth: int,
+    paddingType: Literal["CUSTOM", "VALID", "SAME"],
+    customPaddingFront: int,
+    customPaddingBack: int,
+    customPaddingTop: int,
+    customPaddingBottom: int,
+    customPaddingLeft: int,
+    customPaddingRight: int,
+    countExcludePadding: bool,
+) -> Value:
+    window = window_3d(
+        [kernelDepth, kernelHeight, kernelWidth],
+        [strideDepth, strideHeight, strideWidth],
+        [],
+        paddingType,
+        [
+            customPaddingFront,
+            customPaddingTop,
+            customPaddingLeft,
+            customPaddingBack,
+            customPaddingBottom,
+            customPaddingRight,
+        ],
+    )
+    return pool(g, x, window, Padding.of(g, x, window), type, count_pads=not countExcludePadding)
+
+
+@nn_to_onnx("globalPooling3d")
+def global_pooling_3d(g: OnnxBuilder, x: Value, *, type: Literal["MAX", "AVERAGE"]) -> Value:
+    return g.op(_REDUCTIONS[type], x)

@@ -1,0 +1,224 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from registry import Array, Invalid, nn_to_onnx
+from translators.builders.onnx import OnnxBuilder
+from translators.decompose.recurrent import Activation, Cell, run_steps
+from translators.graph import Value
+from translators.nn_weights import Message, Weights, read_weights
+
+_GATE_LIMIT = 50.0  # Core ML clips every gate's input here, and by default the cell state too
+_ACTIVATIONS = {
+    "linear": "Affine",
+    "ReLU": "Relu",
+    "scaledTanh": "ScaledTanh",
+    "sigmoid": "Sigmoid",
+    "sigmoidHard": "HardSigmoid",
+    "tanh": "Tanh",
+}
+_LSTM_GATES = ("inputGate", "outputGate", "forgetGate", "blockInput")  # in ONNX's order
+_TANH_IS_ONE = 10.0  # from here on, in float32
+
+
+def _activations(messages: Sequence[Message], count: int) -> list[Activation]:
+    kinds = [message and message.WhichOneof("NonlinearityType") for message in messages]
+    if len(kinds) != count or not set(kinds) <= set(_ACTIVATIONS):
+        raise Invalid(f"it needs {count} activations out of {', '.join(_ACTIVATIONS)}, and has {kinds}")
+    settings = [getattr(message, kind) for message, kind in zip(messages, kinds, strict=True)]
+    pairs = zip(kinds, settings, strict=True)
+    return [Activation(_ACTIVATIONS[kind], getattr(s, "alpha", None), getattr(s, "beta", None)) for kind, s in pairs]
+
+
+def _stacked(g: OnnxBuilder, gates: Sequence[Weights], shape: list[int], name: str) -> Value:
+    return g.constant(np.concatenate([read_weights(gate, shape, name) for gate in gates]))
+
+
+def _as_rows(g: OnnxBuilder, x: Value, width: int) -> Value:
+    """[S, B, C, 1, 1] as [S, B, C]."""
+    x.axis(-5)
+    return g.Reshape(x, [*g.dims(x)[:2], width])
+
+
+def _as_blob(g: OnnxBuilder, rows: Value) -> Value:
+    return g.unsqueeze(rows, [3, 4])
+
+
+def _run(g: OnnxBuilder, cell: Cell, x: Value, states: Sequence[Value | None], hidden: int) -> list[Value]:
+    """One forward pass over [S, B, C]. Returns every output as [S, B, H], then each last state as [1, B, H]."""
+    initial = [state and g.Reshape(state, [1, -1, hidden]) for state in states]
+    if cell.cell_clip is None or _cell_clip_can_wait(cell, x, initial[1]):
+        y, *last = cell.emit(g, x, initial)
+        if cell.cell_clip is not None and x.shape[0] == 1:
+            last[1] = g.Clip(last[1], -cell.cell_clip, cell.cell_clip)
+        return [g.squeeze(y, [1]), *last]
+    return run_steps(g, cell, x, initial)
+
+
+def _cell_clip_can_wait(cell: Cell, x: Value, initial: Value | None) -> bool:
+    """ONNX's LSTM cannot clip the cell state. It serves where the clip is never reached, or is only needed at the end."""
+    gate, candidate, output = (activation.name for activation in cell.activations)
+    limit, steps = cell.cell_clip or 0.0, x.shape[0]
+    if gate not in ("Sigmoid", "HardSigmoid") or candidate not in ("Tanh", "Sigmoid", "HardSigmoid"):
+        return False
+    if limit >= np.finfo(np.float32).max or (
+        steps == 1 and output == "Tanh" and limit >= _TANH_IS_ONE and not cell.peepholes
+    ):
+        return True
+    start: Array | None = np.zeros(1) if initial is None else initial.const
+    # Each step adds at most 1 to the state.
+    return isinstance(steps, int) and start is not None and np.abs(start).max() + steps <= limit
+
+
+def _gate_limit(activations: Sequence[Activation]) -> float | None:
+    return (
+        None
+        if all(activation.name in ("Sigmoid", "Tanh") or activation.is_usual_hard_sigmoid for activation in activations)
+        else _GATE_LIMIT
+    )
+
+
+def _one_direction(
+    g: OnnxBuilder, cell: Cell, x: Value, states: Sequence[Value | None], reverse: bool, every_step: bool
+) -> list[Value]:
+    """A reversed layer leaves its outputs in the order in which it computed them."""
+    rows = _as_rows(g, x, cell.weights.size(1))
+    y, *last = _run(g, cell, g.flip(rows, 0) if reverse else rows, states, cell.recurrence.size(1))
+    return [_as_blob(g, result) for result in (y if every_step else last[0], *last)]
+
+
+@nn_to_onnx("simpleRecurrent")
+def simple_recurrent(
+    g: OnnxBuilder,
+    x: Value,
+    state: Value | None = None,
+    *,
+    inputVectorSize: int,
+    outputVectorSize: int,
+    activation: Message,
+    sequenceOutput: bool,
+    hasBiasVector: bool,
+    weightMatrix: Weights,
+    recursionMatrix: Weights,
+    biasVector: Weights,
+    reverseInput: bool,
+) -> list[Value]:
+    activations = _activations([activation], 1)
+    cell = Cell(
+        "RNN",
+        _stacked(g, [weightMatrix], [outputVectorSize, inputVectorSize], "weightMatrix"),
+        _stacked(g, [recursionMatrix], [outputVectorSize, outputVectorSize], "recursionMatrix"),
+        _stacked(g, [biasVector], [outputVectorSize], "biasVector") if hasBiasVector else None,
+        activations,
+        clip=_gate_limit(activations),
+    )
+    return _one_direction(g, cell, x, [state], reverseInput, sequenceOutput)
+
+
+@nn_to_onnx("gru")
+def gru(
+    g: OnnxBuilder,
+    x: Value,
+    state: Value | None = None,
+    *,
+    inputVectorSize: int,
+    outputVectorSize: int,
+    activations: list[Message],
+    sequenceOutput: bool,
+    hasBiasVectors: bool,
+    updateGateWeightMatrix: Weights,
+    resetGateWeightMatrix: Weights,
+    outputGateWeightMatrix: Weights,
+    updateGateRecursionMatrix: Weights,
+    resetGateRecursionMatrix: Weights,
+    outputGateRecursionMatrix: Weights,
+    updateGateBiasVector: Weights,
+    resetGateBiasVector: Weights,
+    outputGateBiasVector: Weights,
+    reverseInput: bool,
+) -> list[Value]:
+    weights = [updateGateWeightMatrix, resetGateWeightMatrix, outputGateWeightMatrix]
+    recurrence = [updateGateRecursionMatrix, resetGateRecursionMatrix, outputGateRecursionMatrix]
+    biases = [updateGateBiasVector, resetGateBiasVector, outputGateBiasVector]
+    functions = _activations(activations, 2)
+    cell = Cell(
+        "GRU",
+        _stacked(g, weights, [outputVectorSize, inputVectorSize], "WeightMatrix"),
+        _stacked(g, recurrence, [outputVectorSize, outputVectorSize], "RecursionMatrix"),
+        _stacked(g, biases, [outputVectorSize], "BiasVector") if hasBiasVectors else None,
+        functions,
+        clip=_gate_limit(functions),
+    )
+    return _one_direction(g, cell, x, [state], reverseInput, sequenceOutput)
+
+
+def _lstm_cell(
+    g: OnnxBuilder, gates: Message, params: Message, activations: list[Message], inputs: int, hidden: int
+) -> Cell:
+    if gates is None or params is None:
+        raise Invalid("its weights or parameters are missing")
+    coupled = params.coupledInputAndForgetGate
+
+    def read(suffix: str, shape: list[int], count: int = 4) -> Array:
+        parts = {
+            gate: read_weights(getattr(gates, gate + suffix), shape, gate + suffix)
+            for gate in _LSTM_GATES[:count]
+            if not (coupled and gate == "forgetGate")
+        }
+        return np.concatenate([parts.get(gate, np.zeros(shape, np.float32)) for gate in _LSTM_GATES[:count]])
+
+    bias = read("BiasVector", [hidden]) if params.hasBiasVectors else np.zeros(4 * hidden, np.float32)
+    bias[2 * hidden : 3 * hidden] += params.forgetBias
+    functions = _activations(activations, 3)
+    return Cell(
+        "LSTM",
+        g.constant(read("WeightMatrix", [hidden, inputs])),
+        g.constant(read("RecursionMatrix", [hidden, hidden])),
+        g.constant(bias),
+        functions,
+        clip=_gate_limit(functions[:2]),
+        peepholes=g.constant(read("PeepholeVector", [hidden], 3)) if params.hasPeepholeVectors else None,
+        coupled=coupled,
+        cell_clip=params.cellClipThreshold or _GATE_LIMIT,
+    )
+
+
+@nn_to_onnx("uniDirectionalLSTM")
+def lstm(
+    g: OnnxBuilder,
+    x: Value,
+    h: Value | None = None,
+    c: Value | None = None,
+    *,
+    inputVectorSize: int,
+    outputVectorSize: int,
+    activations: list[Message],
+    params: Message,
+    weightParams: Message,
+    reverseInput: bool,
+) -> list[Value]:
+    cell = _lstm_cell(g, weightParams, params, activations, inputVectorSize, outputVectorSize)
+    return _one_direction(g, cell, x, [h, c], reverseInput, params.sequenceOutput)
+
+
+@nn_to_onnx("biDirectionalLSTM")
+def bidirectional_lstm(
+    g: OnnxBuilder,
+    x: Value,
+    h: Value | None = None,
+    c: Value | None = None,
+    h_reverse: Value | None = None,
+    c_reverse: Value | None = None,
+    *,
+    inputVectorSize: int,
+    outputVectorSize: int,
+    activationsForwardLSTM: list[Message],
+    activationsBackwardLSTM: list[Message],
+    params: Message,
+    weightParams: list[Message],
+) -> list[Value]:
+    pairs = zip(weightParams, (activationsForwardLSTM, activationsBackwardLSTM), strict=True)
+    forward, backward = (_lstm_cell(g, gates, params, f, inputVectorSize, outputVectorSize) for gates, f in pairs)
+    y, *states = _one_direction(g, forward, x, [h, c], False, params.sequenceOutput)
+    y_reverse, *reverse_states = _one_direction(g, backward, x, [h_reverse, c_reverse], True, params.sequenceOutput)
+    return [g.Concat(y, g.flip(y_reverse, 0), axis=2), *states, *reverse_states]

@@ -1,0 +1,59 @@
+from collections.abc import Sequence
+
+from registry import UnknownShape, onnx_to_nn
+from translators.builders.nn import NeuralNetworkBuilder
+from translators.graph import Body, Value
+
+_NO_LIMIT = 2**31 - 1  # exporters write a while loop with this trip count, or a larger one
+
+
+def _assign_all(g: NeuralNetworkBuilder, variables: Sequence[Value], results: Sequence[Value]) -> None:
+    """All at once: a result may itself be one of the variables."""
+    changes = [(variable, g.blob(result)) for variable, result in zip(variables, results, strict=True)]
+    if any(variable.rank != blob.rank for variable, blob in changes) and not any(x.guessed for x in results):
+        raise UnknownShape("the rank of a result depends on the path taken, and a Core ML blob has one rank")
+    changes = [
+        (variable, g.affine(blob) if blob in variables else blob) for variable, blob in changes if blob is not variable
+    ]
+    for variable, blob in changes:
+        g.assign(variable, blob)
+
+
+@onnx_to_nn("If")
+def if_(g: NeuralNetworkBuilder, condition: Value, *, then_branch: Body, else_branch: Body) -> list[Value]:
+    outputs: list[Value] = []
+
+    def arm(body: Body) -> None:
+        results = body()
+        outputs.extend(g.variable(g.blob(result).rank) for result in results[len(outputs) :])
+        _assign_all(g, outputs, results)
+
+    arms = {"ifBranch": g.network(lambda: arm(then_branch)), "elseBranch": g.network(lambda: arm(else_branch))}
+    g.write("branch", [condition], [], arms)
+    return outputs
+
+
+@onnx_to_nn("Loop")
+def loop(
+    g: NeuralNetworkBuilder, trips: Value | None = None, condition: Value | None = None, *initial: Value, body: Body
+) -> list[Value]:
+    limit = None if trips is None or trips.const is None else int(trips.const.item())
+    starts = [g.blob(x) for x in (0.0, 0.0 if limit is not None and limit <= 0 else condition or 1.0, *initial)]
+    variables = [g.variable(x.rank) for x in starts]
+    _assign_all(g, variables, starts)
+    iteration, going, *carried = variables
+    conditions = [starts[1]]
+
+    def step() -> None:
+        go_on, *results = body(iteration, going, *carried)
+        conditions.append(go_on)
+        _assign_all(g, variables, [g.add(iteration, alpha=1.0), g.reshapeLike(go_on, going, rank=going.rank), *results])
+
+    parameters = {"bodyNetwork": g.network(step), "maxLoopIterations": limit if limit and 0 < limit < _NO_LIMIT else 0}
+    inputs = [trips] if trips is not None and limit is None else []
+    always_true = all(x.const is not None and x.const.all() for x in conditions)
+    if not (always_true and (inputs or parameters["maxLoopIterations"])):
+        test = g.subgraph(lambda: [g.notEqual(going, alpha=0.0)])
+        parameters |= {"conditionNetwork": test, "conditionVar": test.outputs[0]}
+    g.write("loop", inputs, [], parameters)
+    return carried

@@ -1,0 +1,93 @@
+from typing import Any, Literal
+
+from registry import Array, Unsupported, onnx_to_nn
+from translators.builders.nn import NeuralNetworkBuilder
+from translators.dims import is_static
+from translators.graph import Value
+from translators.onnx_to_nn.padding import padding_2d, padding_3d, per_axis
+from translators.windows import AutoPad, Window
+
+
+def _emit(
+    g: NeuralNetworkBuilder, x: Value, w: Value, bias: Array | None, window: Window, group: int, **transposed: Any
+) -> Value:
+    """`transposed` holds the further parameters of a deconvolution."""
+    first, second = w.size(0), w.size(1)
+    outputs, inputs = (second * group, first) if transposed else (first, second * group)
+    shared = {
+        "outputChannels": outputs,
+        "nGroups": group,
+        "weights": w.const,
+        "hasBias": bias is not None,
+        "bias": bias,
+    }
+    if window.rank > 3:
+        raise Unsupported(f"it has {window.rank} spatial axes, and Core ML has up to 3")
+    if w.const is None and (bias is not None or window.rank == 3 or max(window.dilations) > 1):
+        raise Unsupported("its weights are computed at run time")
+    if window.rank == 3:
+        if window.same:
+            raise Unsupported(f"attribute auto_pad={window.auto_pad!r} is not supported in three dimensions")
+        geometry = per_axis(kernel=window.kernel, stride=window.strides, dilation=window.dilations)
+        return g.convolution3d(x, inputChannels=inputs, **shared, **geometry, **padding_3d(window), **transposed)
+    height, window = [2] * (window.rank == 1), window.as_2d()
+    y = g.convolution(
+        *(g.unsqueeze(operand, height) for operand in ([x] if w.const is not None else [x, w])),
+        kernelChannels=first if transposed else second,
+        kernelSize=window.kernel,
+        stride=window.strides,
+        dilationFactor=window.dilations,
+        **shared,
+        **padding_2d(window),
+        **transposed,
+    )
+    return g.squeeze(y, height)
+
+
+@onnx_to_nn("Conv")
+def conv(
+    g: NeuralNetworkBuilder,
+    x: Value,
+    w: Value,
+    bias: Array | None = None,
+    *,
+    auto_pad: AutoPad,
+    group: int,
+    dilations: list[int] | None = None,
+    kernel_shape: list[int] | None = None,
+    pads: list[int] | None = None,
+    strides: list[int] | None = None,
+) -> Value:
+    return _emit(
+        g, x, w, bias, Window.of(kernel_shape or w.static_shape[2:], strides, dilations, pads, auto_pad), group
+    )
+
+
+@onnx_to_nn("ConvTranspose")
+def conv_transpose(
+    g: NeuralNetworkBuilder,
+    x: Value,
+    w: Array,
+    bias: Array | None = None,
+    *,
+    auto_pad: Literal["NOTSET", "VALID"],
+    group: int,
+    dilations: list[int] | None = None,
+    kernel_shape: list[int] | None = None,
+    output_padding: list[int] | None = None,
+    pads: list[int] | None = None,
+    strides: list[int] | None = None,
+) -> Value:
+    window = Window.of(kernel_shape or w.shape[2:], strides, dilations, pads, auto_pad)
+    if max(window.dilations) > 1 or any(output_padding or ()):
+        raise Unsupported(
+            "attributes dilations and output_padding are not supported"
+        )  # the schema says it ignores dilation
+    sizes = None
+    # Apple's converter writes the output's size, which overrides the padding: so only where both mean the same.
+    if is_static(x.shape[2:]) and window.before == window.after:
+        axes = zip(range(2, x.rank), window.strides, window.kernel, window.before, strict=True)
+        sizes = [1] * (window.rank == 1) + [
+            (x.size(axis) - 1) * stride + size - 2 * pad for axis, stride, size, pad in axes
+        ]
+    return _emit(g, x, g.constant(w), bias, window, group, isDeconvolution=True, outputShape=sizes)

@@ -1,0 +1,144 @@
+from typing import Any, Literal
+
+import numpy as np
+
+from registry import Unsupported, onnx_to_nn
+from translators.analysis.shapes import clamp_slice
+from translators.builders.nn import NeuralNetworkBuilder, Operand
+from translators.builders.nn_limits import LARGEST_EXACT_INTEGER, MAX_RANK
+from translators.dims import is_static
+from translators.graph import Value
+
+Reduction = Literal["none", "add", "sub", "mul", "div", "max", "min"]
+
+
+def _from_the_front(g: NeuralNetworkBuilder, indices: Value, x: Value, axes: range) -> Operand:
+    """Indices into `axes` of `x`, with negative ones counted from the end."""
+    dims = [x.shape[axis] for axis in axes]
+    if indices.const is not None and (is_static(dims) or indices.const.min() >= 0):
+        return indices.const + (indices.const < 0) * np.array(dims if is_static(dims) else 0)
+    sizes = np.array(dims) if is_static(dims) else g.gather(g.getShape(x, rank=1), list(axes), axis=0)
+    return g.addBroadcastable(indices, g.multiplyBroadcastable(g.lessThan(indices, alpha=0.0), sizes))
+
+
+@onnx_to_nn("Gather")
+def gather(g: NeuralNetworkBuilder, x: Value, indices: Value, *, axis: int) -> Value:
+    axis, scalar_axis = x.axis(axis), [x.axis(axis)] * (indices.rank == 0)
+    if x.const is not None and x.rank == 2 and axis == 0 and indices.rank < MAX_RANK:
+        ids = g.blob(_from_the_front(g, indices, x, range(1)))
+        y = g.embeddingND(g.unsqueeze(ids, [ids.rank]), vocabSize=x.size(0), embeddingSize=x.size(1), weights=x.const.T)
+    else:
+        y = g.gather(x, indices, axis=axis, rank=x.rank - 1 + max(indices.rank, 1))
+    return g.squeeze(y, scalar_axis)
+
+
+def _other_axes_agree(x: Value, indices: Value, axis: int) -> bool:
+    return all(a == b for i, (a, b) in enumerate(zip(x.shape, indices.shape, strict=True)) if i != x.axis(axis))
+
+
+@onnx_to_nn("GatherElements")
+def gather_elements(g: NeuralNetworkBuilder, x: Value, indices: Value, *, axis: int) -> Value:
+    source = x
+    if not _other_axes_agree(x, indices, axis):  # ONNX lets the indices be smaller
+        masks = {"beginMasks": [True] * x.rank, "endMasks": [i == x.axis(axis) for i in range(x.rank)]}
+        source = g.sliceDynamic(x, [0] * x.rank, g.getShape(indices, rank=1), strides=[1] * x.rank, **masks)
+    return g.gatherAlongAxis(source, indices, axis=x.axis(axis))
+
+
+@onnx_to_nn("GatherND")
+def gather_nd(g: NeuralNetworkBuilder, x: Value, indices: Value) -> Value:
+    depth = indices.size(-1)
+    points = g.unsqueeze(g.blob(_from_the_front(g, indices, x, range(depth))), [0] * (indices.rank == 1))
+    return g.squeeze(g.gatherND(x, points, rank=points.rank - 1 + x.rank - depth), [0] * (indices.rank == 1))
+
+
+def _scatter_mode(reduction: Reduction) -> str:
+    return "SCATTER_" + ("UPDATE" if reduction == "none" else reduction.upper())
+
+
+@onnx_to_nn("ScatterElements")
+def scatter_elements(
+    g: NeuralNetworkBuilder, x: Value, indices: Value, updates: Value, *, axis: int, reduction: Reduction
+) -> Value:
+    if not _other_axes_agree(x, indices, axis):
+        raise Unsupported("input 'indices' may be smaller than the data")
+    return g.scatterAlongAxis(x, indices, updates, axis=x.axis(axis), mode=_scatter_mode(reduction))
+
+
+@onnx_to_nn("ScatterND")
+def scatter_nd(g: NeuralNetworkBuilder, x: Value, indices: Value, updates: Value, *, reduction: Reduction) -> Value:
+    points = g.blob(_from_the_front(g, indices, x, range(indices.size(-1))))
+    if indices.rank == 1:
+        points, updates = g.unsqueeze(points, [0]), g.unsqueeze(updates, [0] * (updates.rank > 0))
+    return g.scatterND(x, points, updates, rank=x.rank, mode=_scatter_mode(reduction))
+
+
+@onnx_to_nn("Slice")
+def slice_(
+    g: NeuralNetworkBuilder,
+    x: Value,
+    starts: Value,
+    ends: Value,
+    axes: list[int] | None = None,
+    steps: Value | None = None,
+) -> Value:
+    axes = [x.axis(axis) for axis in axes or range(starts.size(0))]
+    steps = steps or g.constant(np.ones(len(axes), int))
+    if starts.const is not None and ends.const is not None and steps.const is not None:
+        bounds = zip(starts.const.tolist(), ends.const.tolist(), steps.const.tolist(), strict=True)
+        return g.sliceStatic(x, **_static_bounds(x, dict(zip(axes, bounds, strict=True))))
+
+    def for_every_axis(given: Value) -> Operand:
+        """Clamped to what floats hold exactly, with 1 for the axes that are not sliced."""
+        order, limit = (
+            [axes.index(axis) if axis in axes else len(axes) for axis in range(x.rank)],
+            LARGEST_EXACT_INTEGER,
+        )
+        if given.const is not None:
+            return np.append(given.const.clip(-limit, limit), 1)[order]
+        return g.gather(g.concatND(g.clip(given, minVal=-limit, maxVal=limit), [1.0], axis=0), order, axis=0)
+
+    whole, strides = [axis not in axes for axis in range(x.rank)], for_every_axis(steps)
+    inputs = [x, for_every_axis(starts), for_every_axis(ends), *([] if steps.const is not None else [strides])]
+    fixed = strides.tolist() if isinstance(strides, np.ndarray) else None
+    return g.sliceDynamic(*inputs, strides=fixed, beginMasks=whole, endMasks=whole)
+
+
+def _static_bounds(x: Value, bounds: dict[int, tuple[int, int, int]]) -> dict[str, Any]:
+    rows = []
+    for axis, dim in enumerate(x.shape):
+        limit = LARGEST_EXACT_INTEGER if not isinstance(dim, int) else max(dim, LARGEST_EXACT_INTEGER)
+        start, bound, step = (min(max(number, -limit), limit) for number in bounds.get(axis, (0, limit, 1)))
+        end = None if bound == (limit if step > 0 else -limit) else bound
+        if isinstance(dim, int):
+            start, end, step = clamp_slice(dim, start, bound, step)
+        from_start = start == 0 if step > 0 else start == limit
+        rows.append((0 if from_start else start, from_start, end or 0, end is None, step))
+    names = ("beginIds", "beginMasks", "endIds", "endMasks", "strides")
+    return {name: list(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)}
+
+
+@onnx_to_nn("NonZero")
+def non_zero(g: NeuralNetworkBuilder, x: Value) -> Value:
+    if not x.rank:
+        raise Unsupported("its input is a scalar")
+    g.warn(
+        "the model selects elements by their values; where none is selected the tensor is empty, which Core ML may reject"
+    )
+    return g.transpose(g.whereNonZero(x, rank=2), axes=[1, 0])
+
+
+@onnx_to_nn("Trilu")
+def trilu(g: NeuralNetworkBuilder, x: Value, k: int = 0, *, upper: int) -> Value:
+    return g.layer("upperTriangular" if upper else "lowerTriangular", x, k=k)
+
+
+@onnx_to_nn("ReverseSequence")
+def reverse_sequence(
+    g: NeuralNetworkBuilder, x: Value, lengths: Value, *, batch_axis: Literal[0, 1], time_axis: Literal[0, 1]
+) -> Value:
+    """Core ML needs the batch axis first."""
+    if batch_axis < time_axis:
+        return g.reverseSeq(x, lengths, batchAxis=0, sequenceAxis=1)
+    swap = [1, 0, *range(2, x.rank)]
+    return g.transpose(g.reverseSeq(g.transpose(x, axes=swap), lengths, batchAxis=0, sequenceAxis=1), axes=swap)

@@ -1,0 +1,42 @@
+import numpy as np
+
+from registry import Array, Unsupported, onnx_to_nn
+from translators.builders.nn import NeuralNetworkBuilder
+from translators.graph import Value, is_integer
+
+
+@onnx_to_nn("Gemm")
+def gemm(
+    g: NeuralNetworkBuilder,
+    a: Value,
+    b: Array,
+    c: Array | None = None,
+    *,
+    alpha: float,
+    beta: float,
+    transA: int,
+    transB: int,
+) -> Value:
+    weights = b if transB else b.T
+    outputs, inputs = weights.shape
+    if is_integer(a.dtype) or (c is not None and c.ndim == 2 and c.shape[0] != 1):
+        raise Unsupported("it is not a dense layer on floats with one bias for each output")
+    return g.innerProduct(
+        g.transpose(a, axes=[1, 0]) if transA else a,
+        inputChannels=inputs,
+        outputChannels=outputs,
+        weights=weights if alpha == 1 else weights * np.float32(alpha),
+        hasBias=c is not None,
+        bias=None if c is None else np.broadcast_to(c.ravel() * np.float32(beta), outputs),
+    )
+
+
+@onnx_to_nn("MatMul")
+def mat_mul(g: NeuralNetworkBuilder, a: Value, b: Value) -> Value:
+    if b.const is not None and b.rank == 2:
+        rows, columns = b.const.shape
+        return g.batchedMatmul(
+            a, weightMatrixFirstDimension=rows, weightMatrixSecondDimension=columns, weights=b.const.T
+        )
+    y = g.batchedMatmul(g.unsqueeze(a, [0] * (a.rank == 1)), g.unsqueeze(b, [1] * (b.rank == 1)))
+    return g.squeeze(y, [y.rank - 2] * (a.rank == 1) + [y.rank - 1] * (b.rank == 1))

@@ -1,0 +1,41 @@
+"""Integer arithmetic on Core ML's blobs, which are all floats."""
+
+import numpy as np
+
+from translators.builders.nn import NeuralNetworkBuilder, as_floats
+from translators.graph import BOOL, DType, Value, is_integer, present
+
+_KEEP_WHOLE = {"Add", "Cast", "Clip", "Conv", "MatMul", "Max", "MaxPool", "Min", "Mul", "Reshape", "Sub", "Unsqueeze"}
+
+
+def scalar_of(x: Value, beside: Value) -> float | None:
+    """A constant operand as a layer's parameter, if it is one number that leaves the rank of `beside` alone."""
+    if x.const is None or x.const.size != 1 or x.rank > max(beside.rank, 1):
+        return None
+    return float(as_floats(x.const).item())
+
+
+def is_whole(x: Value, depth: int = 4) -> bool:
+    """Whether `x` is known to hold only whole numbers."""
+    if is_integer(x.dtype) or x.dtype == BOOL:
+        return True
+    if x.const is not None:
+        return bool((x.const == np.floor(x.const)).all())
+    if (node := x.producer) is None:
+        return False
+    if node.op in _KEEP_WHOLE and depth:
+        return all(is_whole(source, depth - 1) for source in present(node.inputs))
+    return node.op in ("Ceil", "Floor", "Round")
+
+
+def wrapped(g: NeuralNetworkBuilder, y: Value, dtype: DType) -> Value:
+    """The overflow of 8-bit and 16-bit integers. Wider ones stop being exact before they overflow."""
+    if dtype.kind not in "iu" or dtype.itemsize > 2:
+        return y
+    low, span = np.iinfo(dtype).min, 256**dtype.itemsize
+    return g.addBroadcastable(y, g.affine(g.floor(g.affine(y, 1 / span, -low / span)), -span))
+
+
+def typed(g: NeuralNetworkBuilder, y: Value, dtype: DType) -> Value:
+    """A real result as `dtype` holds it."""
+    return wrapped(g, g.truncate(y), dtype) if is_integer(dtype) else y

@@ -1,0 +1,177 @@
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from registry import Array, Unsupported, onnx_to_nn
+from translators.builders.nn import NeuralNetworkBuilder
+from translators.decompose.recurrent import Activation, is_full_length, read_activations
+from translators.graph import Value
+
+_HIDDEN_SIZE = {"hidden_size": "the weights say the same"}
+_NO_CELL_CLIP = float(np.finfo(np.float32).max)  # 0 would mean 50
+
+
+def _activation(function: Activation) -> dict[str, Any]:
+    """Core ML clips each gate's input at 50, which only the functions that level off do not notice."""
+    if function.is_usual_hard_sigmoid:
+        return {"sigmoidHard": {"alpha": 0.2, "beta": 0.5}}
+    if function.name not in ("Sigmoid", "Tanh"):
+        raise Unsupported(f"the activation {function.name} is not supported")
+    return {function.name.lower(): {}}
+
+
+def _gates(names: Sequence[str], suffix: str, stacked: Array | None) -> dict[str, Array]:
+    return (
+        {}
+        if stacked is None
+        else {name + suffix: part for name, part in zip(names, np.split(stacked, len(names)), strict=True)}
+    )
+
+
+def _bias(bias: Array | None, direction: int) -> Array | None:
+    """ONNX has one for the input and one for the recurrence."""
+    return None if bias is None else bias[direction].astype(np.float32).reshape(2, -1).sum(axis=0)
+
+
+def _run(
+    g: NeuralNetworkBuilder,
+    kind: str,
+    x: Value,
+    lengths: Value | None,
+    states: Sequence[Value | None],
+    w: Array,
+    r: Array,
+    **parameters: Any,
+) -> list[Value]:
+    """Emit the layer. Returns ONNX's outputs: Y as [S, directions, B, H], then each state as [directions, B, H]."""
+    if not is_full_length(lengths, x.shape[0]):
+        raise Unsupported("input 'sequence_lens' is not supported")
+    directions, hidden = r.shape[0], r.shape[2]
+    zeros = None
+    if None in states:
+        batch = g.gather(g.getShape(x, rank=1), [1], axis=0)
+        zeros = g.fillDynamic(g.concatND([directions], batch, [hidden], axis=0), value=0.0, rank=3)
+    halves = [_by_direction(g, g.unsqueeze(g.blob(state or zeros or 0.0), [3, 4]), directions) for state in states]
+    initial = [state[direction] for direction in range(directions) for state in halves]
+    sizes = {"inputVectorSize": w.shape[2], "outputVectorSize": hidden}
+    y, *last = g.multi(kind, [5] * (1 + len(initial)), g.unsqueeze(x, [3, 4]), *initial, **sizes, **parameters)
+    if directions == 1:
+        return [g.unsqueeze(g.squeeze(y, [3, 4]), [1]), *(g.squeeze(state, [3, 4]) for state in last)]
+    y = g.rankPreservingReshape(g.squeeze(y, [4]), targetShape=[0, 0, 2, hidden])
+    return [g.transpose(y, axes=[0, 2, 1, 3]), *(g.squeeze(g.concatND(*last[i::2], axis=0), [3, 4]) for i in range(2))]
+
+
+def _by_direction(g: NeuralNetworkBuilder, state: Value, directions: int) -> list[Value]:
+    return [state] if directions == 1 else g.multi("splitND", [5, 5], state, axis=0, numSplits=2)
+
+
+@onnx_to_nn("RNN", ignore=_HIDDEN_SIZE)
+def rnn(
+    g: NeuralNetworkBuilder,
+    x: Value,
+    w: Array,
+    r: Array,
+    bias: Array | None = None,
+    lengths: Value | None = None,
+    h: Value | None = None,
+    *,
+    activation_alpha: list[float] | None = None,
+    activation_beta: list[float] | None = None,
+    activations: list[str],
+) -> list[Value]:
+    (function,) = read_activations("RNN", 1, activations, activation_alpha, activation_beta)[0]
+    weights = {"weightMatrix": w, "recursionMatrix": r, "hasBiasVector": bias is not None, "biasVector": _bias(bias, 0)}
+    return _run(
+        g, "simpleRecurrent", x, lengths, [h], w, r, activation=_activation(function), sequenceOutput=True, **weights
+    )
+
+
+@onnx_to_nn("GRU", ignore=_HIDDEN_SIZE)
+def gru(
+    g: NeuralNetworkBuilder,
+    x: Value,
+    w: Array,
+    r: Array,
+    bias: Array | None = None,
+    lengths: Value | None = None,
+    h: Value | None = None,
+    *,
+    activation_alpha: list[float] | None = None,
+    activation_beta: list[float] | None = None,
+    activations: list[str] | None = None,
+) -> list[Value]:
+    functions = [_activation(f) for f in read_activations("GRU", 1, activations, activation_alpha, activation_beta)[0]]
+    names = ("updateGate", "resetGate", "outputGate")
+    weights = (
+        _gates(names, "WeightMatrix", w[0])
+        | _gates(names, "RecursionMatrix", r[0])
+        | _gates(names, "BiasVector", _bias(bias, 0))
+    )
+    return _run(
+        g,
+        "gru",
+        x,
+        lengths,
+        [h],
+        w,
+        r,
+        activations=functions,
+        sequenceOutput=True,
+        hasBiasVectors=bias is not None,
+        **weights,
+    )
+
+
+@onnx_to_nn("LSTM", ignore=_HIDDEN_SIZE)
+def lstm(
+    g: NeuralNetworkBuilder,
+    x: Value,
+    w: Array,
+    r: Array,
+    bias: Array | None = None,
+    lengths: Value | None = None,
+    h: Value | None = None,
+    c: Value | None = None,
+    peepholes: Array | None = None,
+    *,
+    activation_alpha: list[float] | None = None,
+    activation_beta: list[float] | None = None,
+    activations: list[str] | None = None,
+    direction: Literal["forward", "bidirectional"],
+    input_forget: int,
+) -> list[Value]:
+    directions = 1 if direction == "forward" else 2
+    forward, *backward = read_activations("LSTM", directions, activations, activation_alpha, activation_beta)
+    if backward not in ([], [forward]):
+        raise Unsupported("its two directions have different activations")
+    functions, names = [_activation(f) for f in forward], ("inputGate", "outputGate", "forgetGate", "blockInput")
+    weights = [
+        _gates(names, "WeightMatrix", w[i])
+        | _gates(names, "RecursionMatrix", r[i])
+        | _gates(names, "BiasVector", _bias(bias, i))
+        | _gates(names[:3], "PeepholeVector", None if peepholes is None else peepholes[i])
+        for i in range(directions)
+    ]
+    params = {
+        "sequenceOutput": True,
+        "hasBiasVectors": bias is not None,
+        "hasPeepholeVectors": peepholes is not None,
+        "coupledInputAndForgetGate": bool(input_forget),
+        "cellClipThreshold": _NO_CELL_CLIP,
+    }
+    if directions == 1:
+        return _run(
+            g,
+            "uniDirectionalLSTM",
+            x,
+            lengths,
+            [h, c],
+            w,
+            r,
+            params=params,
+            weightParams=weights[0],
+            activations=functions,
+        )
+    both = {"activationsForwardLSTM": functions, "activationsBackwardLSTM": functions}
+    return _run(g, "biDirectionalLSTM", x, lengths, [h, c], w, r, params=params, weightParams=weights, **both)

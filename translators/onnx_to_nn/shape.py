@@ -1,0 +1,95 @@
+from typing import Literal
+
+import numpy as np
+
+from registry import Unsupported, onnx_to_nn
+from translators.analysis.elements import elements_of
+from translators.analysis.simplify import permutation
+from translators.builders.nn import NeuralNetworkBuilder
+from translators.dims import is_static
+from translators.graph import Value
+
+
+@onnx_to_nn("Reshape")
+def reshape(g: NeuralNetworkBuilder, x: Value, shape: Value, *, allowzero: int) -> Value:
+    known = elements_of(shape)
+    copies_a_size = not allowzero and (known is None or any(size in (0, None) for size in known))
+    if shape.const is not None and not copies_a_size:
+        return g.reshapeStatic(x, targetShape=shape.const.tolist() or [1], rank=shape.size(0))
+    if shape.const is not None and shape.size(0) == x.rank:
+        return g.rankPreservingReshape(x, targetShape=shape.const.tolist())
+    if copies_a_size:
+        raise Unsupported("input 'shape' may hold a 0, which copies a size")
+    return g.reshapeDynamic(x, shape, rank=shape.size(0))
+
+
+@onnx_to_nn("Flatten")
+def flatten(g: NeuralNetworkBuilder, x: Value, *, axis: int) -> Value:
+    if axis == x.rank:
+        return g.reshapeStatic(x, targetShape=[-1, 1], rank=2)
+    return g.flattenTo2D(x, axis=x.axis(axis), rank=2)
+
+
+@onnx_to_nn("Squeeze")
+def squeeze(g: NeuralNetworkBuilder, x: Value, axes: list[int] | None = None) -> Value:
+    chosen = axes or [axis for axis, size in enumerate(x.static_shape) if size == 1]
+    return g.squeeze(x, sorted(x.axis(axis) for axis in chosen))
+
+
+@onnx_to_nn("Unsqueeze")
+def unsqueeze(g: NeuralNetworkBuilder, x: Value, axes: list[int]) -> Value:
+    chosen = sorted(axis % (x.rank + len(axes)) for axis in axes)
+    return g.unsqueeze(x, chosen if x.rank else chosen[1:])
+
+
+@onnx_to_nn("Transpose")
+def transpose(g: NeuralNetworkBuilder, x: Value, *, perm: list[int] | None = None) -> Value:
+    return g.transpose(x, axes=permutation(x, perm))
+
+
+@onnx_to_nn("Shape")
+def shape_(g: NeuralNetworkBuilder, x: Value, *, start: int, end: int | None = None) -> Value:
+    sizes, axes = g.getShape(x, rank=1), range(x.rank)[start:end]
+    return sizes if len(axes) == x.rank else g.gather(sizes, list(axes), axis=0)
+
+
+@onnx_to_nn("Concat")
+def concat(g: NeuralNetworkBuilder, *parts: Value, axis: int) -> Value:
+    first = parts[0]
+    return g.concat(*parts) if first.axis(axis) == first.rank - 3 else g.concatND(*parts, axis=first.axis(axis))
+
+
+@onnx_to_nn("Split")
+def split(
+    g: NeuralNetworkBuilder, x: Value, sizes: list[int] | None = None, *, axis: int, num_outputs: int = 0
+) -> list[Value]:
+    if not sizes:
+        step = -(-x.size(axis) // num_outputs)
+        sizes = [step] * (num_outputs - 1) + [x.size(axis) - step * (num_outputs - 1)]
+    if len(sizes) < 2 or min(sizes) < 1:
+        raise Unsupported("it has a single or an empty part")
+    return g.multi("splitND", [x.rank] * len(sizes), x, axis=x.axis(axis), numSplits=len(sizes), splitSizes=sizes)
+
+
+@onnx_to_nn("Expand")
+def expand(g: NeuralNetworkBuilder, x: Value, shape: Value) -> Value:
+    if shape.const is None or not is_static(x.shape):
+        raise Unsupported("its output's shape is computed at run time")
+    target = np.broadcast_shapes(x.static_shape, tuple(shape.const.tolist()))
+    return g.broadcastToStatic(x, targetShape=list(target), rank=len(target))
+
+
+@onnx_to_nn("Tile")
+def tile(g: NeuralNetworkBuilder, x: Value, repeats: Value) -> Value:
+    return g.tile(x, repeats) if repeats.const is None else g.tile(x, reps=repeats.const.tolist())
+
+
+@onnx_to_nn("DepthToSpace")
+def depth_to_space(g: NeuralNetworkBuilder, x: Value, *, blocksize: int, mode: Literal["DCR", "CRD"]) -> Value:
+    kind = "DEPTH_TO_SPACE" if mode == "DCR" else "PIXEL_SHUFFLE"
+    return x if blocksize == 1 else g.reorganizeData(x, mode=kind, blockSize=blocksize)
+
+
+@onnx_to_nn("SpaceToDepth")
+def space_to_depth(g: NeuralNetworkBuilder, x: Value, *, blocksize: int) -> Value:
+    return x if blocksize == 1 else g.reorganizeData(x, mode="SPACE_TO_DEPTH", blockSize=blocksize)

@@ -1,0 +1,25 @@
+from registry import upgrade
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import INT, Value
+
+
+@upgrade("Slice-1")
+def slice_(g: OnnxBuilder, x: Value, *, starts: list[int], ends: list[int], axes: list[int] | None = None) -> Value:
+    return g.Slice(x, starts, ends, axes)
+
+
+@upgrade("DynamicSlice-1")
+def dynamic_slice(g: OnnxBuilder, x: Value, starts: Value, ends: Value, axes: Value | None = None) -> Value:
+    return g.Slice(x, starts, ends, axes)
+
+
+@upgrade("Scatter-9", "Scatter-11")
+def scatter(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *, axis: int) -> Value:
+    return g.ScatterElements(x, indices, updates, axis=axis)
+
+
+@upgrade("OneHot-9")
+def one_hot(g: OnnxBuilder, indices: Value, depth: Value, values: Value, *, axis: int) -> Value:
+    """In this version a negative index is out of range, where later ones count it from the end."""
+    indices = g.cast(indices, INT)
+    return g.OneHot(g.Where(g.Less(indices, 0), g.scalar(g.cast(depth, INT)), indices), depth, values, axis=axis)
