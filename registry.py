@@ -102,7 +102,7 @@ def _bind_input(parameter: inspect.Parameter, value: Any) -> Any:
     if form is None:
         return value
     if value.const is None:
-        raise Unsupported(
+        raise (UnknownShape if value.guessed else Unsupported)(
             f"input {parameter.name!r} is computed at run time, and must be a constant",
             "store that input as a weight; if it depends on input sizes, pin them with --input-shape",
         )
@@ -136,7 +136,8 @@ class Translator:
 
     def bind_inputs(self, inputs: Sequence[Any]) -> list[Any]:
         """`inputs` holds None where the node omits one. Raises for any that the function would not read."""
-        waiting, bound = list(inputs), []
+        waiting = list(inputs)
+        bound: list[Any] = []
         for parameter in self._parameters:
             if parameter.kind is parameter.VAR_POSITIONAL:
                 return bound + waiting

@@ -20,7 +20,7 @@ class Lowering:
     def __init__(self, g: OnnxBuilder, target: Builder, direction: Direction, format_name: str, max_rank: int) -> None:
         self._g, self._target, self._max_rank = g, target, max_rank
         expansions = (translators_of(decompose, g), Importer(g).function_body)
-        rules = [translators_of(direction, target), *(partial(self._expand, rule) for rule in expansions)]
+        rules: list[Rule] = [translators_of(direction, target), *(partial(self._expand, rule) for rule in expansions)]
         self._walker = Walker(target, rules, f"{format_name} has no counterpart to this operator")
 
     def run(self, graph: Graph[Value], inputs: Sequence[Value]) -> Graph[Value]:

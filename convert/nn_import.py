@@ -13,7 +13,7 @@ from convert.nn_mapping import RECURRENT_LAYERS, ShapeMapping
 from convert.passes.dead_code import remove_dead_code
 from convert.passes.transposes import cancel_transposes
 from convert.walker import Walker, translators_of
-from registry import Array, ConversionError, nn_to_onnx
+from registry import Array, ConversionError, UnknownShape, nn_to_onnx
 from translators.builders.onnx import OnnxBuilder
 from translators.dims import is_static, product
 from translators.graph import FLOAT, Graph, Value
@@ -55,6 +55,10 @@ def import_network(g: OnnxBuilder, spec: Message, input_shapes: InputShapes | No
         outputs = []
         for feature, y in zip(description.output, results, strict=True):
             g.origin = ("output", feature.name)
+            if y.known_shape is None:
+                raise ConversionError(
+                    f"the rank of output {feature.name!r} is not known before run time; {UnknownShape.remedy}"
+                )
             if labels is not None and _is_prediction(feature, description):
                 scores = _scores(g, y, len(labels))
                 is_label = feature.name == description.predictedFeatureName

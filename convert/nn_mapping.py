@@ -31,7 +31,7 @@ def _uses_sequence_axis(node: Node[Any]) -> bool:
 
 
 class ShapeMapping:
-    """Under the old mapping every blob is [S, B, C, H, W]. Where S is always 1 it is left out, as ONNX's layers need."""
+    """Under the old mapping every blob is [S, B, C, H, W]. Where S is always 1, it is left out."""
 
     def __init__(
         self, network: Message, features: Sequence[Message], graph: Graph[str], given: Sequence[Sizes]

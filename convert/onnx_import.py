@@ -1,4 +1,4 @@
-"""ONNX as exporters write it, rebuilt in one walk: upgraded, with functions inlined, shapes known and constants folded."""
+"""ONNX as exporters write it, rebuilt in one walk: upgraded, inlined, with shapes known and constants folded."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -76,7 +76,7 @@ def _used_count(outputs: Sequence[object], op: str) -> int:
 
 def _definition(schema: onnx.defs.OpSchema, call: Call) -> onnx.FunctionProto:
     if not schema.has_context_dependent_function:  # type: ignore[attr-defined]
-        return schema.function_body  # type: ignore[attr-defined]
+        return schema.function_body
     node = node_proto(call.node.op, CURRENT_OPSET, call.inputs, len(call.node.outputs), call.node.attributes)
     types = [b"" if value is None else type_proto(value).SerializeToString() for value in call.inputs]
     data = schema.get_context_dependent_function(node.SerializeToString(), types)  # type: ignore[attr-defined]

@@ -42,7 +42,7 @@ Rule = Callable[[Call], Sequence[Any] | None]
 def translators_of(direction: Direction, builder: Builder) -> Rule:
     def rule(call: Call) -> Sequence[Value] | None:
         translator = direction.translators.get(call.node.op)
-        return translator and call.apply(translator, builder)
+        return call.apply(translator, builder) if translator else None
 
     return rule
 
@@ -53,6 +53,9 @@ class Walker:
     def __init__(self, builder: Builder, rules: Sequence[Rule], missing: str) -> None:
         self._builder, self._rules, self._missing = builder, rules, missing
         self._refusals: dict[Refusal, None] = {}
+        self._echoes: dict[
+            Refusal, None
+        ] = {}  # problems that may only follow from guessing at a refused node's outputs
         self._depth = 0
 
     def walk(self, graph: Graph[Any], *inputs: Value, around: Index | None = None) -> list[Value]:
@@ -77,15 +80,15 @@ class Walker:
         finally:
             self._depth -= 1
             builder.origin = origin
-        return [_look_up(key, index, "an output of the graph is") for key in graph.outputs]
+        return [self._look_up(key, index, "an output of the graph is") for key in graph.outputs]
 
     def raise_refusals(self) -> None:
-        if self._refusals:
-            raise RefusedError(self._refusals)
+        if refusals := self._refusals or self._echoes:
+            raise RefusedError(refusals)
 
     def _visit(self, node: Node[Any], index: Index) -> Sequence[Value | None]:
         reader = f"node {node.origin[1]!r} reads"
-        inputs = [None if key is None else _look_up(key, index, reader) for key in node.inputs]
+        inputs = [None if key is None else self._look_up(key, index, reader) for key in node.inputs]
         attributes = {
             name: partial(self.walk, value, around=index) if isinstance(value, Graph) else value
             for name, value in node.attributes.items()
@@ -104,21 +107,15 @@ class Walker:
         return self._builder.stand_in(node, inputs, problem)
 
     def _refuse(self, node: Node[Any], inputs: Sequence[Value | None], problem: Unsupported) -> None:
-        if follows_from_a_guess(problem, inputs):
-            return
         operator, name = node.origin
         reason = str(problem) if node.op == operator else f"it needs {node.op}: {problem}"
-        self._refusals[Refusal(operator, name, reason, problem.remedy)] = None
+        is_echo = isinstance(problem, Invalid | UnknownShape) and any(value.guessed for value in present(inputs))
+        (self._echoes if is_echo else self._refusals)[Refusal(operator, name, reason, problem.remedy)] = None
 
-
-def follows_from_a_guess(problem: Unsupported, inputs: Sequence[Value | None]) -> bool:
-    """Whether the problem may be only an echo of an earlier refusal."""
-    return isinstance(problem, Invalid | UnknownShape) and any(value.guessed for value in present(inputs))
-
-
-def _look_up(key: Hashable, index: Index, reader: str) -> Value:
-    if isinstance(key, Value):
-        return key
-    if key not in index:
-        raise ConversionError(f"{reader} {key!r}, which nothing before it produces")
-    return index[key]
+    def _look_up(self, key: Hashable, index: Index, reader: str) -> Value:
+        if isinstance(key, Value):
+            return key
+        if key not in index:
+            refusals = f"; and {RefusedError(self._refusals)}" if self._refusals else ""
+            raise ConversionError(f"{reader} {key!r}, which nothing before it produces{refusals}")
+        return index[key]

@@ -129,3 +129,8 @@ class Graph(Generic[Key]):
 
 def present(keys: Sequence[Key | None]) -> list[Key]:
     return [key for key in keys if key is not None]
+
+
+def padded(inputs: Sequence[Any], count: int) -> list[Any]:
+    """With None for the optional inputs left off the end."""
+    return [*inputs, *[None] * (count - len(inputs))]

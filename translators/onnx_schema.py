@@ -41,8 +41,8 @@ def find_schema(op: str, opset: int) -> defs.OpSchema | None:
 
 
 @cache
-def attribute_types(op: str, opset: int) -> Mapping[str, int]:
-    return {name: int(attribute.type) for name, attribute in defs.get_schema(op, opset).attributes.items()}
+def attribute_types(op: str, opset: int) -> Mapping[str, Any]:
+    return {name: attribute.type for name, attribute in defs.get_schema(op, opset).attributes.items()}
 
 
 @cache
@@ -67,15 +67,15 @@ def plain_attribute(attribute: onnx.AttributeProto) -> Any:
 
 
 def attribute_proto(op: str, opset: int, name: str, value: Any) -> onnx.AttributeProto:
-    kind = attribute_types(op, opset).get(name)
-    if kind is None:
+    if name not in attribute_types(op, opset):
         raise Invalid(f"attribute {name!r} is not part of {op}")
+    kind: Any = int(attribute_types(op, opset)[name])
     if isinstance(value, np.ndarray):
         value = numpy_helper.from_array(value)
     elif kind == onnx.AttributeProto.FLOAT and isinstance(value, int):
         value = float(value)
     try:
-        return helper.make_attribute(name, value, attr_type=kind)  # type: ignore[arg-type]
+        return helper.make_attribute(name, value, attr_type=kind)
     except TypeError as error:
         raise Invalid(f"attribute {name!r} has the wrong type") from error
 

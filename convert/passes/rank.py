@@ -12,7 +12,7 @@ from convert.passes.rewrite import rewrite
 from translators.analysis.simplify import permutation
 from translators.builders.onnx import OnnxBuilder
 from translators.dims import is_static
-from translators.graph import INT, Graph, Node, Size, Value, present
+from translators.graph import INT, Graph, Node, Size, Value, padded, present
 from translators.onnx_schema import ELEMENTWISE, REDUCTIONS
 
 
@@ -186,10 +186,10 @@ class _Reducer:
 
     def _slice(self, node: Node[Value], inputs: list[Value], _: Value) -> Flat | None:
         g, flat = self.g, self._flat(inputs[0])
-        x, starts, ends, axes, steps = (*node.inputs, None, None)[:5]
-        if x is None or starts is None or (axes is not None and axes.const is None):
+        x, starts, ends, axes, steps = padded(node.inputs, 5)
+        if axes is not None and axes.const is None:
             return None
-        for i, axis in enumerate(range(starts.size(0)) if axes is None or axes.const is None else axes.const.tolist()):
+        for i, axis in enumerate(range(starts.size(0)) if axes is None else axes.const.tolist()):
             axis = x.axis(axis)
             start, end, step = (bound and g.cast(g.Gather(bound, [i]), INT) for bound in (starts, ends, steps))
             data = g.Slice(self._around(flat, axis), start, end, [1], step)

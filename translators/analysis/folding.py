@@ -39,7 +39,7 @@ def fold(
     grows = sum(map(math.prod, shapes)) > sum(array.size for array in arrays) + _FREE_ELEMENTS
     if grows and proto.op_type not in _ALWAYS_FOLDED:
         return None
-    results = evaluate(proto, opset, [value and value.const for value in inputs])
+    results = evaluate(proto, opset, [value.const if value else None for value in inputs])
     return [result.astype(value.dtype, copy=False) for result, value in zip(results, outputs, strict=True)]
 
 

@@ -12,7 +12,7 @@ from onnx import defs, helper, numpy_helper
 from registry import Invalid, Unsupported
 from translators.analysis.elements import elements_of
 from translators.dims import Dim, Shape, Symbol, product, quotient, unknown, unknown_shape
-from translators.graph import DType, Value, is_integer
+from translators.graph import DType, Value, is_integer, padded
 from translators.onnx_schema import REDUCTIONS, type_proto
 
 Inputs = Sequence[Any]  # Values, with None for omitted ones; each rule knows which its operator requires
@@ -28,6 +28,7 @@ def infer(
     """The type and shape of each output. `attributes` includes the defaults."""
     results = _ask_onnx(proto, opset, inputs)
     op = proto.op_type
+    found: Sequence[Dim | None] | None
     if not inputs or any(value is not None and value.known_shape is None for value in inputs):
         found = _target_rank(inputs[1]) if op == "Reshape" else None
     elif op in _RULES:
@@ -135,7 +136,7 @@ def _range(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
 
 
 def _slice(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
-    x, starts, ends, axes, steps = (*inputs, None, None)[:5]
+    x, starts, ends, axes, steps = padded(inputs, 5)
     begins = _sizes(starts)
     if begins is None or (axes is not None and axes.const is None):
         return [None] * x.rank
@@ -170,7 +171,7 @@ def _pad(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
 
 
 def _resize(inputs: Inputs, attributes: Mapping[str, Any]) -> Sequence[Dim | None]:
-    x, _, scales, sizes = (*inputs, None, None, None)[:4]
+    x, _, scales, sizes = padded(inputs, 4)
     dims: list[Dim | None] = list(x.shape)
     axes = attributes.get("axes") or range(x.rank)
     found: Sequence[Any] | None = None
@@ -188,6 +189,8 @@ _RULES: dict[str, Rule] = {
     "ConstantOfShape": lambda inputs, _: _sizes(inputs[0]),
     "Expand": _expand,
     "Flatten": _flatten,
+    "MaxUnpool": lambda inputs, _: _sizes(inputs[2]) if len(inputs) > 2 else None,
+    **dict.fromkeys(("BlackmanWindow", "HammingWindow", "HannWindow"), lambda *_: [None]),
     "Pad": _pad,
     "Range": _range,
     "Reshape": _reshape,

@@ -13,8 +13,6 @@ def simplify(
     g: Emitter, op: str, inputs: Sequence[Value | None], attributes: Mapping[str, Any], output: Value
 ) -> Value | None:
     """A value to use instead of the node's only output, if there is a simpler one."""
-    if op == "Identity":
-        return inputs[0]
     if op not in _RULES or any(value.known_shape is None for value in (*present(inputs), output)):
         return None
     return _RULES[op](g, inputs, attributes, output)

@@ -28,9 +28,8 @@ def _require_equal(what: str, found: Dim, expected: Dim) -> None:
 def _window_fits(x: Value, kernel: Sequence[Dim], attributes: Mapping[str, Any]) -> None:
     if not is_static(kernel):
         return
-    window = Window.of(
-        kernel, *(attributes.get(name) for name in ("strides", "dilations", "pads")), attributes["auto_pad"]
-    )
+    strides, dilations, pads = (attributes.get(name) for name in ("strides", "dilations", "pads"))
+    window = Window.of(kernel, strides, dilations, pads, attributes["auto_pad"])
     for axis, size in enumerate(x.shape[2:]):
         overhang = window.strides[axis] - 1 if attributes.get("ceil_mode") else 0
         room = window.before[axis] + window.after[axis] + overhang
@@ -48,7 +47,9 @@ def _conv(inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -> Non
 
 def _gemm(inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -> None:
     a, b = inputs[:2]
-    _require_equal("columns", a.shape[0 if attributes["transA"] else 1], b.shape[1 if attributes["transB"] else 0])
+    _require_equal(
+        "columns", a.shape[-2 if attributes["transA"] and a.rank > 1 else -1], b.shape[1 if attributes["transB"] else 0]
+    )
 
 
 def _gather(inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -> None:

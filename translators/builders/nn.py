@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from registry import Array, Unsupported
+from registry import Array, UnknownShape, Unsupported
 from translators.builders.base import Builder
 from translators.builders.nn_limits import LARGEST_EXACT_INTEGER, LARGEST_SAFE_DIMENSION, MAX_RANK, MIN_RANK
 from translators.dims import unknown_shape
-from translators.graph import FLOAT, Graph, Node, Value, is_integer
+from translators.graph import FLOAT, Graph, Node, Value, is_integer, present
 
 Operand = Value | Array | float | Sequence[float]
 
@@ -52,7 +52,7 @@ class NeuralNetworkBuilder(Builder):
                 "merge axes before this operator, or pin the input sizes with --input-shape so that they can be merged",
             )
         if blobs and blobs[0].rank < MIN_RANK.get(kind, 1):
-            raise Unsupported(f"Core ML's {kind} layer needs an input of rank {MIN_RANK[kind]} or more")
+            raise UnknownShape(f"Core ML's {kind} layer needs an input of rank {MIN_RANK[kind]} or more")
         settings = {name: value for name, value in parameters.items() if value is not None}
         self.record(Node(kind, list(blobs), list(outputs), settings, self.origin))
 
@@ -85,6 +85,8 @@ class NeuralNetworkBuilder(Builder):
     def stand_in(
         self, node: Node[Any], _inputs: Sequence[Value | None], _problem: Unsupported
     ) -> Sequence[Value | None]:
+        for key in present(node.outputs):
+            self._blobs[key] = self.variable(len(key.known_shape or ()))
         return node.outputs
 
     # Shorthands.

@@ -2,7 +2,7 @@
 
 import math
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -59,6 +59,8 @@ class OnnxBuilder(Builder):
         defaults = attribute_defaults(op, self.opset)
         settings = {**defaults, **attributes}
         outputs = [self.variable(*found) for found in shapes.infer(proto, self.opset, inputs, settings)]
+        if op == "Identity":
+            return present(inputs)
         validity.check(op, inputs, settings, outputs[0])
         if not any(value.guessed for value in present(inputs)):
             if (arrays := folding.fold(proto, self.opset, inputs, outputs)) is not None:
@@ -153,7 +155,7 @@ class OnnxBuilder(Builder):
         return [self.dim(x, axis) for axis in range(x.rank)]
 
     def count(self, sizes: Sequence[Size]) -> Size:
-        return math.prod(sizes)  # type: ignore[arg-type]
+        return math.prod(sizes)
 
     def maximum(self, a: Size, b: Size) -> Size:
         return max(a, b) if isinstance(a, int) and isinstance(b, int) else self.Max(a, b)
@@ -194,7 +196,7 @@ class OnnxBuilder(Builder):
     def arange(self, count: Size, dtype: DType = INT) -> Value:
         return self.cast(self.Range(0, count, 1), dtype)
 
-    def pad(self, x: Value, widths: dict[int, tuple[Size, Size]], fill: Any = None, mode: str = "constant") -> Value:
+    def pad(self, x: Value, widths: Mapping[int, tuple[Size, Size]], fill: Any = None, mode: str = "constant") -> Value:
         """`widths` maps axes to the amounts before and after."""
         amounts = {x.axis(axis): pair for axis, pair in widths.items()}
         pads = [amounts.get(axis, (0, 0))[side] for side in (0, 1) for axis in range(x.rank)]

@@ -13,3 +13,8 @@ def dropout(g: OnnxBuilder, x: Value, ratio: Value | None = None, training_mode:
     if training_mode and (ratio is None or ratio.const is None or ratio.const.any()):
         raise Unsupported("input 'training_mode' is true", "export the model in evaluation mode")
     return [x, g.full(g.Shape(x), 1, BOOL)]
+
+
+@decompose("Mish")
+def mish(g: OnnxBuilder, x: Value) -> Value:
+    return x * g.Tanh(g.Softplus(x))

@@ -55,7 +55,7 @@ def patches(g: OnnxBuilder, x: Value, window: Window) -> list[Value]:
 
 def _dilated(w: Array, window: Window) -> Array:
     spread = np.zeros((*w.shape[:2], *window.spans), w.dtype)
-    spread[(..., *(slice(None, None, dilation) for dilation in window.dilations))] = w
+    spread[tuple(slice(None, None, step) for step in (1, 1, *window.dilations))] = w
     return spread
 
 

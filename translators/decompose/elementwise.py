@@ -40,6 +40,10 @@ def is_inf(g: OnnxBuilder, x: Value, *, detect_negative: int, detect_positive: i
 @decompose("Log1p")
 def log1p(g: OnnxBuilder, x: Value) -> Value:
     """Near 0, dividing by what the rounded sum really added cancels its rounding error."""
+    if x.dtype == np.float64:
+        raise Unsupported(
+            "on float64 it resolves inputs near -1 that float32 cannot tell from -1", "export it in float32"
+        )
     total = x + 1
     near_zero = g.Where(g.Equal(total, 1), x, g.Log(total) * (x / (total - 1)))
     return g.Where(g.Less(g.Abs(x), 0.5), near_zero, g.Log(total))

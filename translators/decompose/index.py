@@ -2,7 +2,7 @@ from typing import Literal
 
 from registry import decompose
 from translators.builders.onnx import OnnxBuilder
-from translators.graph import BOOL, INT, Value
+from translators.graph import BOOL, FLOAT, INT, Value, is_integer
 
 
 def _positions(g: OnnxBuilder, x: Value, axis: int) -> Value:
@@ -25,6 +25,15 @@ def scatter_elements(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *
     columns[axis] = g.cast(indices, INT)
     points = g.Concat(*(g.Reshape(column, [-1, 1]) for column in columns), axis=1)
     return g.ScatterND(x, points, g.Reshape(updates, [-1]), reduction=reduction)
+
+
+@decompose("ScatterND")
+def scatter_nd(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *, reduction: str) -> Value | None:
+    if reduction != "mean":
+        return None
+    total = g.ScatterND(g.cast(x, FLOAT), indices, g.cast(updates, FLOAT), reduction="add")
+    mean = total / g.ScatterND(g.full(g.Shape(x), 1), indices, g.full(g.Shape(updates), 1), reduction="add")
+    return g.cast(g.Floor(mean) if is_integer(x.dtype) else mean, x.dtype)
 
 
 @decompose("TensorScatter")

@@ -13,7 +13,10 @@ def gemm(
     g: OnnxBuilder, a: Value, b: Value, c: Value | None = None, *, alpha: float, beta: float, transA: int, transB: int
 ) -> Value:
     dtype = FLOAT if is_integer(a.dtype) else a.dtype
-    y = g.cast(g.MatMul(g.Transpose(a) if transA else a, g.Transpose(b) if transB else b), dtype) * alpha
+    y = (
+        g.cast(g.MatMul(g.move_axis(a, -1, -2) if transA and a.rank > 1 else a, g.Transpose(b) if transB else b), dtype)
+        * alpha
+    )
     return g.cast(y if c is None or not beta else y + g.cast(c, dtype) * beta, a.dtype)
 
 

@@ -44,7 +44,7 @@ def quantize(
     if not is_integer(dtype):
         raise Unsupported(f"it rounds to {dtype}", "quantize the model to integers")
     y = g.Round(g.cast(x, FLOAT) / _spread(g, scale, x, axis, block_size))
-    limits = ml_dtypes.iinfo(dtype)
+    limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
     return g.cast(g.Clip(y + (_spread(g, zero, x, axis, block_size) if zero else 0), limits.min, limits.max), dtype)
 
 

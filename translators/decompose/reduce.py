@@ -1,4 +1,7 @@
+import math
+
 from registry import decompose
+from translators.builders import onnx_flow as flow
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import Value
 
@@ -27,3 +30,13 @@ def cum_prod(g: OnnxBuilder, x: Value, axis: int, *, exclusive: int, reverse: in
     for round_number in range((size - 1).bit_length()):  # each round doubles how many factors an element has
         y = y * shifted(y, 2**round_number)
     return y
+
+
+@decompose("LogCumSumExp")
+def log_cum_sum_exp(g: OnnxBuilder, x: Value, *, axis: int) -> Value:
+    def step(total: Value, item: Value) -> list[Value]:
+        gap = g.Where(g.Equal(total, item), 0, g.Abs(total - item))  # equal infinities have no difference
+        return [g.Max(total, item) + g.Softplus(-gap)] * 2
+
+    rows = g.move_axis(x, axis, 0)
+    return g.move_axis(flow.scan(g, [g.full(g.dims(rows)[1:], -math.inf, x.dtype)], [rows], step)[1], 0, axis)

@@ -110,7 +110,7 @@ def roi_align(
 
 
 def _kernel_positions(window: Window, counts: Sequence[int]) -> list[np.ndarray]:
-    """For each spatial axis, where each kernel entry meets the unpadded input at each output place: [kernel, places]."""
+    """For each spatial axis, where in the unpadded input each window's entries lie, as [entries, windows]."""
     entries, places = (
         np.indices(window.kernel).reshape(window.rank, -1, 1),
         np.indices(counts).reshape(window.rank, 1, -1),

@@ -41,7 +41,7 @@ def dft(g: OnnxBuilder, x: Value, length: int | None = None, axis: int = -2, *, 
 def stft(
     g: OnnxBuilder, signal: Value, step: int, window: Value | None = None, length: int | None = None, *, onesided: int
 ) -> Value:
-    if not (length := length or (window and window.size(0))):
+    if not (length := length or (window.size(0) if window else None)):
         raise Invalid("it has neither a window nor a frame length")
     signal = g.unsqueeze(signal, [2] * (signal.rank == 2))
     starts = g.Range(0, g.dim(signal, 1) - length + 1, step)

@@ -95,7 +95,8 @@ def _masked_slice(
 
 
 def _mask(x: Value, flags: list[bool]) -> Array:
-    return np.array(flags or [False] * x.rank, BOOL)
+    """Apple's builder writes five flags whatever the rank."""
+    return np.array([*flags, *[False] * x.rank][: x.rank], BOOL)
 
 
 @nn_to_onnx("sliceStatic")
@@ -138,8 +139,8 @@ def slice_dynamic(
         g,
         x,
         as_index(g, begin),
-        as_index(g, end) if end else g.value(endIds or [0] * x.rank),
-        as_index(g, steps) if steps else g.value(strides or [1] * x.rank),
+        as_index(g, end) if end else g.value(endIds[: x.rank] or [0] * x.rank),
+        as_index(g, steps) if steps else g.value(strides[: x.rank] or [1] * x.rank),
         as_bool(g, from_start) if from_start else g.value(_mask(x, beginMasks)),
         as_bool(g, to_end) if to_end else g.value(_mask(x, endMasks)),
         _mask(x, squeezeMasks) if squeezed is None else np.asarray(squeezed.const, BOOL),

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,13 +10,14 @@ from translators.graph import Value
 from translators.nn_weights import Message, Weights, read_weights
 
 _GATE_LIMIT = 50.0  # Core ML clips every gate's input here, and by default the cell state too
+# Apple's builder leaves alpha and beta unset. These are the values that Apple's tests expect then.
 _ACTIVATIONS = {
-    "linear": "Affine",
-    "ReLU": "Relu",
-    "scaledTanh": "ScaledTanh",
-    "sigmoid": "Sigmoid",
-    "sigmoidHard": "HardSigmoid",
-    "tanh": "Tanh",
+    "linear": Activation("Affine", 1.0, 0.0),
+    "ReLU": Activation("Relu"),
+    "scaledTanh": Activation("ScaledTanh", 1.0, 1.0),
+    "sigmoid": Activation("Sigmoid"),
+    "sigmoidHard": Activation("HardSigmoid", 0.2, 0.5),
+    "tanh": Activation("Tanh"),
 }
 _LSTM_GATES = ("inputGate", "outputGate", "forgetGate", "blockInput")  # in ONNX's order
 _TANH_IS_ONE = 10.0  # from here on, in float32
@@ -25,9 +27,11 @@ def _activations(messages: Sequence[Message], count: int) -> list[Activation]:
     kinds = [message and message.WhichOneof("NonlinearityType") for message in messages]
     if len(kinds) != count or not set(kinds) <= set(_ACTIVATIONS):
         raise Invalid(f"it needs {count} activations out of {', '.join(_ACTIVATIONS)}, and has {kinds}")
-    settings = [getattr(message, kind) for message, kind in zip(messages, kinds, strict=True)]
-    pairs = zip(kinds, settings, strict=True)
-    return [Activation(_ACTIVATIONS[kind], getattr(s, "alpha", None), getattr(s, "beta", None)) for kind, s in pairs]
+    functions = []
+    for message, kind in zip(messages, kinds, strict=True):
+        alpha, beta = (getattr(getattr(message, kind), name, 0.0) for name in ("alpha", "beta"))
+        functions.append(replace(_ACTIVATIONS[kind], alpha=alpha, beta=beta) if alpha or beta else _ACTIVATIONS[kind])
+    return functions
 
 
 def _stacked(g: OnnxBuilder, gates: Sequence[Weights], shape: list[int], name: str) -> Value:
@@ -56,7 +60,7 @@ def _run(g: OnnxBuilder, cell: Cell, x: Value, states: Sequence[Value | None], h
 
 
 def _cell_clip_can_wait(cell: Cell, x: Value, initial: Value | None) -> bool:
-    """ONNX's LSTM cannot clip the cell state. It serves where the clip is never reached, or is only needed at the end."""
+    """ONNX's LSTM cannot clip the cell state. It serves where the clip is never reached, or can come last."""
     gate, candidate, output = (activation.name for activation in cell.activations)
     limit, steps = cell.cell_clip or 0.0, x.shape[0]
     if gate not in ("Sigmoid", "HardSigmoid") or candidate not in ("Tanh", "Sigmoid", "HardSigmoid"):

@@ -105,10 +105,8 @@ def stack(g: OnnxBuilder, *parts: Value, axis: int) -> Value:
 
 
 def _split_evenly(g: OnnxBuilder, x: Value, axis: int, count: int) -> list[Value]:
-    size = g.dim(x, axis)
-    if isinstance(size, int) and size % count:
-        raise Invalid(f"an axis of size {size} does not split into {count} equal parts")
-    return g.split(x, axis, [size // count] * count)
+    """The first parts take one more each, where the size does not divide."""
+    return g.split(x, axis, [(g.dim(x, axis) + count - 1 - part) // count for part in range(count)])
 
 
 @nn_to_onnx("split")

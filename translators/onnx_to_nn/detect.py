@@ -19,9 +19,7 @@ def non_max_suppression(
     center_point_box: int,
 ) -> Value:
     """Core ML's layer gives each box one class, so every class of every image becomes a batch entry of its own."""
-    g.warn(
-        "the model selects boxes by their scores; where none is selected the tensor is empty, which Core ML may reject"
-    )
+    g.warn("the model selects boxes by score; selecting none gives an empty tensor, which Core ML may reject")
     batch, classes, count = scores.static_shape
     if not center_point_box:
         first, second = g.multi("splitND", [3, 3], boxes, axis=2, numSplits=2)

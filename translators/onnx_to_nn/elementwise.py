@@ -140,11 +140,12 @@ def cast(g: NeuralNetworkBuilder, x: Value, *, to: int) -> Value:
     dtype = helper.tensor_dtype_to_np_dtype(to)
     if dtype == BOOL:
         return g.notEqual(x, alpha=0.0)
+    # Integers narrower than a byte are what quantizing clips to.
+    is_saturated = is_integer(dtype) and x.producer is not None and x.producer.op == "Clip" and is_whole(x)
     if dtype.name in ("float16", "bfloat16"):
         g.warn(f"tensors of the type {dtype} are kept in float32, without its rounding")
-    elif dtype.kind not in "iuf" or dtype.name.startswith(("float4", "float6", "float8")):
-        if not (is_integer(dtype) and x.producer and x.producer.op == "Clip" and is_whole(x)):
-            raise Unsupported(f"attribute to={'string' if dtype.kind == 'O' else dtype} is not supported")
+    elif not (issubclass(dtype.type, np.integer | np.floating) or is_saturated):
+        raise Unsupported(f"attribute to={'string' if dtype.kind == 'O' else dtype} is not supported")
     if not is_integer(dtype):
         return x
     y = x if is_whole(x) else g.truncate(x)

@@ -19,7 +19,7 @@ def constant_of_shape(g: NeuralNetworkBuilder, shape: Value, *, value: Array | N
     return g.fillStatic(value=number, targetShape=shape.const.tolist(), rank=rank)
 
 
-@onnx_to_nn("Range", ignore={"stash_type": "Core ML counts in float32"})
+@onnx_to_nn("Range")
 def range_(g: NeuralNetworkBuilder, start: Value, limit: Value, delta: Value) -> Value:
     if start.const is None or delta.const is None:
         return g.rangeDynamic(limit, start, delta)

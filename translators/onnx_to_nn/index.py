@@ -9,7 +9,7 @@ from translators.builders.nn_limits import LARGEST_EXACT_INTEGER, MAX_RANK
 from translators.dims import is_static
 from translators.graph import Value
 
-Reduction = Literal["none", "add", "sub", "mul", "div", "max", "min"]
+Reduction = Literal["none", "add", "mul", "max", "min"]
 
 
 def _from_the_front(g: NeuralNetworkBuilder, indices: Value, x: Value, axes: range) -> Operand:
@@ -122,9 +122,7 @@ def _static_bounds(x: Value, bounds: dict[int, tuple[int, int, int]]) -> dict[st
 def non_zero(g: NeuralNetworkBuilder, x: Value) -> Value:
     if not x.rank:
         raise Unsupported("its input is a scalar")
-    g.warn(
-        "the model selects elements by their values; where none is selected the tensor is empty, which Core ML may reject"
-    )
+    g.warn("the model selects elements by value; selecting none gives an empty tensor, which Core ML may reject")
     return g.transpose(g.whereNonZero(x, rank=2), axes=[1, 0])
 
 

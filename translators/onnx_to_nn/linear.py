@@ -19,15 +19,15 @@ def gemm(
 ) -> Value:
     weights = b if transB else b.T
     outputs, inputs = weights.shape
-    if is_integer(a.dtype) or (c is not None and c.ndim == 2 and c.shape[0] != 1):
+    if is_integer(a.dtype) or a.rank != 2 or (c is not None and c.ndim == 2 and c.shape[0] != 1):
         raise Unsupported("it is not a dense layer on floats with one bias for each output")
     return g.innerProduct(
         g.transpose(a, axes=[1, 0]) if transA else a,
         inputChannels=inputs,
         outputChannels=outputs,
         weights=weights if alpha == 1 else weights * np.float32(alpha),
-        hasBias=c is not None,
-        bias=None if c is None else np.broadcast_to(c.ravel() * np.float32(beta), outputs),
+        hasBias=c is not None and beta != 0,
+        bias=None if c is None or not beta else np.broadcast_to(c.ravel() * np.float32(beta), outputs),
     )
 
 

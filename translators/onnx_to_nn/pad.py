@@ -26,8 +26,10 @@ def pad(
     too_wide = any(isinstance(dim, int) and amount >= dim for dim, amount in zip(x.shape, widest, strict=True))
     if not is_spatial or (mode == "reflect" and too_wide):
         raise Unsupported(f"attribute mode={mode!r} works only within the last two axes")
-    kind = {"constant": {"constant": {"value": fill}}, "reflect": {"reflection": {}}, "edge": {"replication": {}}}[mode]
-    return g.padding(x, paddingAmounts=borders(before[-2:], after[-2:]), **kind)
+    kind = {"constant": "constant", "reflect": "reflection", "edge": "replication"}[mode]
+    return g.padding(
+        x, paddingAmounts=borders(before[-2:], after[-2:]), **{kind: {"value": fill} if mode == "constant" else {}}
+    )
 
 
 def _pad_at_run_time(g: NeuralNetworkBuilder, x: Value, pads: Value, fill: float) -> Value:

@@ -21,7 +21,10 @@ def if_(g: OnnxBuilder, condition: Value, *, then_branch: Body, else_branch: Bod
                 f"the {('then', 'else')[side]} branch of {g.origin[1]!r} cannot run at these input sizes "
                 f"({failure.origin[1]!r}: {failure.problem}). Where the source model would fail, this one gives NaN"
             )
-    return flow.branch(g, condition, *arms)
+    outputs = flow.branch(g, condition, *arms)
+    for value in outputs:
+        value.guessed |= value.known_shape is None  # targets refuse this node then, and what follows is only its echo
+    return outputs
 
 
 def _failure(arm: Graph[Value]) -> Node[Value] | None:

@@ -1,6 +1,6 @@
 from registry import upgrade
 from translators.builders.onnx import END, OnnxBuilder
-from translators.graph import Value
+from translators.graph import INT, Value
 
 
 @upgrade("Squeeze-1", "Squeeze-11")
@@ -30,6 +30,14 @@ def split(
 @upgrade("Pad-2")
 def pad(g: OnnxBuilder, x: Value, *, pads: list[int], mode: str, value: float) -> Value:
     return g.Pad(x, pads, value, mode=mode)
+
+
+@upgrade("Pad")
+def current_pad(
+    g: OnnxBuilder, x: Value, pads: Value, fill: Value | None = None, axes: Value | None = None, *, mode: str
+) -> Value:
+    """The operator allows int32 axes, and ONNX's shape inference does not."""
+    return g.Pad(x, pads, fill, axes and g.cast(axes, INT), mode=mode)
 
 
 @upgrade("Crop-1")
