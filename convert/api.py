@@ -12,8 +12,8 @@ from convert.formats import onnx_writer
 from convert.formats.coreml_schema import Model
 from convert.formats.files import PathLike, read_proto
 from convert.formats.nn_writer import NeuralNetworkModel
+from convert.initial_types import shapes_from_initial_types
 from convert.interface import InputShapes
-from convert.onnx_options import DEFAULT_OPSET, at_opset, shapes_from_initial_types
 from convert.pipeline import neural_network_to_onnx, onnx_to_neural_network
 from registry import ConversionError, ConversionWarning
 
@@ -62,8 +62,7 @@ def convert_coreml(
     `initial_types` is onnxmltools' way to give `input_shapes`: pairs of a name and an object with a `shape`.
     """
     shapes = shapes_from_initial_types(initial_types, input_shapes)
-    result, notes = neural_network_to_onnx(_coreml_spec(model), shapes)
-    result = at_opset(result, DEFAULT_OPSET if target_opset is None else target_opset)
+    result, notes = neural_network_to_onnx(_coreml_spec(model), shapes, target_opset)
     if name:
         result.graph.name = str(name)
     if doc_string:

@@ -19,8 +19,8 @@ class Lowering:
 
     def __init__(self, g: OnnxBuilder, target: Builder, direction: Direction, format_name: str, max_rank: int) -> None:
         self._g, self._target, self._max_rank = g, target, max_rank
-        expansions = (translators_of(decompose, g), Importer(g).function_body)
-        rules: list[Rule] = [translators_of(direction, target), *(partial(self._expand, rule) for rule in expansions)]
+        self._decomposition, self._function_body = translators_of(decompose, g), Importer(g).function_body
+        rules: list[Rule] = [translators_of(direction, target), self._expand]
         self._walker = Walker(target, rules, f"{format_name} has no counterpart to this operator")
 
     def run(self, graph: Graph[Value], inputs: Sequence[Value]) -> Graph[Value]:
@@ -32,9 +32,9 @@ class Lowering:
     def _fit(self, graph: Graph[Value]) -> Graph[Value]:
         return remove_dead_code(reduce_rank(self._g, graph, self._max_rank))
 
-    def _expand(self, rule: Rule, call: Call) -> list[Value | None] | None:
+    def _expand(self, call: Call) -> list[Value | None] | None:
         self._g.origin = call.node.origin
-        graph = self._g.subgraph(lambda: rule(call) or ())
+        graph = self._g.subgraph(lambda: self._decomposition(call) or self._function_body(call) or ())
         if not graph.outputs:
             return None
         used = [position for position, key in enumerate(call.node.outputs) if key is not None]

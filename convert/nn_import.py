@@ -80,6 +80,8 @@ def _warn_of_differences(g: OnnxBuilder, spec: Message, layers: Graph[str], mapp
             array = feature.type.multiArrayType
             default = getattr(array, field) if (field := array.WhichOneof("defaultOptionalValue")) else 0
             g.warn(f"the optional input {feature.name!r} is required in ONNX; fill it with {default} to leave it out")
+    for name in sorted({f.name for f in spec.description.input} & {f.name for f in spec.description.output}):
+        g.warn(f"output {name!r} gets a number after its name: in ONNX it cannot share the name of an input")
     if spec.isUpdatable:
         g.warn("the model is updatable; its settings for training on a device have no place in ONNX")
     if mapping.has_one_step and any(node.op in RECURRENT_LAYERS for node in layers.nodes):

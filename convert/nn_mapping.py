@@ -40,7 +40,7 @@ class ShapeMapping:
         self._rank_5_images = not network.imageInputShapeMapping
         old = (self._rank_5_images if is_image(f) else not network.arrayInputShapeMapping for f in features)
         # N-D layers are not valid under the old mapping, so whoever used one meant the shapes as written.
-        self.is_old = all(old) and not any(map(_is_nd, nodes))
+        self.is_old = bool(features) and all(old) and not any(map(_is_nd, nodes))
         self._in_full = any(len(sizes) == 5 for sizes in given) or any(
             len(f.type.multiArrayType.shape) == 5 for f in features
         )

@@ -12,7 +12,7 @@ from convert.passes.dead_code import remove_dead_code
 from convert.walker import Call, Walker
 from registry import Invalid, upgrade
 from translators.builders.onnx import OnnxBuilder
-from translators.graph import Graph, Value
+from translators.graph import Graph, Value, present
 from translators.onnx_schema import CURRENT_OPSET, attribute_defaults, find_schema, node_proto, type_proto
 
 _OBSOLETE_ATTRIBUTES = {
@@ -42,7 +42,11 @@ class Importer:
         if not find_schema(node.op, CURRENT_OPSET):
             return None
         attributes = {name: value for name, value in call.attributes.items() if name not in _OBSOLETE_ATTRIBUTES}
-        return self._g.multi(node.op, _used_count(node.outputs, node.op), *call.inputs, **attributes)
+        outputs = self._g.multi(node.op, _used_count(node.outputs, node.op), *call.inputs, **attributes)
+        # ONNX's inference gives up on some composites with dynamic sizes, whose parts it can follow.
+        if any(y.known_shape is None for y in outputs) and all(x.known_shape is not None for x in present(call.inputs)):
+            return self.function_body(call) or outputs
+        return outputs
 
     def function_body(self, call: Call) -> Sequence[Value] | None:
         """Emit the function by which ONNX defines a node's operator, if it has one."""

@@ -10,18 +10,27 @@ from convert.interface import InputShapes, check_input_shapes
 from convert.lowering import Lowering
 from convert.nn_import import import_network
 from convert.onnx_import import import_graph
-from convert.onnx_options import DEFAULT_OPSET
-from registry import onnx_to_nn
+from convert.passes.opset import DEFAULT_OPSET, OLDEST_OPSET, change_opset
+from registry import ConversionError, onnx_to_nn
 from translators.builders.nn import NeuralNetworkBuilder
 from translators.builders.nn_limits import MAX_RANK
 from translators.builders.onnx import OnnxBuilder
 from translators.nn_weights import Message
+from translators.onnx_schema import CURRENT_OPSET
 
 
-def neural_network_to_onnx(spec: Message, input_shapes: InputShapes | None) -> tuple[onnx.ModelProto, list[str]]:
+def neural_network_to_onnx(
+    spec: Message, input_shapes: InputShapes | None, opset: int | None = None
+) -> tuple[onnx.ModelProto, list[str]]:
+    opset = DEFAULT_OPSET if opset is None else opset
+    if not isinstance(opset, int) or not OLDEST_OPSET <= opset <= CURRENT_OPSET:
+        raise ConversionError(f"target_opset must be a number from {OLDEST_OPSET} to {CURRENT_OPSET}, not {opset!r}")
     g = OnnxBuilder(DEFAULT_OPSET)
     imported = import_network(g, spec, input_shapes)
-    model = onnx_writer.write_model(imported.graph, g.opset, imported.inputs, imported.output_names, imported.metadata)
+    graph = change_opset(g, imported.graph, opset)
+    model = onnx_writer.write_model(graph, opset, imported.inputs, imported.output_names, imported.metadata)
+    if opset < DEFAULT_OPSET:  # older operators also take fewer types
+        onnx_writer.check_model(model, f"the model cannot be written at opset {opset}; leave target_opset out")
     return model, list(g.warnings)
 
 

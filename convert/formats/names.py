@@ -1,12 +1,16 @@
 """Unique names for a built graph's values."""
 
+from collections.abc import Iterable
+
 from translators.graph import Value
 
 
 class Names:
     """Gives each value its own name: the one it asks for if that is free, else one with a number."""
 
-    def __init__(self) -> None:
+    def __init__(self, reserved: Iterable[str] = ()) -> None:
+        """A numbered name is never one of `reserved`, which are asked for later."""
+        self._reserved = set(reserved)
         self._names: dict[Value, str] = {}
         self._taken: dict[str, int] = {}
 
@@ -15,7 +19,7 @@ class Names:
 
     def fresh(self, wanted: str) -> str:
         name = wanted
-        while name in self._taken:
+        while name in self._taken or (name != wanted and name in self._reserved):
             self._taken[wanted] += 1
             name = f"{wanted}_{self._taken[wanted]}"
         self._taken[name] = 0

@@ -69,7 +69,7 @@ def write_model(
     metadata: Metadata,
 ) -> NeuralNetworkModel:
     """`graph` has blobs as its inputs, and the ONNX graph's values as its outputs."""
-    spec, names = Model(), Names()
+    spec, names = Model(), Names(output_names)
     description = spec.description
     _describe(description.metadata, metadata)
     for blob, port, default in zip(graph.inputs, inputs, default_shapes, strict=True):

@@ -1,5 +1,6 @@
 """A built graph as an ONNX model."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from onnx import helper, numpy_helper
 from convert.formats.files import LARGEST_PROTO, staged
 from convert.formats.names import Names
 from convert.interface import Metadata, Port
+from registry import ConversionError
 from translators.dims import Symbol
 from translators.graph import Graph, Value, present
 from translators.onnx_schema import attribute_proto, type_proto
@@ -19,7 +21,7 @@ def write_model(
 ) -> onnx.ModelProto:
     opsets = [helper.make_opsetid("", opset)]
     model = onnx.ModelProto(
-        ir_version=helper.find_min_ir_version_for(opsets),
+        ir_version=max(4, helper.find_min_ir_version_for(opsets)),  # before 4, weights had to be inputs too
         opset_import=opsets,
         producer_name="model-convert",
         doc_string=metadata.description or None,
@@ -41,9 +43,18 @@ def write_model(
     return model
 
 
+def check_model(model: onnx.ModelProto, verdict: str) -> None:
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        raise ConversionError(f"{verdict} ({' '.join(str(error).split())})") from error
+
+
 def save_model(model: onnx.ModelProto, target: Path) -> None:
     """Past protobuf's size limit, the weights go to `NAME.onnx.data` beside the target, and leave `model`."""
-    weight_bytes = sum(tensor.ByteSize() for tensor in model.graph.initializer)
+    weight_bytes = sum(
+        math.prod(t.dims) * helper.tensor_dtype_to_np_dtype(t.data_type).itemsize for t in model.graph.initializer
+    )
     with staged(target) as draft:
         external = weight_bytes > 0.9 * LARGEST_PROTO
         onnx.save(model, draft, format="protobuf", save_as_external_data=external, location=f"{target.name}.data")

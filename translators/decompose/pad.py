@@ -2,7 +2,7 @@ from typing import Literal
 
 from registry import decompose
 from translators.builders.onnx import OnnxBuilder
-from translators.graph import BOOL, INT, Size, Value
+from translators.graph import BOOL, Size, Value
 
 
 def _entry(g: OnnxBuilder, vector: Value, index: int) -> Size:
@@ -38,12 +38,11 @@ def pad(
         return g.Where(g.pad(g.full(g.Shape(x), 1, BOOL), widths), g.pad(x, widths), g.scalar(fill))
     if mode == "constant" and (pads.const is None or pads.const.min() >= 0):
         return None
-    # Negative amounts are cut first, so they are not reflected back in.
+    added = {axis: (g.maximum(before, 0), g.maximum(after, 0)) for axis, (before, after) in widths.items()}
+    if mode == "constant":  # a negative amount may cut into the padding on the other side
+        x = g.pad(x, added, fill)
     for axis, (before, after) in widths.items():
         x = g.slice(x, axis, g.maximum(-before, 0), g.dim(x, axis) + g.minimum(after, 0))
-        widths[axis] = (g.maximum(before, 0), g.maximum(after, 0))
-    if mode == "constant":
-        return g.pad(x, widths, fill)
-    for axis, (before, after) in widths.items():
-        x = g.Gather(x, g.cast(_source_rows(g, mode, g.dim(x, axis), before, after), INT), axis=axis)
+        if mode != "constant":
+            x = g.Gather(x, _source_rows(g, mode, g.dim(x, axis), *added[axis]), axis=axis)
     return x

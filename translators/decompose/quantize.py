@@ -4,7 +4,7 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from onnx import helper
+from onnx import TensorProto, helper
 
 from registry import Unsupported, decompose
 from translators.builders.onnx import OnnxBuilder
@@ -152,3 +152,12 @@ def q_linear_conv(
     return g.QuantizeLinear(
         total * (g.scalar(x_scale) * _spread(g, w_scale, total, 1) / g.scalar(scale)), 1.0, g.scalar(zero)
     )
+
+
+@decompose("Pack", "Unpack", ignore=dict.fromkeys(("axis", "bits", "group_size"), "ONNX's function body reads it"))
+def packing(
+    _: OnnxBuilder, x: Value, _count: Value | None = None, *, output_type: int = TensorProto.UINT8, radix: int = 0
+) -> None:
+    """Guards ONNX's function bodies, which need exact integers as wide as a word or a group."""
+    if x.dtype != _UINT8 or output_type != TensorProto.UINT8 or radix:
+        raise Unsupported("its words or groups have more bits than a float32 holds", "pack into uint8, with `bits`")

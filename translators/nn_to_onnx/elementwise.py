@@ -112,8 +112,9 @@ def unary_function(
     scale: float,
 ) -> Value:
     x = x * (scale or 1.0) + shift
-    if type in ("RSQRT", "INVERSE"):
+    if type in ("RSQRT", "INVERSE", "LOG"):  # the schema's formula for LOG leaves epsilon out; Apple's tests add it
         x = x + (epsilon or 1e-6)
+    if type in ("RSQRT", "INVERSE"):
         return g.Reciprocal(g.Sqrt(x) if type == "RSQRT" else x)
     if type in ("POWER", "THRESHOLD"):
         return g.op("Pow" if type == "POWER" else "Max", x, alpha)

@@ -51,7 +51,7 @@ for _op in ("Sinh", "Cosh", "Asinh", "Acosh", "Atanh"):
     _register_layer(_op, _op.lower())
 for _op in ("And", "Not", "Or", "Xor"):
     _register_layer(_op, f"logical{_op}")
-for _op in ("Exp", "Log", "Sqrt"):
+for _op in ("Exp", "Sqrt"):
     _register_function(_op)
 _register_layer("Where", "whereBroadcastable")
 _register_comparison("Equal", "equal")
@@ -68,6 +68,12 @@ _register_extreme("Min")
 @onnx_to_nn("Abs")
 def abs_(g: NeuralNetworkBuilder, x: Value) -> Value:
     return wrapped(g, g.unary("ABS", x), x.dtype)
+
+
+@onnx_to_nn("Log")
+def log(g: NeuralNetworkBuilder, x: Value) -> Value:
+    """The layer always adds an epsilon, which would make the logarithm of 0 finite."""
+    return g.whereBroadcastable(g.equal(x, alpha=0.0), -math.inf, g.unary("LOG", x))
 
 
 @onnx_to_nn("Neg")
