@@ -21,7 +21,7 @@ def find_default_shapes(source: OnnxSource, ports: Sequence[Port], emptied: int)
     if not groups:
         return [_shape(port, {}) for port in ports]
     tries = max(len(_USUAL_SIZES), _MOST_NODE_VISITS // (1 + sum(1 for _ in source.graph.all_nodes())))
-    first_problem = None
+    first_problem, usable = None, None
     for sizes in itertools.islice(_candidates(groups), tries):
         shapes = [_shape(port, sizes) for port in ports]
         g = OnnxBuilder()
@@ -30,9 +30,12 @@ def find_default_shapes(source: OnnxSource, ports: Sequence[Port], emptied: int)
             f"{node.origin[1]!r}: {node.problem}" for node in graph.all_nodes() if isinstance(node.problem, Invalid)
         )
         problem = next(problems, "a tensor is empty" if g.emptied > emptied else None)
-        if problem is None:
+        if problem is None and not g.failing_branches:
             return shapes
+        usable = usable or (shapes if problem is None else None)  # some models have no size that suits all branches
         first_problem = first_problem or f"at {[list(shape) for shape in shapes]}, {problem}"
+    if usable:
+        return usable
     flags = " ".join(shape_flag(port.name) for port in ports if any(isinstance(size, str) for size in port.sizes or ()))
     raise ConversionError(f"no input size was found at which the model is valid ({first_problem}); give one: {flags}")
 

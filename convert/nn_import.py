@@ -1,7 +1,9 @@
 """A Core ML NeuralNetwork as a built ONNX graph: preprocessing, the layers, and a classifier's outputs."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,11 +14,12 @@ from convert.interface import InputShapes, Metadata, Port, check_input_shapes
 from convert.nn_mapping import RECURRENT_LAYERS, ShapeMapping
 from convert.passes.dead_code import remove_dead_code
 from convert.passes.transposes import cancel_transposes
-from convert.walker import Walker, translators_of
+from convert.walker import Call, Walker, translators_of
 from registry import Array, ConversionError, UnknownShape, nn_to_onnx
 from translators.builders.onnx import OnnxBuilder
 from translators.dims import is_static, product
 from translators.graph import FLOAT, Graph, Value
+from translators.nn_to_onnx.control import UNWRITTEN
 from translators.nn_weights import Message
 
 _NETWORK_KINDS = ("neuralNetwork", "neuralNetworkClassifier", "neuralNetworkRegressor")
@@ -48,7 +51,7 @@ def import_network(g: OnnxBuilder, spec: Message, input_shapes: InputShapes | No
     _warn_of_differences(g, spec, layers, mapping)
 
     def emit(*inputs: Value) -> list[Value]:
-        walker = Walker(g, [translators_of(nn_to_onnx, g)], "ONNX has no counterpart to this layer")
+        walker = Walker(g, [partial(_translate, g)], "ONNX has no counterpart to this layer")
         pairs = zip(description.input, inputs, strict=True)
         results = walker.walk(layers, *(mapping.blob(g, f, _preprocess(g, network, f, x)) for f, x in pairs))
         walker.raise_refusals()
@@ -72,6 +75,13 @@ def import_network(g: OnnxBuilder, spec: Message, input_shapes: InputShapes | No
         metadata.user.setdefault("class_labels", json.dumps(labels.tolist(), ensure_ascii=False))
     graph = remove_dead_code(cancel_transposes(g, graph))
     return Imported(graph, ports, [feature.name for feature in description.output], metadata)
+
+
+def _translate(g: OnnxBuilder, call: Call) -> Sequence[Value] | None:
+    for name, x in zip(call.node.inputs, call.inputs, strict=True):
+        if x is not None and x.const is UNWRITTEN and call.node.op != "loop":
+            raise ConversionError(f"node {call.node.origin[1]!r} reads {name!r} before a loop has written it")
+    return translators_of(nn_to_onnx, g)(call)
 
 
 def _warn_of_differences(g: OnnxBuilder, spec: Message, layers: Graph[str], mapping: ShapeMapping) -> None:

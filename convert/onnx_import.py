@@ -28,7 +28,9 @@ class Importer:
         self, g: OnnxBuilder, functions: Mapping[str, onnx.FunctionProto] | None = None, folder: Path | None = None
     ) -> None:
         self._g, self._functions, self._folder = g, functions or {}, folder
-        self.walker = Walker(g, [self._translate], "it is not a standard ONNX operator, nor a function of the model")
+        self.walker = Walker(
+            g, [self._translate], "it is neither in ONNX's default operator set nor a function of the model"
+        )
 
     def _translate(self, call: Call) -> Sequence[Value] | None:
         node = call.node

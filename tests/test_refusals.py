@@ -66,6 +66,10 @@ def test_every_unsupported_layer_is_listed():
     ("graph", "message"),
     [
         ("(float[2] x) => (y) { y = Relu<novel=1>(x) }", "attribute 'novel' is not part of Relu"),
+        ("(float[2] x) => (y) { y = Softmax<axis=[0]>(x) }", "attribute 'axis' has the wrong type"),
+        ("(float[2] x, int64 i) => (y) { y = Slice(x, i, i) }", "must have rank 1"),
+        ("(float[2] x, float[2] x) => (y) { y = Relu(x) }", "two inputs have the same"),
+        ("(float[2,2] x) => (y) { y = ArgMax<keepdims=2>(x) }", "keepdims=2"),
         ("(float[2] x) => (y) { y = Add(x, missing) }", "reads 'missing', which nothing before it produces"),
         ("(float[2] x) => (y) { y = Add(x, z) z = Relu(y) }", "cycle"),
         ("(float[2] x, float[3] z) => (y) { y = Add(x, z) }", r"Add\(float32\[2\], float32\[3\]\) is not valid"),

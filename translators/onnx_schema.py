@@ -76,7 +76,7 @@ def attribute_proto(op: str, opset: int, name: str, value: Any) -> onnx.Attribut
         value = float(value)
     try:
         return helper.make_attribute(name, value, attr_type=kind)
-    except TypeError as error:
+    except (AssertionError, TypeError) as error:
         raise Invalid(f"attribute {name!r} has the wrong type") from error
 
 

@@ -14,7 +14,7 @@ from convert.formats.onnx_tensors import read_tensor
 from convert.interface import Metadata, Port
 from registry import Array, ConversionError, Invalid, Unsupported
 from translators.graph import Graph, Node, present
-from translators.onnx_schema import CURRENT_OPSET, attribute_defaults, find_schema, plain_attribute
+from translators.onnx_schema import CURRENT_OPSET, attribute_defaults, attribute_types, find_schema, plain_attribute
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 _CONSTANT_TYPES = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
@@ -35,7 +35,8 @@ def read_model(model: onnx.ModelProto, folder: Path | None) -> OnnxSource:
     graph = _Reader(_standard_opset(model.opset_import), folder).graph(model.graph)
     # An input that has an initializer is a weight: old exporters list them all.
     inputs = [_port(info) for info in model.graph.input if info.name not in graph.constants]
-    graph.inputs = [port.name for port in inputs]
+    if "" in (*graph.inputs, *graph.outputs) or len(set(graph.inputs)) < len(inputs):
+        raise ConversionError("an input or output of the model has no name, or two inputs have the same one")
     functions = {_operator(f.domain, f.name, f.overload): f for f in model.functions}
     return OnnxSource(graph, inputs, _metadata(model), functions, folder)
 
@@ -123,6 +124,10 @@ class _Reader:
                 node.problem = Unsupported(reason, f"export the model at opset {CURRENT_OPSET} or lower")
             elif schema:
                 node.version, node.defaults = schema.since_version, attribute_defaults(op, self.opset)
+                kinds = attribute_types(op, self.opset)
+                for attribute in proto.attribute:
+                    if attribute.type != int(kinds.get(attribute.name, attribute.type)):
+                        node.problem = Invalid(f"attribute {attribute.name!r} has the wrong type")
         return node
 
     def attributes(self, protos: Iterable[onnx.AttributeProto]) -> dict[str, Any]:

@@ -76,6 +76,12 @@ def test_a_blob_may_grow_in_a_loop():
     assert results(spec, 0, 2) == [[[0]], [[2, 2, 2]]]
 
 
+def test_a_blob_that_is_read_before_its_loop_writes_it_is_refused():
+    loop = layer("loop", "x", "", bodyNetwork={"layers": update("y", 2)})
+    with pytest.raises(ConversionError, match="reads 'y' before a loop has written it"):
+        to_onnx(network({"x": [1]}, "y", loop))
+
+
 def test_a_jump_outside_a_loop_is_refused():
     with pytest.raises(ConversionError, match="not inside a loop"):
         to_onnx(network({"x": [1]}, "y", layer("loopBreak", "", ""), layer("copy", "x", "y")))

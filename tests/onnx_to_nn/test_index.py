@@ -11,6 +11,7 @@ test_slice = table(
     *(case("Slice", DATA, [start], [end], [axis], [step]) for (start, end, step), axis in product(BOUNDS, (1, -1))),
     *(case("Slice", DATA, given([start]), [end], [2], [step]) for start, end, step in BOUNDS if start != END),
     case("Slice", DATA, given([4, 0]), given([0, 1]), [1, 0], given([-2, 1])),
+    case("Slice", DATA, [-2], [END], [2], [-1]),
     case("Slice", DATA, [0, 1], [1, 3]),
     case("Slice", DATA, opset=9, starts=[1], ends=[1000], axes=[2]),
 )

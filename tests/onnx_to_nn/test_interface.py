@@ -82,6 +82,11 @@ def test_a_dimension_that_devices_have_failed_on():
         ),
         ("float[N,2] x", "y = Slice(x, ones, end)", {"ones": [1], "end": [999]}),
         ("float[N,2] x", "y = Gather(x, index)", {"index": 100}),
+        (
+            "float[1,N] x, bool c",
+            "y = If<then_branch = t () => (a) { a = Relu(x) }, else_branch = e () => (b) { b = MatMul(x, w) }>(c)",
+            {"w": W(3, 2)},
+        ),
         ("float[A,3] x, float[B,C] z", "y = MatMul(x, z)", {}),
     ],
 )

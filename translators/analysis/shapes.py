@@ -142,7 +142,7 @@ def _slice(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
         return [None] * x.rank
     count = len(begins)
     dims: list[Dim | None] = list(x.shape)
-    sliced = range(count) if axes is None else axes.const.tolist()
+    sliced = range(count) if axes is None else axes.const.ravel().tolist()
     strides = [1] * count if steps is None else _sizes(steps) or [None] * count
     for axis, start, end, step in zip(sliced, begins, _sizes(ends) or [None] * count, strides, strict=True):
         dim = dims[axis]

@@ -71,7 +71,13 @@ def _channels_match(inputs: Sequence[Any], _: Mapping[str, Any], __: Value) -> N
     _require_equal("channels", inputs[0].shape[1] if inputs[0].rank > 1 else 1, inputs[1].shape[0])
 
 
+def _slice(inputs: Sequence[Any], _: Mapping[str, Any], __: Value) -> None:
+    if any(bounds.rank != 1 for bounds in present(inputs[1:])):
+        raise Invalid("its starts, ends, axes and steps must have rank 1")
+
+
 _CHECKS: dict[str, Check] = {
+    "Slice": _slice,
     "Conv": _conv,
     "Gather": _gather,
     "Gemm": _gemm,

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from registry import Array, UnknownShape, Unsupported
+from registry import Array, Unsupported
 from translators.builders.base import Builder
-from translators.builders.nn_limits import LARGEST_EXACT_INTEGER, LARGEST_SAFE_DIMENSION, MAX_RANK, MIN_RANK
+from translators.builders.nn_limits import LARGEST_EXACT_INTEGER, LARGEST_SAFE_DIMENSION, check_layer
 from translators.dims import unknown_shape
 from translators.graph import FLOAT, Graph, Node, Value, is_integer, present
 
@@ -46,14 +46,8 @@ class NeuralNetworkBuilder(Builder):
 
     def write(self, kind: str, inputs: Sequence[Operand], outputs: Sequence[Value], parameters: dict[str, Any]) -> None:
         blobs = [self.blob(x) for x in inputs]
-        if (rank := max((x.rank for x in (*blobs, *outputs)), default=0)) > MAX_RANK:
-            raise Unsupported(
-                f"it works on a tensor of rank {rank}, and Core ML allows {MAX_RANK}",
-                "merge axes before this operator, or pin the input sizes with --input-shape so that they can be merged",
-            )
-        if blobs and blobs[0].rank < MIN_RANK.get(kind, 1):
-            raise UnknownShape(f"Core ML's {kind} layer needs an input of rank {MIN_RANK[kind]} or more")
         settings = {name: value for name, value in parameters.items() if value is not None}
+        check_layer(kind, [x.rank for x in blobs], [x.rank for x in outputs], settings)
         self.record(Node(kind, list(blobs), list(outputs), settings, self.origin))
 
     def variable(self, rank: int) -> Value:

@@ -1,7 +1,12 @@
 """What Apple's validator and compiler demand of a NeuralNetwork."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
+
+from registry import Invalid, UnknownShape, Unsupported
 
 MAX_RANK = 5
 LARGEST_SAFE_DIMENSION = 16384  # models with a larger one have failed to load
@@ -32,3 +37,73 @@ def specification_version(layer: str, parameters: Mapping[str, Any]) -> int:
         or parameters.get("linearUpsampleMode", "DEFAULT") != "DEFAULT"
     )
     return 5 if needs_5 else 4
+
+
+_EXACTLY_RANK_5 = {"biDirectionalLSTM", "gru", "permute", "reshape", "simpleRecurrent", "uniDirectionalLSTM"}
+_OUTPUT_COUNTS = {
+    **{"biDirectionalLSTM": 5, "NonMaximumSuppression": 4, "uniDirectionalLSTM": 3, "branch": 0, "loop": 0},
+    **dict.fromkeys(("gru", "simpleRecurrent", "topK"), 2),
+}
+_NEVER_EMPTY = ("axes", "beginIds", "beginMasks", "endIds", "endMasks", "normalizedShape", "strides", "targetShape")
+_PADDINGS = {"convolution": {"valid", "same"}, "pooling": {"valid", "same", "includeLastPixel"}}
+
+
+def check_layer(layer: str, inputs: Sequence[int], outputs: Sequence[int], parameters: Mapping[str, Any]) -> None:
+    """Raise for a layer that Core ML would reject. `inputs` and `outputs` are the ranks of its blobs."""
+    if (rank := max((*inputs, *outputs), default=0)) > MAX_RANK:
+        raise Unsupported(
+            f"it works on a tensor of rank {rank}, and Core ML allows {MAX_RANK}",
+            "merge axes before this operator, or pin the input sizes with --input-shape so that they can be merged",
+        )
+    if inputs and inputs[0] < MIN_RANK.get(layer, 1):
+        raise UnknownShape(f"Core ML's {layer} layer needs an input of rank {MIN_RANK[layer]} or more")
+    if fault := _fault(layer, inputs, outputs, parameters) or _weight_fault(layer, parameters):
+        raise Invalid(f"it would become a {layer} layer {fault}")
+
+
+def _fault(layer: str, inputs: Sequence[int], outputs: Sequence[int], parameters: Mapping[str, Any]) -> str | None:
+    if len(outputs) < 2 if layer == "splitND" else len(outputs) != _OUTPUT_COUNTS.get(layer, 1):
+        return f"with {len(outputs)} outputs"
+    if (layer.startswith("concat") and len(inputs) < 2) or (layer in _EXACTLY_RANK_5 and set(inputs) != {5}):
+        return f"with inputs of the ranks {list(inputs)}"
+    if empty := [name for name in _NEVER_EMPTY if parameters.get(name) == []]:
+        return f"without {empty[0]}"
+    if "axis" in parameters and not -inputs[0] <= parameters["axis"] < inputs[0]:
+        return f"along axis {parameters['axis']} of a tensor of rank {inputs[0]}"
+    if len(set(parameters.get("axes", ()))) != len(parameters.get("axes", ())):
+        return "with an axis twice"
+    if layer in _PADDINGS and not _PADDINGS[layer] & set(parameters):
+        return "without a type of padding"
+    if not parameters.get("minVal", 0) <= parameters.get("maxVal", 0):
+        return "whose bounds are not in order"
+    return None
+
+
+def _weight_counts(layer: str, given: Mapping[str, Any]) -> dict[str, int]:
+    if layer in ("convolution", "convolution3d"):
+        kernel = given.get("kernelSize") or [given[f"kernel{axis}"] for axis in ("Depth", "Height", "Width")]
+        is_whole_input = layer == "convolution3d" or given.get("isDeconvolution")
+        per_output = given.get("kernelChannels", given.get("inputChannels")) // (
+            given["nGroups"] if is_whole_input else 1
+        )
+        return {"weights": given["outputChannels"] * per_output * math.prod(kernel), "bias": given["outputChannels"]}
+    if layer == "innerProduct":
+        return {"weights": given["outputChannels"] * given["inputChannels"], "bias": given["outputChannels"]}
+    if layer == "batchnorm":
+        return dict.fromkeys(("gamma", "beta", "mean", "variance"), given["channels"])
+    if "outputVectorSize" in given:
+        hidden = given["outputVectorSize"]
+        return {"weightmatrix": hidden * given["inputVectorSize"], "recursionmatrix": hidden**2, "vector": hidden}
+    return {}
+
+
+def _weight_fault(layer: str, parameters: Mapping[str, Any]) -> str | None:
+    """Counts are matched by how a field's name ends, which covers every gate of a recurrent layer."""
+    directions = parameters.get("weightParams", [])
+    counts = _weight_counts(layer, parameters)
+    for fields in (parameters, *([directions] if isinstance(directions, dict) else directions)):
+        for name, array in fields.items():
+            for ending, count in counts.items():
+                if isinstance(array, np.ndarray) and name.lower().endswith(ending) and array.size != count:
+                    return f"whose {name} has {array.size} values, where {count} are needed"
+    return None

@@ -30,6 +30,7 @@ class OnnxBuilder(Builder):
         super().__init__()
         self.opset = opset
         self.emptied = 0  # how many nodes turned run-time data into an empty tensor
+        self.failing_branches = 0  # how many branches cannot run at the inputs' sizes
         self._emitted: ChainMap[Hashable, list[Value]] = ChainMap()
         self._literals: dict[Hashable, Value] = {}
 

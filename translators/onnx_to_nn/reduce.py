@@ -1,3 +1,5 @@
+from typing import Literal
+
 from registry import Unsupported, onnx_to_nn
 from translators.builders.nn import NeuralNetworkBuilder
 from translators.graph import Value
@@ -11,7 +13,12 @@ _WHOLE = {"ReduceL1", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum", "Redu
 def _register_reduction(op: str) -> None:
     @onnx_to_nn(op)
     def reduction(
-        g: NeuralNetworkBuilder, x: Value, axes: list[int] | None = None, *, keepdims: int, noop_with_empty_axes: int
+        g: NeuralNetworkBuilder,
+        x: Value,
+        axes: list[int] | None = None,
+        *,
+        keepdims: Literal[0, 1],
+        noop_with_empty_axes: int,
     ) -> Value:
         if not x.rank or (noop_with_empty_axes and not axes):
             if op not in _OF_ONE_ELEMENT:
@@ -24,7 +31,7 @@ def _register_reduction(op: str) -> None:
 
 def _register_arg(op: str) -> None:
     @onnx_to_nn(op)
-    def arg(g: NeuralNetworkBuilder, x: Value, *, axis: int, keepdims: int) -> Value:
+    def arg(g: NeuralNetworkBuilder, x: Value, *, axis: int, keepdims: Literal[0, 1]) -> Value:
         removes = not keepdims and x.rank > 1
         return g.layer("a" + op[1:], x, axis=x.axis(axis), removeDim=removes, rank=x.rank - removes)
 

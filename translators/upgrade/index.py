@@ -1,11 +1,27 @@
+import numpy as np
+
 from registry import upgrade
-from translators.builders.onnx import OnnxBuilder
+from translators.builders.onnx import END, OnnxBuilder
 from translators.graph import INT, Value
 
 
 @upgrade("Slice-1")
 def slice_(g: OnnxBuilder, x: Value, *, starts: list[int], ends: list[int], axes: list[int] | None = None) -> Value:
     return g.Slice(x, starts, ends, axes)
+
+
+@upgrade("Slice")
+def current_slice(
+    g: OnnxBuilder, x: Value, starts: Value, ends: Value, axes: Value | None = None, steps: Value | None = None
+) -> Value:
+    if ends.const is not None and steps is not None and steps.const is not None:
+        is_open = np.isin(ends.const, [2**31 - 1, END]) & (steps.const < 0)
+        if is_open.any():
+            g.warn(
+                f"{g.origin[1]!r} steps backwards to the largest integer: read, as onnxruntime does, as 'to the start'"
+            )
+            ends = g.constant(np.where(is_open, np.iinfo(ends.dtype).min, ends.const))
+    return g.Slice(x, starts, ends, axes, steps)
 
 
 @upgrade("DynamicSlice-1")
