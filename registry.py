@@ -83,6 +83,9 @@ _CONSTANT_FORMS: dict[Any, Callable[[Array], Any]] = {
     list[int]: lambda array: [int(item) for item in array.flat],
     int: lambda array: int(array.item()),
     float: lambda array: float(array.item()),
+    list[bool]: lambda array: [bool(item) for item in array.flat],
+    bool: lambda array: bool(array.item()),
+    str: lambda array: str(array.item()),
 }
 
 
@@ -98,7 +101,8 @@ def _bind_input(parameter: inspect.Parameter, value: Any) -> Any:
         if parameter.default is parameter.empty:
             raise Invalid(f"input {parameter.name!r} is missing")
         return parameter.default
-    form = _CONSTANT_FORMS.get(_without_none(parameter.annotation))
+    is_choice = typing.get_origin(parameter.annotation) is Literal
+    form = _CONSTANT_FORMS.get(str if is_choice else _without_none(parameter.annotation))
     if form is None:
         return value
     if value.const is None:
@@ -106,7 +110,7 @@ def _bind_input(parameter: inspect.Parameter, value: Any) -> Any:
             f"input {parameter.name!r} is computed at run time, and must be a constant",
             "store that input as a weight; if it depends on input sizes, pin them with --input-shape",
         )
-    return form(value.const)
+    return _bind_attribute(parameter, form(value.const))
 
 
 def _bind_attribute(parameter: inspect.Parameter, value: Any) -> Any:
@@ -146,6 +150,22 @@ class Translator:
         for position, value in enumerate(waiting, len(bound)):
             if value is not None:
                 raise Unsupported(f"input {position} is not supported")
+        return bound
+
+    def bind_named_inputs(self, inputs: Mapping[str, Sequence[Any]]) -> list[Any]:
+        """For a format that names its inputs. A parameter annotated `tuple[...]` takes several values."""
+        positional = [p for p in self._parameters if p.kind is not p.KEYWORD_ONLY]
+        if surplus := sorted(set(inputs) - {p.name for p in positional} - set(self.ignored)):
+            raise Unsupported(f"input {surplus[0]!r} is not supported")
+        bound = []
+        for parameter in positional:
+            values = inputs.get(parameter.name, ())
+            if values and typing.get_origin(parameter.annotation) is tuple:
+                bound.append(tuple(values))
+            elif len(values) > 1:
+                raise Invalid(f"input {parameter.name!r} has {len(values)} values")
+            else:
+                bound.append(_bind_input(parameter, values[0] if values else None))
         return bound
 
     def bind_attributes(
@@ -192,3 +212,5 @@ upgrade = Direction("translators.upgrade")  # keyed by operator and version, as 
 decompose = Direction("translators.decompose")
 onnx_to_nn = Direction("translators.onnx_to_nn")
 nn_to_onnx = Direction("translators.nn_to_onnx")
+mil_to_onnx = Direction("translators.mil_to_onnx")
+onnx_to_mil = Direction("translators.onnx_to_mil")

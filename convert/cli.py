@@ -41,24 +41,43 @@ def _echo(text: str, *, err: bool = False) -> None:
     callback=_parse_shapes,
     help="Pin an input's shape, as in x=1,3,224,224. A name in place of a number stays dynamic. Once for each input.",
 )
+@click.option("--function", metavar="NAME", help="The function to convert, of a package that has several.")
+@click.option("--precision", type=click.Choice(["float16", "float32"]), help="Of a .mlpackage. The default is float16.")
+@click.option(
+    "--min-ios",
+    type=int,
+    metavar="VERSION",
+    help="The oldest iOS for a .mlpackage: 15, 16 (the default), 17, 18 or 26.",
+)
+@click.option(
+    "--keep-float32",
+    metavar="NAME",
+    multiple=True,
+    help="An operator type or a node to keep in float32. May be repeated.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the result or the error as JSON.")
 @click.version_option(package_name="model-convert", message="model-convert %(version)s")
-def main(source: str, target: str, input_shapes: Shapes, as_json: bool) -> None:
-    """Convert the model SOURCE into TARGET. Each is a .onnx or a .mlmodel file.
+def main(source: str, target: str, as_json: bool, **options: Any) -> None:
+    """Convert the model SOURCE into TARGET. Each is a .onnx, a .mlmodel or a .mlpackage.
 
     Exit status: 0 done, 1 refused or bad input, 2 wrong usage.
     """
     from convert.api import convert_file
     from registry import ConversionError, ConversionWarning, RefusedError
 
-    failure = None
+    failure, min_ios = None, None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConversionWarning)
         try:
-            convert_file(source, target, input_shapes=input_shapes)
+            min_ios = convert_file(source, target, **options).min_ios
         except ConversionError as error:
             failure = error
-    report: dict[str, Any] = {"source": source, "target": target, "warnings": [str(w.message) for w in caught]}
+    report: dict[str, Any] = {
+        "source": source,
+        "target": target,
+        "min_ios": min_ios,
+        "warnings": [str(w.message) for w in caught],
+    }
     for warning in report["warnings"]:
         _echo(f"warning: {warning}", err=True)
     if failure:
@@ -68,5 +87,5 @@ def main(source: str, target: str, input_shapes: Shapes, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(report))
     elif not failure:
-        _echo(f"wrote {target}")
+        _echo(f"wrote {target}" + (f", for iOS {min_ios} and later" if min_ios else ""))
     raise SystemExit(1 if failure else 0)

@@ -1,7 +1,6 @@
 """A built ONNX graph into a target: the target's own rule first, then a decomposition, then ONNX's function body."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 
 from convert.onnx_import import Importer
 from convert.passes.dead_code import remove_dead_code
@@ -17,20 +16,29 @@ from translators.graph import Graph, Value
 class Lowering:
     """`g` is the builder that made the ONNX graph. Its warnings count too."""
 
-    def __init__(self, g: OnnxBuilder, target: Builder, direction: Direction, format_name: str, max_rank: int) -> None:
-        self._g, self._target, self._max_rank = g, target, max_rank
+    def __init__(
+        self,
+        g: OnnxBuilder,
+        target: Builder,
+        direction: Direction,
+        format_name: str,
+        max_rank: int,
+        last_pass: Callable[[Graph[Value]], Graph[Value]] = lambda graph: graph,
+    ) -> None:
+        """`last_pass` is the target's own. It runs on the model, and on each graph that stands for one node."""
+        self._g, self._target, self._max_rank, self._last_pass = g, target, max_rank, last_pass
         self._decomposition, self._function_body = translators_of(decompose, g), Importer(g).function_body
         rules: list[Rule] = [translators_of(direction, target), self._expand]
         self._walker = Walker(target, rules, f"{format_name} has no counterpart to this operator")
 
-    def run(self, graph: Graph[Value], inputs: Sequence[Value]) -> Graph[Value]:
-        graph = self._fit(cancel_transposes(self._g, graph))
-        lowered = self._target.subgraph(partial(self._walker.walk, graph), inputs)
+    def run(self, graph: Graph[Value], inputs: Sequence[Value]) -> list[Value]:
+        """Emit `graph` into the target's open scope, and return its outputs."""
+        outputs = self._walker.walk(self._fit(cancel_transposes(self._g, graph)), *inputs)
         self._walker.raise_refusals()
-        return lowered
+        return outputs
 
     def _fit(self, graph: Graph[Value]) -> Graph[Value]:
-        return remove_dead_code(reduce_rank(self._g, graph, self._max_rank))
+        return self._last_pass(remove_dead_code(reduce_rank(self._g, graph, self._max_rank)))
 
     def _expand(self, call: Call) -> list[Value | None] | None:
         self._g.origin = call.node.origin

@@ -2,42 +2,31 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from convert.formats.coreml_features import channel_names, is_image, read_input, read_metadata, tensor_type
-from convert.formats.coreml_schema import enum_name
+from convert.coreml_import import Imported, finish_output, require_rank, warn_of_interface
+from convert.formats.coreml_features import channel_names, is_image, read_input, read_metadata
 from convert.formats.nn_reader import read_network
-from convert.interface import InputShapes, Metadata, Port, check_input_shapes
+from convert.interface import InputShapes, check_input_shapes
 from convert.nn_mapping import RECURRENT_LAYERS, ShapeMapping
 from convert.passes.dead_code import remove_dead_code
 from convert.passes.transposes import cancel_transposes
 from convert.walker import Call, Walker, translators_of
-from registry import Array, ConversionError, UnknownShape, nn_to_onnx
+from registry import Array, ConversionError, nn_to_onnx
 from translators.builders.onnx import OnnxBuilder
-from translators.dims import is_static, product
+from translators.dims import product
 from translators.graph import FLOAT, Graph, Value
 from translators.nn_to_onnx.control import UNWRITTEN
+from translators.nn_to_onnx.detect import classify
 from translators.nn_weights import Message
 
-_NETWORK_KINDS = ("neuralNetwork", "neuralNetworkClassifier", "neuralNetworkRegressor")
-
-
-@dataclass
-class Imported:
-    graph: Graph[Value]
-    inputs: list[Port]
-    output_names: list[str]
-    metadata: Metadata
+NETWORK_KINDS = ("neuralNetwork", "neuralNetworkClassifier", "neuralNetworkRegressor")
 
 
 def import_network(g: OnnxBuilder, spec: Message, input_shapes: InputShapes | None) -> Imported:
     kind, description = spec.WhichOneof("Type"), spec.description
-    if kind not in _NETWORK_KINDS:
-        found = f"is of the kind {kind!r}" if kind else "holds no model"
-        raise ConversionError(f"this Core ML file {found}; only {', '.join(_NETWORK_KINDS)} can be converted")
     if not description.output:
         raise ConversionError("the model declares no outputs")
     network, metadata = getattr(spec, kind), read_metadata(description)
@@ -58,16 +47,13 @@ def import_network(g: OnnxBuilder, spec: Message, input_shapes: InputShapes | No
         outputs = []
         for feature, y in zip(description.output, results, strict=True):
             g.origin = ("output", feature.name)
-            if y.known_shape is None:
-                raise ConversionError(
-                    f"the rank of output {feature.name!r} is not known before run time; {UnknownShape.remedy}"
-                )
+            require_rank(feature, y)
             if labels is not None and _is_prediction(feature, description):
-                scores = _scores(g, y, len(labels))
+                label, scores = classify(g, y, g.constant(labels))
                 is_label = feature.name == description.predictedFeatureName
-                outputs.append(g.Gather(labels, g.ArgMax(scores, axis=1, keepdims=0)) if is_label else scores)
+                outputs.append(label if is_label else scores)
             else:
-                outputs.append(_finish(g, feature, mapping.output(g, feature, y)))
+                outputs.append(finish_output(g, feature, mapping.output(g, feature, y)))
         return outputs
 
     graph = g.subgraph(emit, [g.variable(port.dtype, port.symbolic_shape(), port.name) for port in ports])
@@ -85,13 +71,7 @@ def _translate(g: OnnxBuilder, call: Call) -> Sequence[Value] | None:
 
 
 def _warn_of_differences(g: OnnxBuilder, spec: Message, layers: Graph[str], mapping: ShapeMapping) -> None:
-    for feature in spec.description.input:
-        if feature.type.isOptional:
-            array = feature.type.multiArrayType
-            default = getattr(array, field) if (field := array.WhichOneof("defaultOptionalValue")) else 0
-            g.warn(f"the optional input {feature.name!r} is required in ONNX; fill it with {default} to leave it out")
-    for name in sorted({f.name for f in spec.description.input} & {f.name for f in spec.description.output}):
-        g.warn(f"output {name!r} gets a number after its name: in ONNX it cannot share the name of an input")
+    warn_of_interface(g, spec.description)
     if spec.isUpdatable:
         g.warn("the model is updatable; its settings for training on a device have no place in ONNX")
     if mapping.has_one_step and any(node.op in RECURRENT_LAYERS for node in layers.nodes):
@@ -123,12 +103,6 @@ def _preprocess(g: OnnxBuilder, network: Message, feature: Message, x: Value) ->
     return x
 
 
-def _finish(g: OnnxBuilder, feature: Message, y: Value) -> Value:
-    if is_image(feature) and enum_name(feature.type.imageType, "colorSpace") != "GRAYSCALE_FLOAT16":
-        return g.Clip(y, 0, 255)
-    return g.cast(y, tensor_type(feature))
-
-
 def _labels(network: Message) -> Array:
     if network.stringClassLabels.vector:
         return np.array(list(network.stringClassLabels.vector), object)
@@ -146,11 +120,3 @@ def _blob_of(feature: Message, description: Message, network: Message, is_classi
         return feature.name
     last_blob = next((layer.output[0] for layer in reversed(network.layers) if layer.output), "")
     return network.labelProbabilityLayerName or last_blob
-
-
-def _scores(g: OnnxBuilder, y: Value, count: int) -> Value:
-    """As [N, labels]."""
-    tails = [product(y.shape[axis:]) for axis in range(y.rank)]
-    if count not in tails and is_static(y.shape[1:]) and (y.rank > 1 or is_static(y.shape)):
-        raise ConversionError(f"the classifier has {count} labels, and scores of the shape {list(y.shape)}")
-    return g.Reshape(y, [-1, count])

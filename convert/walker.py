@@ -25,7 +25,14 @@ class Call:
 
     def apply(self, translator: Translator, builder: Builder) -> Sequence[Value] | None:
         keywords = translator.bind_attributes(self.attributes, self.node.defaults, len(self.node.outputs))
-        results = translator.function(builder, *translator.bind_inputs(self.inputs), **keywords)
+        if self.node.input_names is None:
+            arguments = translator.bind_inputs(self.inputs)
+        else:
+            named: dict[str, list[Value | None]] = {}
+            for name, value in zip(self.node.input_names, self.inputs, strict=True):
+                named.setdefault(name, []).append(value)
+            arguments = translator.bind_named_inputs(named)
+        results = translator.function(builder, *arguments, **keywords)
         if results is None:
             return None
         values = [results] if isinstance(results, Value) else list(results)
@@ -69,17 +76,17 @@ class Walker:
             index[key] = builder.adopt(key, builder.constant(array))
         for key, value in zip(graph.inputs, inputs, strict=True):
             index[key] = builder.adopt(key, value)
-        origin = builder.origin
+        outer = builder.origin, builder.node
         self._depth += 1
         try:
             for node in graph.nodes:
-                builder.origin = node.origin
+                builder.origin, builder.node = node.origin, node
                 for key, result in zip(node.outputs, self._visit(node, index), strict=False):
                     if key is not None and result is not None:
                         index[key] = builder.adopt(key, result)
         finally:
             self._depth -= 1
-            builder.origin = origin
+            builder.origin, builder.node = outer
         return [self._look_up(key, index, "an output of the graph is") for key in graph.outputs]
 
     def raise_refusals(self) -> None:

@@ -34,7 +34,7 @@ def test_the_three_ways_to_start_it(tmp_path):
         text=True,
         check=False,
     )
-    assert (done.returncode, done.stdout, done.stderr) == (0, "wrote out.mlmodel\n", "")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "wrote out.mlmodel, for iOS 13 and later\n", "")
 
 
 def test_input_shape(tmp_path):
@@ -56,7 +56,12 @@ def test_wrong_usage(flags, tmp_path):
 def test_warnings_go_to_stderr_and_into_the_json(tmp_path):
     source, target = saved("g (double[2] x) => (y) { y = Cast<to=1>(x) }", tmp_path), tmp_path / "out.mlmodel"
     result, warning = command(source, target, "--json"), "input 'x' changes from float64 to float32"
-    assert json.loads(result.stdout) == {"source": str(source), "target": str(target), "warnings": [warning]}
+    assert json.loads(result.stdout) == {
+        "source": str(source),
+        "target": str(target),
+        "min_ios": 13,
+        "warnings": [warning],
+    }
     assert (result.exit_code, result.stderr) == (0, f"warning: {warning}\n")
 
 

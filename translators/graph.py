@@ -104,6 +104,7 @@ class Node(Generic[Key]):
     origin: tuple[str, str]  # the operator and name of the user's node that this one is, or came from
     defaults: Mapping[str, Any] = field(default_factory=dict)
     version: int = 0  # of the operator's definition, in a format that has several
+    input_names: Sequence[str] | None = None  # in a format that names inputs: one each, repeated for a tuple
     problem: Unsupported | None = None  # found before translation; reported only if the node is needed
 
     @property

@@ -6,58 +6,31 @@ from typing import Any
 
 import numpy as np
 
+from convert.formats import coreml_description as described
 from convert.formats.coreml_schema import Model
 from convert.formats.files import LARGEST_PROTO, PathLike, staged
 from convert.formats.names import Names
-from convert.interface import Metadata, Port, shape_flag, show
+from convert.interface import Metadata, Port
 from convert.passes.dead_code import sweep
 from registry import Array, ConversionError, Unsupported
 from translators.builders.nn import NeuralNetworkBuilder, as_floats
-from translators.builders.nn_limits import LARGEST_EXACT_INTEGER, MAX_RANK, specification_version
-from translators.dims import is_static
-from translators.graph import BOOL, DType, Graph, Node, Value, is_integer, present
+from translators.builders.nn_limits import specification_version
+from translators.graph import Graph, Node, Value, present
 from translators.nn_weights import Message
 
 _CONTROL_LAYERS = {"branch", "copy", "loop"}
-_FLOAT_TYPES = {"float16", "bfloat16", "float32", "float64"}
 
 
 class NeuralNetworkModel:
     """A converted model. `spec` is its Model proto, which coremltools accepts."""
 
     def __init__(self, spec: Message) -> None:
-        self.spec = spec
+        self.spec, self.min_ios = spec, {4: 13, 5: 14}[spec.specificationVersion]
 
     def save(self, path: PathLike) -> None:
         """Write a `.mlmodel` file. A failure leaves an existing file as it was."""
         with staged(Path(path)) as draft:
             draft.write_bytes(self.spec.SerializeToString(deterministic=True))
-
-
-def check_inputs(ports: Sequence[Port]) -> None:
-    if not ports:
-        raise ConversionError("the model has no inputs, and Core ML needs at least one")
-    for port in ports:
-        _array_type(port.dtype, f"input {port.name!r}")
-        if len(port.symbolic_shape()) > MAX_RANK:
-            raise ConversionError(
-                f"input {port.name!r} has rank {len(port.sizes or ())}, and Core ML allows {MAX_RANK}"
-            )
-        if port.sizes and 0 in port.sizes:
-            raise ConversionError(
-                f"input {port.name!r} has the shape {show(port.sizes)}, and Core ML cannot hold an empty tensor; "
-                f"if 0 stands for any size, give the shape with {shape_flag(port.name)}"
-            )
-
-
-def _array_type(dtype: DType, label: str) -> str:
-    if dtype.name in _FLOAT_TYPES:
-        return "FLOAT32"
-    if is_integer(dtype) or dtype == BOOL:
-        return "INT32"
-    raise ConversionError(
-        f"{label} has the type {'string' if dtype.kind == 'O' else dtype}, which a Core ML network lacks"
-    )
 
 
 def write_model(
@@ -70,25 +43,14 @@ def write_model(
 ) -> NeuralNetworkModel:
     """`graph` has blobs as its inputs, and the ONNX graph's values as its outputs."""
     spec, names = Model(), Names(output_names)
-    description = spec.description
-    _describe(description.metadata, metadata)
+    described.add_metadata(spec, metadata)
     for blob, port, default in zip(graph.inputs, inputs, default_shapes, strict=True):
-        feature = description.input.add(name=names.assign(blob, port.name), shortDescription=port.description)
-        _declare(g, feature, "input", port.dtype, default)
-        if not is_static(port.sizes or ()):
-            for size in port.sizes or ():
-                low, high = (size, size) if isinstance(size, int) else (1, -1)
-                feature.type.multiArrayType.shapeRange.sizeRanges.add(lowerBound=low, upperBound=high)
-
+        described.add_input(g, spec, names.assign(blob, port.name), port, default, largest=-1)
     results, blobs = graph.outputs, _output_blobs(g, graph, output_names)
     for result, blob, name in zip(results, blobs, output_names, strict=True):
-        text = metadata.output_descriptions.get(name, "")
-        feature = description.output.add(name=names.assign(blob, name), shortDescription=text)
-        if feature.name != name:
-            g.warn(
-                f"output {name!r} is renamed {feature.name!r}: Core ML needs a name that no other input or output has"
-            )
-        _declare(g, feature, "output", result.dtype, result.static_shape if is_static(result.shape) else None)
+        if (chosen := names.assign(blob, name)) != name:
+            g.warn(f"output {name!r} is renamed {chosen!r}: Core ML needs a name that no other input or output has")
+        described.add_output(g, spec, chosen, result, metadata.output_descriptions.get(name, ""))
 
     graph.outputs = blobs
     used = sweep(graph, _CONTROL_LAYERS)
@@ -101,24 +63,6 @@ def write_model(
     return NeuralNetworkModel(spec)
 
 
-def _describe(message: Message, metadata: Metadata) -> None:
-    message.shortDescription, message.versionString = metadata.description, metadata.version
-    message.author, message.license = metadata.author, metadata.license
-    message.userDefined.update(metadata.user)
-
-
-def _declare(g: NeuralNetworkBuilder, feature: Message, role: str, dtype: DType, shape: tuple[int, ...] | None) -> None:
-    array, label = feature.type.multiArrayType, f"{role} {feature.name!r}"
-    array.dataType = kind = _array_type(dtype, label)
-    if kind.lower() != dtype.name:
-        exact = f", exact up to {LARGEST_EXACT_INTEGER}" if is_integer(dtype) and dtype.itemsize >= 4 else ""
-        g.warn(f"{label} changes from {dtype} to {kind.lower()}{exact}")
-    if shape == ():
-        g.warn(f"{label} changes from a scalar to the shape [1]")
-    if shape is not None:
-        array.shape.extend(shape or [1])
-
-
 def _output_blobs(g: NeuralNetworkBuilder, graph: Graph[Value], names: Sequence[str]) -> list[Value]:
     """Each output needs a plain layer of the main network that writes it and no other."""
     free = {blob for node in graph.nodes if node.op not in _CONTROL_LAYERS for blob in node.outputs}
@@ -126,7 +70,7 @@ def _output_blobs(g: NeuralNetworkBuilder, graph: Graph[Value], names: Sequence[
     def own_blob(result: Value, name: str) -> Value:
         g.origin = ("output", name)
         try:
-            _array_type(result.dtype, f"output {name!r}")
+            described.array_type(result.dtype, f"output {name!r}")
             blob = g.blob(result)
             if result.known_shape is None:
                 raise Unsupported("its rank is not known before run time; pin the input sizes with --input-shape")

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from convert.formats.files import inside
 from registry import Array, ConversionError
 
 
@@ -38,10 +39,7 @@ def _read_external(tensor: onnx.TensorProto, folder: Path | None) -> Array:
     location = Path(entries["location"])
     if folder is None:
         raise ValueError(f"it is stored in {str(location)!r}; pass the model's path, or load it with its external data")
-    # Judged by the name alone, since download caches keep their files behind symbolic links.
-    if location.anchor or ".." in location.parts:
-        raise ValueError(f"its data file {str(location)!r} is outside the model's folder")
-    path, offset = folder / location, int(entries.get("offset", 0))
+    path, offset = inside(folder, entries["location"]), int(entries.get("offset", 0))
     if not path.is_file():
         raise ValueError(f"its data file {str(location)!r} is not beside the model")
     dtype, shape = helper.tensor_dtype_to_np_dtype(tensor.data_type), tuple(tensor.dims)

@@ -14,6 +14,7 @@ from translators.analysis.elements import elements_of
 from translators.dims import Dim, Shape, Symbol, product, quotient, unknown, unknown_shape
 from translators.graph import DType, Value, is_integer, padded
 from translators.onnx_schema import REDUCTIONS, type_proto
+from translators.slices import clamp_slice
 
 Inputs = Sequence[Any]  # Values, with None for omitted ones; each rule knows which its operator requires
 Rule = Callable[[Inputs, Mapping[str, Any]], Sequence[Dim | None] | None]
@@ -153,14 +154,6 @@ def _slice(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
         backwards = start == -1 and step == -1 and isinstance(end, int) and end <= -_END_OF_AXIS
         dims[axis] = dim if forwards or backwards else None
     return dims
-
-
-def clamp_slice(size: int, start: int, end: int, step: int) -> tuple[int, int | None, int]:
-    """ONNX's bounds as Python's, inside the axis. The end is None where a backward slice includes index 0."""
-    start, end = (bound + size if bound < 0 else bound for bound in (start, end))
-    if step > 0:
-        return min(max(start, 0), size), min(max(end, 0), size), step
-    return max(min(start, size - 1), 0), min(end, size - 1) if end >= 0 else None, step
 
 
 def _pad(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:

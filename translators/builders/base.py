@@ -9,8 +9,11 @@ from translators.graph import Graph, Node, Value
 
 
 class Builder(ABC):
+    largest_integer = 2**63 - 1  # that the target holds exactly
+
     def __init__(self) -> None:
         self.origin = ("", "")  # the user's node that is being translated; the walker sets it
+        self.node: Node[Any] | None = None  # the node that is being translated, which may be part of the origin
         self.warnings: dict[str, None] = {}
         self._scopes: list[list[Node[Value]]] = []
 

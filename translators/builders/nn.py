@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from registry import Array, Unsupported
+from translators.analysis.values import is_sentinel
 from translators.builders.base import Builder
 from translators.builders.nn_limits import LARGEST_EXACT_INTEGER, LARGEST_SAFE_DIMENSION, check_layer
 from translators.dims import unknown_shape
 from translators.graph import FLOAT, Graph, Node, Value, is_integer, present
 
 Operand = Value | Array | float | Sequence[float]
-
-# Exporters write these for "no bound", so their exact values do not matter.
-_SENTINELS = [sign * (2**bits - offset) for bits in (31, 63) for offset in (1, 2) for sign in (1, -1)]
 
 
 class NeuralNetworkBuilder(Builder):
@@ -25,6 +23,8 @@ class NeuralNetworkBuilder(Builder):
     is given. Translators receive the ONNX graph's own values, with their types and shapes; the builder knows each one's
     blob, which is a float tensor, and of shape [1] for a scalar.
     """
+
+    largest_integer = LARGEST_EXACT_INTEGER
 
     def __init__(self) -> None:
         super().__init__()
@@ -130,7 +130,7 @@ def as_floats(array: Array) -> Array:
         floats = array.astype(np.float32, copy=False)
     if is_integer(array.dtype) and array.dtype.itemsize >= 4:
         large = [int(number) for number in array[np.abs(floats) >= LARGEST_EXACT_INTEGER]]
-        if inexact := [number for number in large if int(np.float32(number)) != number and number not in _SENTINELS]:
+        if inexact := [number for number in large if int(np.float32(number)) != number and not is_sentinel(number)]:
             raise Unsupported(f"it works on the integer {inexact[0]}, which Core ML's float32 cannot hold exactly")
     elif array.dtype == np.float64 and (np.isinf(floats) & np.isfinite(array)).any():
         raise Unsupported("it has a float64 constant beyond the range of Core ML's float32")

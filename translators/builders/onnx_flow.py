@@ -7,9 +7,6 @@ from translators.builders.onnx import OnnxBuilder
 from translators.dims import Shape, common_shape, is_static, unknown
 from translators.graph import BOOL, INT, Body, Graph, Size, Value
 
-# Up to this many steps are written out, since straight-line code runs on every device and keeps its shapes fixed.
-MOST_UNROLLED_STEPS = 32
-
 
 def branch(g: OnnxBuilder, condition: Value, then_arm: Graph[Value], else_arm: Graph[Value]) -> list[Value]:
     if [x.dtype for x in then_arm.outputs] != [x.dtype for x in else_arm.outputs] and not _guesses(then_arm, else_arm):
@@ -86,7 +83,7 @@ def scan(
 ) -> list[Value]:
     """`step(*states, *items)` returns the next states, then any rows. Returns the last states and the stacked rows."""
     count, length = len(states), g.dim(sequences[0], 0)
-    if isinstance(length, int) and 0 < length <= MOST_UNROLLED_STEPS:
+    if isinstance(length, int) and 0 < length <= g.most_unrolled_steps:
         rows = []
         for index in range(length):
             results = step(*states, *(g.Squeeze(g.slice(x, 0, index, index + 1), [0]) for x in sequences))

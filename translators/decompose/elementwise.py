@@ -100,3 +100,20 @@ def bit_shift(g: OnnxBuilder, x: Value, amount: Value, *, direction: str) -> Val
         return _as_type_of(g, g.Floor(real / factor), x)
     shifted = real * factor
     return _as_type_of(g, shifted - g.Floor(shifted / 2**bits) * 2**bits, x)
+
+
+def _log_of_root_sum(g: OnnxBuilder, x: Value, sign: int) -> Value:
+    """log(x + sqrt(x * x + sign)) for x from 0 up, without squaring a large x or losing a small one."""
+    large = g.Log(x) + g.Log(1 + g.Sqrt(1 + sign / x / x))
+    small = g.Log1p(x + x * x / (1 + g.Sqrt(x * x + 1))) if sign > 0 else g.Log(x + g.Sqrt((x - 1) * (x + 1)))
+    return g.Where(g.Greater(x, 2), large, small)
+
+
+@decompose("Asinh")
+def asinh(g: OnnxBuilder, x: Value) -> Value:
+    return g.cast(g.Sign(real := g.cast(x, FLOAT)) * _log_of_root_sum(g, g.Abs(real), 1), x.dtype)
+
+
+@decompose("Acosh")
+def acosh(g: OnnxBuilder, x: Value) -> Value:
+    return _log_of_root_sum(g, x, -1)

@@ -10,6 +10,22 @@ def _positions(g: OnnxBuilder, x: Value, axis: int) -> Value:
     return g.along(g.arange(g.dim(x, axis)), axis, x.rank)
 
 
+@decompose("Slice")
+def slice_(
+    g: OnnxBuilder, x: Value, starts: Value, ends: Value, axes: list[int] | None = None, steps: Value | None = None
+) -> Value | None:
+    """Steps that are computed at run time, as a Gather for each axis."""
+    if steps is None or steps.const is not None:
+        return None
+    for i, axis in enumerate(axes or range(starts.size(0))):
+        size, (start, end, step) = g.dim(x, axis), (g.cast(g.Gather(given, i), INT) for given in (starts, ends, steps))
+        start, end = (g.Where(g.Less(bound, 0), bound + size, bound) for bound in (start, end))
+        back = g.cast(g.Less(step, 0), INT)
+        rows = g.Range(g.Min(g.Max(start, 0), size - back), g.Min(g.Max(end, -back), size - back), step)
+        x = g.Gather(x, rows, axis=axis)
+    return x
+
+
 @decompose("GatherND")
 def gather_nd(g: OnnxBuilder, x: Value, indices: Value, *, batch_dims: int) -> Value | None:
     if not batch_dims:

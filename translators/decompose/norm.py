@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from registry import decompose
+from registry import Array, Unsupported, decompose
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import Value
 
@@ -11,6 +11,16 @@ _STASH_TYPE = {"stash_type": "targets compute in float32 at least as precisely"}
 def standardize(g: OnnxBuilder, x: Value, axes: Sequence[int], epsilon: float) -> Value:
     centred = x - g.ReduceMean(x, list(axes))
     return centred / g.Sqrt(g.ReduceMean(centred * centred, list(axes)) + epsilon)
+
+
+def normalized_shape(x: Value, axis: int, scale: Array, bias: Array | None) -> list[int]:
+    """The shape that a target's own layer normalization needs for its scale and bias."""
+    count = x.rank - x.axis(axis)
+    if max(scale.ndim, 0 if bias is None else bias.ndim) > count:
+        raise Unsupported("its scale or bias varies along an axis that is not normalized")
+    # Where the scale has a size other than 1, the input must have that size too.
+    sizes = (1,) * (count - scale.ndim) + scale.shape
+    return [size if size > 1 else x.size(position - count) for position, size in enumerate(sizes)]
 
 
 def local_response(

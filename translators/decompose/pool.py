@@ -1,4 +1,5 @@
 import math
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Literal
@@ -19,8 +20,10 @@ class Padding:
     overhang: list[Size]
 
     @staticmethod
-    def of(g: OnnxBuilder, x: Value, window: Window, ceil_mode: bool = False, keep_last: bool = False) -> "Padding":
-        """`keep_last` keeps a last window that starts past the input, which ONNX drops."""
+    def of(
+        g: OnnxBuilder, x: Value, window: Window, ceil_mode: bool = False, keep_last: Container[int] = ()
+    ) -> "Padding":
+        """The axes in `keep_last` keep a last window that starts past the input, which ONNX drops."""
         if window.same:
             return Padding(*same_padding(g, x, window), [0] * window.rank)
         padding = Padding(list(window.before), list(window.after), [0] * window.rank)
@@ -28,7 +31,7 @@ class Padding:
             if ceil_mode and window.auto_pad == "NOTSET" and stride > 1:
                 filled = g.dim(x, 2 + axis) + window.before[axis]
                 last_start = (filled + window.after[axis] - span + stride - 1) // stride * stride
-                if not keep_last:
+                if axis not in keep_last:
                     last_start = g.minimum(last_start, (filled - 1) // stride * stride)
                 padding.overhang[axis] = g.maximum(last_start + span - filled - window.after[axis], 0)
         return padding

@@ -18,6 +18,17 @@ _register_arg("ArgMax")
 _register_arg("ArgMin")
 
 
+@decompose("CumSum")
+def cum_sum(g: OnnxBuilder, x: Value, axis: Value, *, exclusive: int, reverse: int) -> Value | None:
+    """An axis that is chosen at run time picks among the sums along each."""
+    if axis.const is not None:
+        return None
+    y, *others = (g.CumSum(x, candidate, exclusive=exclusive, reverse=reverse) for candidate in range(x.rank))
+    for candidate, other in enumerate(others, 1):
+        y = g.Where(g.Equal(g.Mod(g.scalar(axis), x.rank), candidate), other, y)
+    return y
+
+
 @decompose("CumProd")
 def cum_prod(g: OnnxBuilder, x: Value, axis: int, *, exclusive: int, reverse: int) -> Value:
     size = x.size(axis)

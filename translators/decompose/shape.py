@@ -17,6 +17,12 @@ def reshape(g: OnnxBuilder, x: Value, shape: Value, *, allowzero: int) -> Value 
     return g.Reshape(x, g.Where(g.Equal(shape, 0), copied, shape), allowzero=1)
 
 
+@decompose("Flatten")
+def flatten(g: OnnxBuilder, x: Value, *, axis: int) -> Value:
+    sizes = g.dims(x)
+    return g.Reshape(x, [g.count(sizes[:axis]), g.count(sizes[axis:])], allowzero=1)
+
+
 @decompose("Expand")
 def expand(g: OnnxBuilder, x: Value, shape: Value) -> Value:
     if x.dtype == BOOL:

@@ -11,7 +11,8 @@ def as_blob(g: OnnxBuilder, x: Value) -> Value:
 
 
 def _retyped(g: OnnxBuilder, x: Value, dtype: DType) -> Value:
-    source = x.producer.inputs[0] if x.producer and x.producer.op == "Cast" else None
+    """Undoes `as_blob`, so that indices and flags do not pass through floats."""
+    source = x.producer.inputs[0] if x.dtype == FLOAT and x.producer and x.producer.op == "Cast" else None
     return g.cast(source or x, dtype)
 
 

@@ -35,11 +35,11 @@ def convolution(
     b = read_weights(bias, [outputChannels], "bias") if hasBias else None
     if not isDeconvolution:
         w = kernel or g.constant(read_weights(weights, [outputChannels, kernelChannels, *window.kernel]))
-        return on_images(g, x, lambda image: _convolve(g, image, w, b, window, groups))
+        return on_images(g, x, lambda image: convolve(g, image, w, b, window, groups))
     if kernel is not None:
         raise Invalid("a deconvolution cannot take its weights as an input")
     w = g.constant(read_weights(weights, [kernelChannels, outputChannels // groups, *window.kernel], channel_axis=1))
-    return on_images(g, x, lambda image: _deconvolve(g, image, w, b, window, groups, outputShape))
+    return on_images(g, x, lambda image: deconvolve(g, image, w, b, window, groups, outputShape))
 
 
 @nn_to_onnx("convolution3d")
@@ -90,18 +90,18 @@ def convolution_3d(
     b = read_weights(bias, [outputChannels], "bias") if hasBias else None
     if isDeconvolution:  # the schema's comment has the first two axes swapped; Apple's converter writes this order
         w = g.constant(read_weights(weights, [inputChannels, outputChannels // groups, *window.kernel]))
-        return _deconvolve(g, x, w, b, window, groups, outputShape)
+        return deconvolve(g, x, w, b, window, groups, outputShape)
     w = g.constant(read_weights(weights, [outputChannels, inputChannels // groups, *window.kernel]))
-    return _convolve(g, x, w, b, window, groups)
+    return convolve(g, x, w, b, window, groups)
 
 
-def _convolve(g: OnnxBuilder, x: Value, w: Value, bias: Array | None, window: Window, groups: int) -> Value:
+def convolve(g: OnnxBuilder, x: Value, w: Value, bias: Value | Array | None, window: Window, groups: int) -> Value:
     x, window = explicitly_padded(g, x, window)
     return g.Conv(x, w, bias, group=groups, **window.attributes)
 
 
-def _deconvolve(
-    g: OnnxBuilder, x: Value, w: Value, bias: Array | None, window: Window, groups: int, output_shape: list[int]
+def deconvolve(
+    g: OnnxBuilder, x: Value, w: Value, bias: Value | Array | None, window: Window, groups: int, output_shape: list[int]
 ) -> Value:
     before: list[Size] = list(window.before)
     after: list[Size] = list(window.after)

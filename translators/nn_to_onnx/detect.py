@@ -1,7 +1,8 @@
 import math
 
-from registry import nn_to_onnx
+from registry import Invalid, nn_to_onnx
 from translators.builders.onnx import OnnxBuilder
+from translators.dims import is_static, product
 from translators.graph import FLOAT, Size, Value
 from translators.nn_to_onnx.blobs import as_blob, as_count
 
@@ -46,3 +47,13 @@ def non_maximum_suppression(
 
     indices = g.pad(g.Where(kept, as_blob(g, order), -1), spare, -1)
     return [pick(boxes), pick(scores), indices, g.ReduceSum(g.cast(kept, FLOAT), [1], keepdims=0)]
+
+
+def classify(g: OnnxBuilder, scores: Value, labels: Value) -> list[Value]:
+    """A classifier's label as [N], and its scores as [N, labels]."""
+    count, shape = labels.size(0), scores.shape
+    tails = [product(shape[axis:]) for axis in range(scores.rank)]
+    if count not in tails and is_static(shape[1:] or shape):
+        raise Invalid(f"the classifier has {count} labels, and scores of the shape {list(shape)}")
+    rows = g.Reshape(scores, [-1, count])
+    return [g.Gather(labels, g.ArgMax(rows, axis=1, keepdims=0)), rows]

@@ -56,7 +56,7 @@ def range_dynamic(
     return g.Range(g.scalar(start) if start else startValue, g.scalar(end), g.scalar(step) if step else stepSizeValue)
 
 
-def _seed(g: OnnxBuilder, seed: int) -> float | None:
+def seed_attribute(g: OnnxBuilder, seed: int) -> float | None:
     g.warn(
         f"layer {g.origin[1]!r} draws random numbers: from the same distribution as in Core ML, but not the same ones"
     )
@@ -64,11 +64,11 @@ def _seed(g: OnnxBuilder, seed: int) -> float | None:
 
 
 def _normal(g: OnnxBuilder, like: Value, seed: int, mean: float, deviation: float) -> Value:
-    return g.RandomNormalLike(like, mean=mean, scale=deviation, seed=_seed(g, seed))
+    return g.RandomNormalLike(like, mean=mean, scale=deviation, seed=seed_attribute(g, seed))
 
 
 def _uniform(g: OnnxBuilder, like: Value, seed: int, low: float = 0.0, high: float = 1.0) -> Value:
-    return g.RandomUniformLike(like, low=low, high=high, seed=_seed(g, seed))
+    return g.RandomUniformLike(like, low=low, high=high, seed=seed_attribute(g, seed))
 
 
 def _register_random(suffix: str, template: Callable[[OnnxBuilder, Any, Any], Value]) -> None:
@@ -121,5 +121,5 @@ def categorical(
     g: OnnxBuilder, x: Value, *, seed: int, numSamples: int, isLogits: bool, eps: float, temperature: float
 ) -> Value:
     logits = (x if isLogits else g.Log(x + (eps or 1e-10))) / (temperature or 1.0)
-    samples = g.Multinomial(g.Flatten(logits, axis=x.rank - 1), sample_size=numSamples, seed=_seed(g, seed))
+    samples = g.Multinomial(g.Flatten(logits, axis=x.rank - 1), sample_size=numSamples, seed=seed_attribute(g, seed))
     return as_blob(g, g.Reshape(samples, [*g.dims(x)[:-1], numSamples]))

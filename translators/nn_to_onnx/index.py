@@ -31,7 +31,7 @@ def _scatter(
     g: OnnxBuilder, op: str, x: Value, indices: Value, updates: Value, mode: ScatterMode, **axis: int
 ) -> Value:
     if mode == "SCATTER_DIV":
-        return x / g.op(op, g.full(g.Shape(x), 1), indices, updates, reduction="mul", **axis)
+        return x / g.op(op, g.full(g.Shape(x), 1, x.dtype), indices, updates, reduction="mul", **axis)
     reduction = {"SCATTER_UPDATE": None, "SCATTER_SUB": "add"}.get(mode, mode.removeprefix("SCATTER_").lower())
     return g.op(op, x, indices, -updates if mode == "SCATTER_SUB" else updates, reduction=reduction, **axis)
 
@@ -73,7 +73,7 @@ def slice_(
     return g.slice(x, {"CHANNEL_AXIS": -3, "HEIGHT_AXIS": -2, "WIDTH_AXIS": -1}[axis], startIndex, endIndex, stride)
 
 
-def _masked_slice(
+def masked_slice(
     g: OnnxBuilder,
     x: Value,
     begin: Value,
@@ -89,9 +89,7 @@ def _masked_slice(
     if squeezed.any():
         starts, strides = g.Where(squeezed, begin, starts), g.Where(squeezed, 1, strides)
         ends = g.Where(squeezed, g.Where(g.Equal(begin, -1), END, begin + 1), ends)
-    return as_blob(
-        g, g.squeeze(g.Slice(x, starts, ends, list(range(x.rank)), strides), np.flatnonzero(squeezed).tolist())
-    )
+    return g.squeeze(g.Slice(x, starts, ends, list(range(x.rank)), strides), np.flatnonzero(squeezed).tolist())
 
 
 def _mask(x: Value, flags: list[bool]) -> Array:
@@ -113,7 +111,7 @@ def slice_static(
 ) -> Value:
     settings = (beginIds, endIds, strides, _mask(x, beginMasks), _mask(x, endMasks))
     begin, end, steps, from_start, to_end = map(g.value, settings)
-    return _masked_slice(g, x, begin, end, steps, from_start, to_end, _mask(x, squeezeMasks))
+    return as_blob(g, masked_slice(g, x, begin, end, steps, from_start, to_end, _mask(x, squeezeMasks)))
 
 
 @nn_to_onnx("sliceDynamic")
@@ -135,7 +133,7 @@ def slice_dynamic(
 ) -> Value:
     if squeezed is not None and squeezed.const is None:
         raise Unsupported("input 'squeezeMasks' is computed at run time, so the output has no fixed rank")
-    return _masked_slice(
+    sliced = masked_slice(
         g,
         x,
         as_index(g, begin),
@@ -145,6 +143,7 @@ def slice_dynamic(
         as_bool(g, to_end) if to_end else g.value(_mask(x, endMasks)),
         _mask(x, squeezeMasks) if squeezed is None else np.asarray(squeezed.const, BOOL),
     )
+    return as_blob(g, sliced)
 
 
 @nn_to_onnx("sliceBySize")

@@ -36,7 +36,9 @@ def pooling(
 
     def emit(image: Value) -> Value:
         # Unlike ONNX, Core ML keeps a last window that starts past the input, unless there is padding.
-        padding = Padding.of(g, image, window, includeLastPixel is not None, keep_last=not any(window.pads))
+        padding = Padding.of(
+            g, image, window, includeLastPixel is not None, keep_last=() if any(window.pads) else (0, 1)
+        )
         if type != "L2":
             return pool(g, image, window, padding, type, count_pads=not avgPoolExcludePadding)
         return g.Sqrt(pool(g, image * image, window, padding, "SUM"))

@@ -48,7 +48,7 @@ def _as_blob(g: OnnxBuilder, rows: Value) -> Value:
     return g.unsqueeze(rows, [3, 4])
 
 
-def _run(g: OnnxBuilder, cell: Cell, x: Value, states: Sequence[Value | None], hidden: int) -> list[Value]:
+def run_cell(g: OnnxBuilder, cell: Cell, x: Value, states: Sequence[Value | None], hidden: int) -> list[Value]:
     """One forward pass over [S, B, C]. Returns every output as [S, B, H], then each last state as [1, B, H]."""
     initial = [state and g.Reshape(state, [1, -1, hidden]) for state in states]
     if cell.cell_clip is None or _cell_clip_can_wait(cell, x, initial[1]):
@@ -87,7 +87,7 @@ def _one_direction(
 ) -> list[Value]:
     """A reversed layer leaves its outputs in the order in which it computed them."""
     rows = _as_rows(g, x, cell.weights.size(1))
-    y, *last = _run(g, cell, g.flip(rows, 0) if reverse else rows, states, cell.recurrence.size(1))
+    y, *last = run_cell(g, cell, g.flip(rows, 0) if reverse else rows, states, cell.recurrence.size(1))
     return [_as_blob(g, result) for result in (y if every_step else last[0], *last)]
 
 

@@ -5,9 +5,10 @@ import numpy as np
 from onnx import helper
 
 from registry import Unsupported, onnx_to_nn
+from translators.analysis.values import is_whole
 from translators.builders.nn import NeuralNetworkBuilder
 from translators.graph import BOOL, Value, is_integer
-from translators.onnx_to_nn.numbers import is_whole, scalar_of, typed, wrapped
+from translators.onnx_to_nn.numbers import scalar_of, typed, wrapped
 
 
 def _register_layer(op: str, layer: str) -> None:

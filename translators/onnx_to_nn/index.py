@@ -1,13 +1,13 @@
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from registry import Unsupported, onnx_to_nn
-from translators.analysis.shapes import clamp_slice
 from translators.builders.nn import NeuralNetworkBuilder, Operand
 from translators.builders.nn_limits import LARGEST_EXACT_INTEGER, MAX_RANK
 from translators.dims import is_static
 from translators.graph import Value
+from translators.slices import masked_bounds
 
 Reduction = Literal["none", "add", "mul", "max", "min"]
 
@@ -86,7 +86,9 @@ def slice_(
     steps = steps or g.constant(np.ones(len(axes), int))
     if starts.const is not None and ends.const is not None and steps.const is not None:
         bounds = zip(starts.const.tolist(), ends.const.tolist(), steps.const.tolist(), strict=True)
-        return g.sliceStatic(x, **_static_bounds(x, dict(zip(axes, bounds, strict=True))))
+        columns = masked_bounds(x, dict(zip(axes, bounds, strict=True)), LARGEST_EXACT_INTEGER)
+        names = ("beginIds", "beginMasks", "endIds", "endMasks", "strides")
+        return g.sliceStatic(x, **dict(zip(names, columns, strict=True)))
 
     def for_every_axis(given: Value) -> Operand:
         """Clamped to what floats hold exactly, with 1 for the axes that are not sliced."""
@@ -102,20 +104,6 @@ def slice_(
     inputs = [x, for_every_axis(starts), for_every_axis(ends), *([] if steps.const is not None else [strides])]
     fixed = strides.tolist() if isinstance(strides, np.ndarray) else None
     return g.sliceDynamic(*inputs, strides=fixed, beginMasks=whole, endMasks=whole)
-
-
-def _static_bounds(x: Value, bounds: dict[int, tuple[int, int, int]]) -> dict[str, Any]:
-    rows = []
-    for axis, dim in enumerate(x.shape):
-        limit = LARGEST_EXACT_INTEGER if not isinstance(dim, int) else max(dim, LARGEST_EXACT_INTEGER)
-        start, bound, step = (min(max(number, -limit), limit) for number in bounds.get(axis, (0, limit, 1)))
-        end = None if bound == (limit if step > 0 else -limit) else bound
-        if isinstance(dim, int):
-            start, end, step = clamp_slice(dim, start, bound, step)
-        from_start = start == 0 if step > 0 else start == limit
-        rows.append((0 if from_start else start, from_start, end or 0, end is None, step))
-    names = ("beginIds", "beginMasks", "endIds", "endMasks", "strides")
-    return {name: list(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)}
 
 
 @onnx_to_nn("NonZero")

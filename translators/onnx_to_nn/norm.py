@@ -4,6 +4,7 @@ import numpy as np
 
 from registry import Array, Unsupported, onnx_to_nn
 from translators.builders.nn import NeuralNetworkBuilder
+from translators.decompose.norm import normalized_shape
 from translators.graph import Value
 
 _NO_EPSILON = 1e-30  # an epsilon of 0 would mean 1e-5
@@ -37,12 +38,7 @@ def instance_normalization(g: NeuralNetworkBuilder, x: Value, scale: Array, bias
 def layer_normalization(
     g: NeuralNetworkBuilder, x: Value, scale: Array, bias: Array | None = None, *, axis: int, epsilon: float
 ) -> Value:
-    dims = x.shape[x.axis(axis) :]
-    if max(scale.ndim, 0 if bias is None else bias.ndim) > len(dims):
-        raise Unsupported("its scale or bias varies along an axis that is not normalized")
-    # Where the scale has a size other than 1, the input must have that size too.
-    sizes = (1,) * (len(dims) - scale.ndim) + scale.shape
-    shape = [size if size > 1 else x.size(axis - len(dims)) for axis, size in enumerate(sizes)]
+    shape = normalized_shape(x, axis, scale, bias)
     gamma, beta = (np.broadcast_to(values, shape) for values in (scale, np.float32(0) if bias is None else bias))
     return g.layerNormalization(x, normalizedShape=shape, eps=epsilon, gamma=gamma, beta=beta)
 

@@ -3,9 +3,7 @@
 import numpy as np
 
 from translators.builders.nn import NeuralNetworkBuilder, as_floats
-from translators.graph import BOOL, DType, Value, is_integer, present
-
-_KEEP_WHOLE = {"Add", "Cast", "Clip", "Conv", "MatMul", "Max", "MaxPool", "Min", "Mul", "Reshape", "Sub", "Unsqueeze"}
+from translators.graph import DType, Value, is_integer
 
 
 def scalar_of(x: Value, beside: Value) -> float | None:
@@ -13,19 +11,6 @@ def scalar_of(x: Value, beside: Value) -> float | None:
     if x.const is None or x.const.size != 1 or x.rank > max(beside.rank, 1):
         return None
     return float(as_floats(x.const).item())
-
-
-def is_whole(x: Value, depth: int = 4) -> bool:
-    """Whether `x` is known to hold only whole numbers."""
-    if is_integer(x.dtype) or x.dtype == BOOL:
-        return True
-    if x.const is not None:
-        return bool((x.const == np.floor(x.const)).all())
-    if (node := x.producer) is None:
-        return False
-    if node.op in _KEEP_WHOLE and depth:
-        return all(is_whole(source, depth - 1) for source in present(node.inputs))
-    return node.op in ("Ceil", "Floor", "Round")
 
 
 def wrapped(g: NeuralNetworkBuilder, y: Value, dtype: DType) -> Value:

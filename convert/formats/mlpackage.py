@@ -1,0 +1,56 @@
+"""The folder of a `.mlpackage`: a manifest, and under `Data` a spec and its weights."""
+
+import json
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from convert.formats.coreml_schema import Model
+from convert.formats.files import inside, read_proto, staged
+from convert.formats.weight_blob import write_blob
+from registry import Array, ConversionError
+from translators.nn_weights import Message
+
+MODEL_PATH = "@model_path/"  # in a weight file's name, the folder of the spec
+WEIGHT_FILE = "weights/weight.bin"
+_MANIFEST, _AUTHOR = "Manifest.json", "com.apple.CoreML"
+
+
+def read_package(package: Path) -> tuple[Message, Path]:
+    """The spec, and the folder that it is in."""
+    try:
+        manifest = json.loads((package / _MANIFEST).read_text(encoding="utf-8-sig"))
+        path = inside(package / "Data", manifest["itemInfoEntries"][manifest["rootModelIdentifier"]]["path"])
+    except OSError as error:
+        raise ConversionError(
+            f"{str(package)!r} is not a package: {_MANIFEST} cannot be read ({error.strerror})"
+        ) from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise ConversionError(f"the manifest of {str(package)!r} does not lead to a model: {error}") from error
+    return read_proto(path, Model, "a Core ML model"), path.parent
+
+
+def write_package(target: Path, spec: Message, weights: Sequence[tuple[Array, np.dtype]]) -> None:
+    if target.exists() and not (target / _MANIFEST).is_file() and (target.is_file() or any(target.iterdir())):
+        raise ConversionError(f"{str(target)!r} exists and is not a package, so it is not replaced")
+    items = {"model.mlmodel": "CoreML Model Specification", "weights": "CoreML Model Weights"}
+    # Identifiers need only differ within a package, so fixed ones keep its bytes the same each time.
+    entries = {
+        str(uuid.uuid5(uuid.NAMESPACE_OID, name)): {
+            "author": _AUTHOR,
+            "description": text,
+            "name": name,
+            "path": f"{_AUTHOR}/{name}",
+        }
+        for name, text in items.items()
+    }
+    manifest = {"fileFormatVersion": "1.0.0", "itemInfoEntries": entries, "rootModelIdentifier": next(iter(entries))}
+    with staged(target) as draft:
+        folder = draft / "Data" / _AUTHOR
+        (folder / WEIGHT_FILE).parent.mkdir(parents=True)
+        (draft / _MANIFEST).write_text(json.dumps(manifest, indent=4), encoding="utf-8")
+        (folder / "model.mlmodel").write_bytes(spec.SerializeToString(deterministic=True))
+        with (folder / WEIGHT_FILE).open("wb") as file:
+            write_blob(file, weights)

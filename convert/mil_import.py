@@ -1,0 +1,118 @@
+"""One function of an ML Program as a built ONNX graph, which computes in float32, int64 and bool."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from convert.coreml_import import Imported, finish_output, warn_of_interface
+from convert.formats.coreml_features import is_image, read_input, read_metadata
+from convert.formats.mil_reader import FunctionReader, element_type, tensor_type
+from convert.interface import InputShapes, Port, check_input_shapes
+from convert.passes.dead_code import remove_dead_code
+from convert.passes.transposes import cancel_transposes
+from convert.walker import Call, Walker, translators_of
+from registry import ConversionError, mil_to_onnx
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import BOOL, FLOAT, INT, DType, Graph, Value, is_integer
+from translators.nn_weights import Message
+
+# These read how narrow their integers are, or are given labels.
+_TAKE_STORED_TYPES = ("classify", "constexpr_", "quantize")
+
+
+def import_program(
+    g: OnnxBuilder, spec: Message, folder: Path | None, input_shapes: InputShapes | None, function_name: str | None
+) -> Imported:
+    function, description = _choose_function(g, spec, function_name)
+    reader, metadata = FunctionReader(function, folder), read_metadata(spec.description)
+    metadata.output_descriptions = {feature.name: feature.shortDescription for feature in description.output}
+    declared = {item.name: item.type for item in function.inputs}
+    features = {feature.name: feature for feature in (*description.input, *description.state)}
+    if set(features) != set(declared) or not description.output:
+        raise ConversionError(f"the description's inputs {list(features)} or its outputs are not the function's")
+    warn_of_interface(g, description)
+    given = check_input_shapes(input_shapes, list(features))
+    ports = [_port(feature, declared[name]).pinned(given.get(name)) for name, feature in features.items()]
+    states = [feature.name for feature in description.state]
+    graph = replace(reader.graph, inputs=list(features), outputs=[*(f.name for f in description.output), *states])
+
+    def emit(*inputs: Value) -> list[Value]:
+        walker = Walker(g, [_Rule(g, reader.dtypes)], "ONNX has no counterpart to this op")
+        results = walker.walk(graph, *(_widened(g, x) for x in inputs))
+        walker.raise_refusals()
+        pairs = zip([*description.output, *description.state], results, strict=True)
+        return [finish_output(g, feature, _widened(g, y)) for feature, y in pairs]
+
+    built = g.subgraph(emit, [g.variable(port.dtype, port.symbolic_shape(), port.name) for port in ports])
+    if labels := _labels(graph):
+        metadata.user.setdefault("class_labels", json.dumps(labels, ensure_ascii=False))
+    names = [*(feature.name for feature in description.output), *(f"{name}_out" for name in states)]
+    return Imported(remove_dead_code(cancel_transposes(g, built)), ports, names, metadata)
+
+
+def _choose_function(g: OnnxBuilder, spec: Message, name: str | None) -> tuple[Message, Message]:
+    described = {function.name: function for function in spec.description.functions} or {"main": spec.description}
+    chosen = name or spec.description.defaultFunctionName or next(iter(described))
+    if chosen not in described or chosen not in spec.mlProgram.functions:
+        raise ConversionError(f"the program has no function {chosen!r}, only {', '.join(map(repr, described))}")
+    if name is None and len(described) > 1:
+        others = ", ".join(repr(other) for other in described if other != chosen)
+        g.warn(f"only the default function {chosen!r} is converted; --function chooses one of the others: {others}")
+    return spec.mlProgram.functions[chosen], described[chosen]
+
+
+def _port(feature: Message, declared: Message) -> Port:
+    """The function says which sizes are fixed. The description may fix more, or give the rank."""
+    try:
+        dtype, tensor = element_type(declared).dtype, tensor_type(declared)
+    except ValueError as error:
+        raise ConversionError(f"input {feature.name!r} is not a tensor: {error}") from error
+    dims = list(tensor.dimensions)
+    sizes = tuple(
+        dim.constant.size if dim.HasField("constant") else f"{feature.name}_{i}" for i, dim in enumerate(dims)
+    )
+    if is_image(feature):
+        return replace(port := read_input(feature), sizes=(sizes[0] if sizes else 1, *(port.sizes or ())))
+    is_variadic = tensor.rank < 0 or any(dim.unknown.variadic for dim in dims)
+    dtype = dtype if is_integer(dtype) or dtype == BOOL else FLOAT
+    return Port(feature.name, dtype, read_input(feature).sizes if is_variadic else sizes, feature.shortDescription)
+
+
+def _labels(graph: Graph[str]) -> list[object]:
+    for node in graph.nodes:
+        arguments = dict(zip(node.input_names or (), node.inputs, strict=False))
+        if node.op == "classify" and (key := arguments.get("classes")) in graph.constants:
+            return graph.constants[key or ""].tolist()
+    return []
+
+
+def _wide(dtype: DType) -> DType:
+    return dtype if dtype == BOOL or dtype.kind == "O" else INT if is_integer(dtype) else FLOAT
+
+
+def _widened(g: OnnxBuilder, x: Value) -> Value:
+    if x.dtype == _wide(x.dtype):
+        return x
+    return g.adopt(x.name, g.cast(x, _wide(x.dtype)) if x.const is None else g.constant(x.const.astype(_wide(x.dtype))))
+
+
+class _Rule:
+    """Widens each op's inputs, and gives its outputs the wide form of their declared types."""
+
+    def __init__(self, g: OnnxBuilder, dtypes: dict[str, DType]) -> None:
+        self._g, self._dtypes, self._translate = g, dtypes, translators_of(mil_to_onnx, g)
+        self._wide: dict[Value | None, Value] = {}
+
+    def __call__(self, call: Call) -> Sequence[Value] | None:
+        g, node = self._g, call.node
+        if not node.op.startswith(_TAKE_STORED_TYPES):
+            self._wide |= {x: _widened(g, x) for x in call.inputs if x and x.const is not None and x not in self._wide}
+            call.inputs = [self._wide.get(x, x) for x in call.inputs]
+        results = self._translate(call)
+        if results is None or node.op.startswith("constexpr_"):
+            return results
+        pairs = zip(node.outputs, results, strict=False)
+        return [
+            y if y.dtype.kind == "O" else g.cast(y, _wide(self._dtypes.get(name or "", y.dtype))) for name, y in pairs
+        ]

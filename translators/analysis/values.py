@@ -1,0 +1,49 @@
+"""What can be told of a tensor's values from the nodes that made it."""
+
+import numpy as np
+
+from translators.analysis.elements import elements_of
+from translators.dims import Symbol
+from translators.graph import BOOL, Value, is_integer, present
+
+_KEEP_WHOLE = {"Add", "Cast", "Clip", "Conv", "MatMul", "Max", "MaxPool", "Min", "Mul", "Reshape", "Sub", "Unsqueeze"}
+_KEEP_SIGN = {"Add", "Concat", "Div", "Expand", "Gather", "Mul", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
+_SENTINELS = [sign * (2**bits - offset) for bits in (31, 63) for offset in (0, 1, 2) for sign in (1, -1)]
+
+
+def is_sentinel(number: int) -> bool:
+    """Exporters write these for "no bound", so their exact values do not matter."""
+    return number in _SENTINELS
+
+
+def is_whole(x: Value, depth: int = 4) -> bool:
+    """Whether `x` is known to hold only whole numbers."""
+    if is_integer(x.dtype) or x.dtype == BOOL:
+        return True
+    if x.const is not None:
+        return bool((x.const == np.floor(x.const)).all())
+    if (node := x.producer) is None:
+        return False
+    if node.op in _KEEP_WHOLE and depth:
+        return all(is_whole(source, depth - 1) for source in present(node.inputs))
+    return node.op in ("Ceil", "Floor", "Round")
+
+
+def is_from_zero_up(x: Value, depth: int = 6) -> bool:
+    """Whether `x` is known to hold no negative number."""
+    if x.const is not None:
+        return bool((x.const >= 0).all())
+    if x.dtype.kind in "bu":
+        return True
+    if (known := elements_of(x)) is not None and all(
+        isinstance(e, Symbol) or (e is not None and e >= 0) for e in known.flat
+    ):
+        return True
+    if (node := x.producer) is None or not depth:
+        return False
+    if node.op in _KEEP_SIGN or (node.op == "Cast" and x.dtype.itemsize >= 4):
+        sources = present(node.inputs if node.op in ("Add", "Concat", "Div", "Mul") else node.inputs[:1])
+        return all(is_from_zero_up(source, depth - 1) for source in sources)
+    if node.op == "Range":
+        return all(is_from_zero_up(source, depth - 1) for source in present(node.inputs[::2]))
+    return node.op in ("ArgMax", "ArgMin", "NonZero", "Shape")

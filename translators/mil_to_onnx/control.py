@@ -1,0 +1,77 @@
+"""Branches, loops, states and lists. A list is held as a tensor with one row for each element."""
+
+from registry import Invalid, mil_to_onnx
+from translators.builders import onnx_flow as flow
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import BOOL, FLOAT, INT, Body, Value, is_integer
+
+
+def _widened(g: OnnxBuilder, body: Body, *inputs: Value) -> list[Value]:
+    """A block may return one of its constants as it is stored."""
+    return [y if y.dtype == BOOL else g.cast(y, INT if is_integer(y.dtype) else FLOAT) for y in body(*inputs)]
+
+
+@mil_to_onnx("cond")
+def cond(g: OnnxBuilder, pred: Value, *, true_block: Body, false_block: Body) -> list[Value]:
+    if pred.const is not None:
+        return true_block() if pred.const.item() else false_block()
+    arms = (g.subgraph(lambda block=block: _widened(g, block)) for block in (true_block, false_block))
+    return flow.branch(g, pred, *arms)
+
+
+@mil_to_onnx("while_loop")
+def while_loop(g: OnnxBuilder, loop_vars: tuple[Value, ...], *, condition: Body, body: Body) -> list[Value]:
+    def step(_: Value, *carried: Value) -> list[Value]:
+        results = _widened(g, body, *carried)
+        return [g.scalar(condition(*results)[0]), *results]
+
+    return flow.loop(g, None, g.scalar(condition(*loop_vars)[0]), loop_vars, step)
+
+
+@mil_to_onnx("read_state")
+def read_state(_: OnnxBuilder, input: Value) -> Value:
+    return input
+
+
+@mil_to_onnx("write_state")
+def write_state(_: OnnxBuilder, input: Value, data: Value) -> Value:
+    if input.rank != data.rank:
+        raise Invalid(f"it writes a tensor of rank {data.rank} to a state of rank {input.rank}")
+    return data
+
+
+@mil_to_onnx(
+    "make_list",
+    ignore={"dynamic_length": "a list of fixed length never needs to grow", "dtype": "its output says the same"},
+)
+def make_list(g: OnnxBuilder, elem_shape: tuple[Value, ...], init_length: Value | None = None) -> Value:
+    """A size that is a symbol's name is 1 until the first element is written."""
+    sizes = [size if is_integer(size.dtype) else 1 for size in elem_shape]
+    return g.full(g.Concat(*(g.Reshape(size, [-1]) for size in (init_length or 1, *sizes)), axis=0), 0)
+
+
+@mil_to_onnx("list_length")
+def list_length(g: OnnxBuilder, ls: Value) -> Value:
+    return g.value(g.dim(ls, 0))
+
+
+@mil_to_onnx("list_read")
+def list_read(g: OnnxBuilder, ls: Value, index: Value) -> Value:
+    return g.Gather(ls, g.scalar(index))
+
+
+@mil_to_onnx("list_gather")
+def list_gather(g: OnnxBuilder, ls: Value, indices: Value) -> Value:
+    return g.Gather(ls, indices)
+
+
+@mil_to_onnx("list_scatter")
+def list_scatter(g: OnnxBuilder, ls: Value, indices: Value, value: Value) -> Value:
+    missing = g.Max(g.ReduceMax(indices, keepdims=0) + 1 - g.dim(ls, 0), 0)
+    rows = g.pad(g.Expand(ls, [1, *g.dims(value)[1:]]), {0: (0, missing)})
+    return g.ScatterND(rows, g.Unsqueeze(indices, [1]), value)
+
+
+@mil_to_onnx("list_write")
+def list_write(g: OnnxBuilder, ls: Value, index: Value, value: Value) -> Value:
+    return list_scatter(g, ls, g.Reshape(index, [1]), g.Unsqueeze(value, [0]))

@@ -1,0 +1,71 @@
+from typing import Literal
+
+from registry import Array, mil_to_onnx
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import FLOAT, Value
+from translators.nn_to_onnx.conv import convolve, deconvolve
+from translators.windows import Window
+
+PadType = Literal["valid", "same", "same_lower", "custom"]
+
+
+def window_of(
+    kernel: list[int], strides: list[int] | None, dilations: list[int] | None, pad_type: PadType, pad: list[int] | None
+) -> Window:
+    if pad_type.startswith("same"):
+        return Window.of(kernel, strides, dilations, auto_pad="SAME_UPPER" if pad_type == "same" else "SAME_LOWER")
+    return Window.of(kernel, strides, dilations, pad[::2] + pad[1::2] if pad and pad_type == "custom" else None)
+
+
+def _kernel(weight: Value) -> list[int]:
+    return [weight.size(axis) for axis in range(2, weight.rank)]
+
+
+@mil_to_onnx("conv")
+def conv(
+    g: OnnxBuilder,
+    x: Value,
+    weight: Value,
+    bias: Value | None = None,
+    strides: list[int] | None = None,
+    pad_type: PadType = "valid",
+    pad: list[int] | None = None,
+    dilations: list[int] | None = None,
+    groups: int = 1,
+) -> Value:
+    return convolve(g, x, weight, bias, window_of(_kernel(weight), strides, dilations, pad_type, pad), groups)
+
+
+@mil_to_onnx("conv_quantized", ignore={"nbits": "the weight has one code in each element"})
+def conv_quantized(
+    g: OnnxBuilder,
+    x: Value,
+    weight: Value,
+    quantization_type: Literal["linear"],  # noqa: ARG001
+    quant_scale: Array,
+    quant_bias: Array,
+    strides: list[int] | None = None,
+    pad_type: PadType = "valid",
+    pad: list[int] | None = None,
+    dilations: list[int] | None = None,
+    groups: int = 1,
+) -> Value:
+    scale, offset = (g.along(g.constant(array.ravel()), 0, weight.rank) for array in (quant_scale, quant_bias))
+    return conv(g, x, g.cast(weight, FLOAT) * scale + offset, None, strides, pad_type, pad, dilations, groups)
+
+
+@mil_to_onnx("conv_transpose")
+def conv_transpose(
+    g: OnnxBuilder,
+    x: Value,
+    weight: Value,
+    bias: Value | None = None,
+    pad: list[int] | None = None,
+    output_shape: list[int] | None = None,
+    pad_type: PadType = "valid",
+    strides: list[int] | None = None,
+    dilations: list[int] | None = None,
+    groups: int = 1,
+) -> Value:
+    window = window_of(_kernel(weight), strides, dilations, pad_type, pad)
+    return deconvolve(g, x, weight, bias, window, groups, (output_shape or [])[2:])

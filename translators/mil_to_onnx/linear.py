@@ -1,0 +1,38 @@
+import math
+
+from registry import mil_to_onnx
+from translators.builders.onnx import OnnxBuilder
+from translators.decompose import linear as decompositions
+from translators.graph import BOOL, FLOAT, Value
+
+
+@mil_to_onnx("linear")
+def linear(g: OnnxBuilder, x: Value, weight: Value, bias: Value | None = None) -> Value:
+    weight, bias = g.cast(weight, x.dtype), bias and g.cast(bias, x.dtype)
+    if bias is not None and bias.const is not None and not bias.const.any():  # the op always has one
+        bias = None
+    if x.rank == 2 and x.dtype == FLOAT:
+        return g.Gemm(x, weight, bias, transB=1)
+    y = g.MatMul(x, g.Transpose(weight))
+    return y if bias is None else y + bias
+
+
+@mil_to_onnx("matmul")
+def matmul(g: OnnxBuilder, x: Value, y: Value, transpose_x: bool = False, transpose_y: bool = False) -> Value:
+    if x.dtype != y.dtype:
+        x, y = g.cast(x, FLOAT), g.cast(y, FLOAT)
+    x, y = (g.move_axis(m, -1, -2) if swap and m.rank > 1 else m for m, swap in ((x, transpose_x), (y, transpose_y)))
+    return g.MatMul(x, y)
+
+
+@mil_to_onnx("einsum")
+def einsum(g: OnnxBuilder, values: tuple[Value, ...], equation: str) -> Value:
+    return decompositions.einsum(g, *values, equation=equation)
+
+
+@mil_to_onnx("scaled_dot_product_attention")
+def attention(g: OnnxBuilder, query: Value, key: Value, value: Value, attn_mask: Value | None = None) -> Value:
+    scores = g.MatMul(query, g.move_axis(key, -1, -2)) / g.Sqrt(g.cast(g.dim(query, -1), FLOAT))
+    if attn_mask is not None:
+        scores = g.Where(attn_mask, scores, -math.inf) if attn_mask.dtype == BOOL else scores + attn_mask
+    return g.MatMul(g.Softmax(scores, axis=-1), value)

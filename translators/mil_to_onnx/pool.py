@@ -1,0 +1,29 @@
+from registry import mil_to_onnx
+from translators.builders.onnx import OnnxBuilder
+from translators.decompose.pool import Padding, pool
+from translators.graph import Value
+from translators.mil_to_onnx.conv import PadType, window_of
+
+
+def _register(name: str) -> None:
+    @mil_to_onnx(f"{name}_pool")
+    def pooling(
+        g: OnnxBuilder,
+        x: Value,
+        kernel_sizes: list[int],
+        pad_type: PadType,
+        strides: list[int] | None = None,
+        pad: list[int] | None = None,
+        ceil_mode: bool = False,
+        exclude_padding_from_average: bool = False,
+    ) -> Value:
+        window = window_of(kernel_sizes, strides, None, pad_type, pad)
+        unpadded = [axis for axis in range(window.rank) if not window.before[axis] + window.after[axis]]
+        padding = Padding.of(g, x, window, ceil_mode, keep_last=unpadded)
+        if name == "l2":
+            return g.Sqrt(pool(g, x * x, window, padding, "SUM"))
+        return pool(g, x, window, padding, "MAX" if name == "max" else "AVERAGE", not exclude_padding_from_average)
+
+
+for _name in ("avg", "l2", "max"):
+    _register(_name)

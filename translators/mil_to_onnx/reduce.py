@@ -1,0 +1,52 @@
+from registry import mil_to_onnx
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import FLOAT, Value
+
+_REDUCTIONS = {
+    **{"l1_norm": "L1", "l2_norm": "L2", "log_sum": "LogSum", "log_sum_exp": "LogSumExp", "max": "Max", "mean": "Mean"},
+    **{"min": "Min", "prod": "Prod", "sum": "Sum", "sum_square": "SumSquare"},
+}
+_NEED_FLOATS = ("L2", "LogSum", "LogSumExp", "Mean")
+_INDEX_TYPE = "indices are int64, whatever their declared type"
+
+
+def _register_reduction(name: str, kind: str) -> None:
+    @mil_to_onnx(f"reduce_{name}")
+    def reduction(g: OnnxBuilder, x: Value, axes: list[int] | None = None, keep_dims: bool = False) -> Value:
+        return g.op(
+            f"Reduce{kind}", g.cast(x, FLOAT) if kind in _NEED_FLOATS else x, axes or None, keepdims=int(keep_dims)
+        )
+
+
+def _register_arg(op: str) -> None:
+    @mil_to_onnx(f"reduce_{op.lower()}", ignore={"output_dtype": _INDEX_TYPE})
+    def arg(g: OnnxBuilder, x: Value, axis: int = -1, keep_dims: bool = False) -> Value:
+        return g.op(op, x, axis=axis, keepdims=int(keep_dims))
+
+
+for _name, _kind in _REDUCTIONS.items():
+    _register_reduction(_name, _kind)
+_register_arg("ArgMax")
+_register_arg("ArgMin")
+
+
+@mil_to_onnx(
+    "topk",
+    ignore={
+        "output_indices_dtype": _INDEX_TYPE,
+        "sort": "a sorted result is right either way",
+        "return_indices": "its outputs say the same",
+    },
+)
+def top_k(g: OnnxBuilder, x: Value, k: Value | None = None, axis: int = -1, ascending: bool = False) -> list[Value]:
+    return g.multi("TopK", 2, x, [k or 1], axis=axis, largest=int(not ascending))
+
+
+@mil_to_onnx("argsort")
+def argsort(g: OnnxBuilder, x: Value, axis: int = -1, ascending: bool = False) -> Value:
+    return g.multi("TopK", 2, x, [g.dim(x, axis)], axis=axis, largest=int(not ascending))[1]
+
+
+@mil_to_onnx("cumsum")
+def cumsum(g: OnnxBuilder, x: Value, axis: int = 0, exclusive: bool = False, reverse: bool = False) -> Value:
+    return g.CumSum(x, axis, exclusive=int(exclusive), reverse=int(reverse))

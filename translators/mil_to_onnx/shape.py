@@ -1,0 +1,151 @@
+from typing import Literal
+
+from registry import mil_to_onnx
+from translators.analysis.elements import elements_of
+from translators.builders.onnx import END, OnnxBuilder
+from translators.graph import INT, Size, Value
+from translators.nn_to_onnx import shape as layers
+
+
+@mil_to_onnx("reshape")
+def reshape(g: OnnxBuilder, x: Value, shape: Value) -> Value:
+    """A 0 copies the size at the same place from the right, or is 1 where there is none."""
+    known, count = elements_of(shape), shape.size(0)
+    if count and (known is None or any(size in (0, None) for size in known)):
+        shape = g.Where(g.Equal(shape, 0), [*[1] * count, *g.dims(x)][-count:], shape)
+    return g.Reshape(x, g.cast(shape, INT), allowzero=1 if shape.const is None else None)
+
+
+@mil_to_onnx("reshape_like")
+def reshape_like(
+    g: OnnxBuilder,
+    x: Value,
+    ref_tensors: tuple[Value, ...],
+    begins: tuple[Value, ...],
+    ends: tuple[Value, ...],
+    end_masks: tuple[Value, ...],
+) -> Value:
+    parts = zip(ref_tensors, begins, ends, end_masks, strict=True)
+    sizes = (g.Slice(g.Shape(like), [begin], [g.Where(to_end, END, end)]) for like, begin, end, to_end in parts)
+    return g.Reshape(x, g.Concat(*sizes, axis=0))
+
+
+@mil_to_onnx("expand_dims")
+def expand_dims(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
+    return g.unsqueeze(x, axes)
+
+
+@mil_to_onnx("squeeze")
+def squeeze(g: OnnxBuilder, x: Value, axes: list[int] | None = None) -> Value:
+    """A listed axis whose size is not 1 stays."""
+    if axes is None:
+        return g.squeeze(x, [axis for axis, dim in enumerate(x.shape) if dim == 1])
+    return g.squeeze(x, [axis for axis in axes if x.shape[x.axis(axis)] == 1 or not isinstance(x.shape[axis], int)])
+
+
+@mil_to_onnx("flatten2d")
+def flatten_2d(g: OnnxBuilder, x: Value, axis: int = 1) -> Value:
+    return g.Flatten(x, axis=axis)
+
+
+@mil_to_onnx("transpose")
+def transpose(g: OnnxBuilder, x: Value, perm: list[int]) -> Value:
+    return g.Transpose(x, perm=[x.axis(axis) for axis in perm])
+
+
+@mil_to_onnx("shape")
+def shape_(g: OnnxBuilder, x: Value) -> Value:
+    return g.Shape(x)
+
+
+@mil_to_onnx("concat")
+def concat(g: OnnxBuilder, values: tuple[Value, ...], axis: int, interleave: bool = False) -> Value:
+    parts = [x if x.rank else g.Unsqueeze(x, [0]) for x in values]
+    return layers.concat_nd(g, *parts, axis=axis, interleave=interleave)
+
+
+@mil_to_onnx("stack")
+def stack(g: OnnxBuilder, values: tuple[Value, ...], axis: int) -> Value:
+    return g.stack(values, axis)
+
+
+@mil_to_onnx("split")
+def split(
+    g: OnnxBuilder,
+    x: Value,
+    axis: int,
+    num_splits: int | None = None,
+    split_sizes: Value | None = None,
+    *,
+    output_count: int,
+) -> list[Value]:
+    count = num_splits or output_count
+    return g.multi("Split", output_count, x, split_sizes or [g.dim(x, axis) // count] * count, axis=axis)
+
+
+@mil_to_onnx("tile")
+def tile(g: OnnxBuilder, x: Value, reps: Value) -> Value:
+    return layers.tile(g, x, reps, reps=[])
+
+
+@mil_to_onnx("pad")
+def pad(
+    g: OnnxBuilder,
+    x: Value,
+    pad: Value,
+    mode: Literal["constant", "reflect", "replicate"] = "constant",
+    constant_val: float = 0.0,
+) -> Value:
+    """`pad` has a pair of amounts for each of the last axes."""
+    pairs = g.Reshape(g.Concat([0] * (2 * x.rank - pad.size(0)), pad, axis=0), [x.rank, 2])
+    amounts = g.Reshape(g.Transpose(pairs), [-1])
+    return g.Pad(x, amounts, constant_val if mode == "constant" else None, mode=mode.replace("replicate", "edge"))
+
+
+@mil_to_onnx("crop")
+def crop(g: OnnxBuilder, x: Value, crop_height: list[int], crop_width: list[int]) -> Value:
+    (top, bottom), (left, right) = crop_height, crop_width
+    return g.Slice(x, [top, left], [-bottom or END, -right or END], [-2, -1])
+
+
+@mil_to_onnx("depth_to_space")
+def depth_to_space(g: OnnxBuilder, x: Value, block_size: int) -> Value:
+    return g.DepthToSpace(x, blocksize=block_size)
+
+
+@mil_to_onnx("pixel_shuffle")
+def pixel_shuffle(g: OnnxBuilder, x: Value, upscale_factor: int) -> Value:
+    return g.DepthToSpace(x, blocksize=upscale_factor, mode="CRD")
+
+
+@mil_to_onnx("space_to_depth")
+def space_to_depth(g: OnnxBuilder, x: Value, block_size: int) -> Value:
+    return g.SpaceToDepth(x, blocksize=block_size)
+
+
+def _blocks(g: OnnxBuilder, x: Value, rows: int, columns: int, perm: list[int]) -> tuple[Value, list[Size]]:
+    """[N, C, H / rows, rows, W / columns, columns] in the order `perm`, and the sizes of its four outer axes."""
+    batch, channels, height, width = g.dims(x)
+    sizes = [batch, channels, height // rows, width // columns]
+    return g.Transpose(g.Reshape(x, [*sizes[:3], rows, sizes[3], columns]), perm=perm), sizes
+
+
+@mil_to_onnx("pixel_unshuffle")
+def pixel_unshuffle(g: OnnxBuilder, x: Value, downscale_factor: int) -> Value:
+    y, (batch, channels, *spatial) = _blocks(g, x, downscale_factor, downscale_factor, [0, 1, 3, 5, 2, 4])
+    return g.Reshape(y, [batch, channels * downscale_factor**2, *spatial])
+
+
+@mil_to_onnx("space_to_batch")
+def space_to_batch(g: OnnxBuilder, x: Value, block_shape: list[int], paddings: list[int]) -> Value:
+    (rows, columns), (top, bottom, left, right) = block_shape, paddings
+    y, (batch, *rest) = _blocks(g, g.pad(x, {2: (top, bottom), 3: (left, right)}), rows, columns, [3, 5, 0, 1, 2, 4])
+    return g.Reshape(y, [batch * rows * columns, *rest])
+
+
+@mil_to_onnx("batch_to_space")
+def batch_to_space(g: OnnxBuilder, x: Value, block_shape: list[int], crops: list[int]) -> Value:
+    (rows, columns), (batch, channels, height, width) = block_shape, g.dims(x)
+    batch //= rows * columns
+    y = g.Transpose(g.Reshape(x, [rows, columns, batch, channels, height, width]), perm=[2, 3, 4, 0, 5, 1])
+    return crop(g, g.Reshape(y, [batch, channels, height * rows, width * columns]), crops[:2], crops[2:])

@@ -1,0 +1,68 @@
+"""Floats cross the edge of a block in float32, so that their type does not depend on the path taken."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from registry import UnknownShape, onnx_to_mil
+from translators.builders.mil import MilBuilder, stored_type
+from translators.builders.mil_shapes import sizes_of
+from translators.dims import common_shape
+from translators.graph import Body, Graph, Value
+
+_NO_LIMIT = 2**31 - 1  # exporters write a while loop with this trip count, or a larger one
+
+
+def _exported(g: MilBuilder, results: Sequence[Value]) -> list[Value]:
+    """Each output of a block is made by an op of that block."""
+    variables = [g.cast(x, stored_type(x.dtype)) for x in results]
+    return [g.write("identity", {"x": x}, [g.variable(x.dtype, x.shape)])[0] for x in variables]
+
+
+def _scalar(g: MilBuilder, x: Value) -> Value:
+    return g.cast(g.squeeze(x, range(x.rank)), stored_type(x.dtype))
+
+
+def _either(g: MilBuilder, first: Sequence[Value], second: Sequence[Value]) -> list[Value]:
+    if any(a.rank != b.rank for a, b in zip(first, second, strict=True)):
+        raise UnknownShape("the rank of a result depends on the path taken, and an ML Program's tensors have one rank")
+    return [g.variable(a.dtype, common_shape(a.shape, b.shape) or ()) for a, b in zip(first, second, strict=True)]
+
+
+@onnx_to_mil("If")
+def if_(g: MilBuilder, condition: Value, *, then_branch: Body, else_branch: Body) -> list[Value]:
+    pred = _scalar(g, condition)
+    arms = [g.subgraph(partial(lambda body: _exported(g, body()), body)) for body in (then_branch, else_branch)]
+    return g.write(
+        "cond", {"pred": pred}, _either(g, *(arm.outputs for arm in arms)), true_block=arms[0], false_block=arms[1]
+    )
+
+
+@onnx_to_mil("Loop")
+def loop(
+    g: MilBuilder, trips: Value | None = None, condition: Value | None = None, *initial: Value, body: Body
+) -> list[Value]:
+    is_endless = trips is None or (trips.const is not None and trips.const.item() >= _NO_LIMIT)
+    limit = None if is_endless or trips is None else _scalar(g, trips)
+    starts = [g.constant(np.array(0)), _scalar(g, condition or g.constant(np.array(True))), *initial]
+    starts = [g.cast(x, stored_type(x.dtype)) for x in starts]
+
+    def test(iteration: Value, going: Value, *_: Value) -> list[Value]:
+        return _exported(g, [going]) if limit is None else [g.logical_and(x=going, y=g.less(x=iteration, y=limit))]
+
+    def step(iteration: Value, going: Value, *carried: Value) -> list[Value]:
+        go_on, *results = body(iteration, going, *carried)
+        return [g.add(x=iteration, y=1), *_exported(g, [_scalar(g, go_on), *results])]
+
+    # A carried value keeps a size only if the body is seen to keep it.
+    variables = _either(g, starts, starts)
+    while True:
+        block: Graph[Value] = g.subgraph(step, variables)
+        widened = _either(g, variables, block.outputs)
+        if all(sizes_of(a) == sizes_of(b) for a, b in zip(variables, widened, strict=True)):
+            break
+        variables = widened
+    check = g.subgraph(test, _either(g, variables, variables))
+    outputs = _either(g, variables, variables)
+    return g.write("while_loop", {"loop_vars": tuple(starts)}, outputs, condition=check, body=block)[2:]

@@ -1,0 +1,49 @@
+import numpy as np
+
+from registry import Array, Unsupported, onnx_to_mil
+from translators.builders.mil import MilBuilder
+from translators.graph import Value, is_integer
+
+_LARGEST_LINEAR_RANK = 3
+
+
+def _linear(g: MilBuilder, x: Value, weight: Array, bias: Array | None) -> Value:
+    """`weight` is [out, in]."""
+    if x.rank > _LARGEST_LINEAR_RANK:
+        y = g.matmul(x=x, y=weight, transpose_x=False, transpose_y=True)
+        return y if bias is None else g.add(x=y, y=bias)
+    return g.linear(x=x, weight=weight, bias=np.zeros(len(weight), np.float32) if bias is None else bias)
+
+
+@onnx_to_mil("Gemm")
+def gemm(g: MilBuilder, a: Value, b: Array, c: Array | None = None, *, alpha: float, beta: float, transB: int) -> Value:
+    weight = b if transB else b.T
+    if is_integer(a.dtype) or (c is not None and c.ndim and c.size != c.shape[-1]):
+        raise Unsupported("it is not a dense layer on floats with one bias for each output")
+    bias = None if c is None or not beta else np.broadcast_to(c.ravel() * np.float32(beta), len(weight))
+    return _linear(g, a, weight if alpha == 1 else weight * np.float32(alpha), bias)
+
+
+@onnx_to_mil("MatMul")
+def mat_mul(g: MilBuilder, a: Value, b: Value) -> Value:
+    if b.const is not None and b.rank == 2 and not is_integer(b.dtype):
+        return _linear(g, a, b.const.T, None)
+    (x, swap_x), (y, swap_y) = map(_before_swap, (a, b))
+    # A 1-D operand is reported to give wrong results.
+    x, y = g.unsqueeze(x, [0] * (a.rank == 1)), g.unsqueeze(y, [1] * (b.rank == 1))
+    z = g.matmul(x=x, y=y, transpose_x=swap_x, transpose_y=swap_y)
+    return g.squeeze(z, [z.rank - 2] * (a.rank == 1) + [z.rank - 1] * (b.rank == 1))
+
+
+def _before_swap(x: Value) -> tuple[Value, bool]:
+    """The op can transpose its operands itself."""
+    node, swap = x.producer, [*range(x.rank - 2), x.rank - 1, x.rank - 2]
+    if node and node.op == "Transpose" and node.attributes.get("perm") == swap and (source := node.inputs[0]):
+        return source, True
+    return x, False
+
+
+@onnx_to_mil("ScaledDotProductAttention")
+def attention(g: MilBuilder, query: Value, key: Value, value: Value, mask: Value | None = None) -> Value:
+    """Not an ONNX operator: the fusion pass makes it."""
+    return g.scaled_dot_product_attention(query=query, key=key, value=value, attn_mask=mask)

@@ -1,0 +1,38 @@
+import numpy as np
+
+from registry import Array, Unsupported, onnx_to_mil
+from translators.builders.mil import MilBuilder
+from translators.decompose.norm import normalized_shape
+from translators.graph import Value
+
+
+@onnx_to_mil("BatchNormalization", ignore={"momentum": "only training reads it"})
+def batch_normalization(
+    g: MilBuilder, x: Value, scale: Array, bias: Array, mean: Array, variance: Array, *, epsilon: float
+) -> Value:
+    if x.rank < 3:
+        raise Unsupported(f"its input has rank {x.rank}")
+    return g.batch_norm(x=x, mean=mean, variance=variance, gamma=scale, beta=bias, epsilon=epsilon)
+
+
+@onnx_to_mil("InstanceNormalization")
+def instance_normalization(g: MilBuilder, x: Value, scale: Array, bias: Array, *, epsilon: float) -> Value:
+    if x.rank not in (3, 4):
+        raise Unsupported(f"its input has rank {x.rank}")
+    return g.instance_norm(x=x, gamma=scale, beta=bias, epsilon=epsilon)
+
+
+@onnx_to_mil("LayerNormalization", ignore={"stash_type": "the program's precision decides"})
+def layer_normalization(
+    g: MilBuilder, x: Value, scale: Array, bias: Array | None = None, *, axis: int, epsilon: float
+) -> Value:
+    shape = normalized_shape(x, axis, scale, bias)
+    gamma, beta = np.broadcast_to(scale, shape), None if bias is None else np.broadcast_to(bias, shape)
+    return g.layer_norm(x=x, axes=list(range(x.axis(axis), x.rank)), gamma=gamma, beta=beta, epsilon=epsilon)
+
+
+@onnx_to_mil("LRN")
+def lrn(g: MilBuilder, x: Value, *, size: int, alpha: float, beta: float, bias: float) -> Value:
+    if x.rank not in (3, 4) or size % 2 == 0:  # Core ML centres an even window differently
+        raise Unsupported("it needs an input of rank 3 or 4, and an odd size")
+    return g.local_response_norm(x=x, size=size, alpha=alpha, beta=beta, k=bias)

@@ -1,0 +1,94 @@
+from typing import Literal
+
+import numpy as np
+
+from registry import Unsupported, onnx_to_mil
+from translators.analysis.elements import elements_of
+from translators.analysis.simplify import permutation
+from translators.builders.mil import MilBuilder
+from translators.dims import is_static
+from translators.graph import Value
+
+
+@onnx_to_mil("Reshape")
+def reshape(g: MilBuilder, x: Value, shape: Value, *, allowzero: int) -> Value:
+    """A 0 is never passed on: iOS 17 matches it from the right, and ONNX from the left."""
+    if not shape.size(0):
+        return g.squeeze(x, range(x.rank))
+    known = elements_of(shape)
+    if not allowzero and (known is None or any(size in (0, None) for size in known)):
+        raise Unsupported("input 'shape' may hold a 0, which copies a size")
+    if not x.rank:
+        return g.unsqueeze(x, range(shape.size(0)))
+    return g.reshape(x=x, shape=fixed_length(g, shape))
+
+
+def fixed_length(g: MilBuilder, shape: Value) -> Value:
+    """A 1-D tensor whose length Core ML can see."""
+    return shape if g.variable_of(shape).shape == shape.static_shape else g.reshape(x=shape, shape=[shape.size(0)])
+
+
+@onnx_to_mil("Squeeze")
+def squeeze(g: MilBuilder, x: Value, axes: list[int] | None = None) -> Value:
+    chosen = axes or [axis for axis, size in enumerate(x.static_shape) if size == 1]
+    return g.squeeze(x, sorted(x.axis(axis) for axis in chosen))
+
+
+@onnx_to_mil("Unsqueeze")
+def unsqueeze(g: MilBuilder, x: Value, axes: list[int]) -> Value:
+    return g.unsqueeze(x, sorted(axis % (x.rank + len(axes)) for axis in axes))
+
+
+@onnx_to_mil("Transpose")
+def transpose(g: MilBuilder, x: Value, *, perm: list[int] | None = None) -> Value:
+    return g.transpose(x=x, perm=permutation(x, perm))
+
+
+@onnx_to_mil("Shape")
+def shape_(g: MilBuilder, x: Value, *, start: int, end: int | None = None) -> Value:
+    return g.sizes(x, range(x.rank)[start:end])
+
+
+@onnx_to_mil("Concat")
+def concat(g: MilBuilder, *parts: Value, axis: int) -> Value:
+    return g.concat(values=parts, axis=parts[0].axis(axis), interleave=False)
+
+
+@onnx_to_mil("Split")
+def split(g: MilBuilder, x: Value, sizes: list[int] | None = None, *, axis: int, num_outputs: int = 0) -> list[Value]:
+    if not sizes:
+        step = -(-x.size(axis) // num_outputs)
+        sizes = [step] * (num_outputs - 1) + [x.size(axis) - step * (num_outputs - 1)]
+    if len(sizes) < 2 or min(sizes) < 1:
+        raise Unsupported("it has a single or an empty part")
+    return g.multi("split", x=x, split_sizes=sizes, axis=x.axis(axis))
+
+
+@onnx_to_mil("Expand")
+def expand(g: MilBuilder, x: Value, shape: Value) -> Value:
+    if shape.const is None or not is_static(x.shape):
+        raise Unsupported("its output's shape is computed at run time")
+    target = np.broadcast_shapes(x.static_shape, tuple(shape.const.tolist()))
+    added = len(target) - x.rank
+    repeats = [size // dim for size, dim in zip(target, (1,) * added + x.static_shape, strict=True)]
+    y = g.unsqueeze(x, range(added))
+    return g.tile(x=y, reps=repeats) if max(repeats) > 1 else y
+
+
+@onnx_to_mil("Tile")
+def tile(g: MilBuilder, x: Value, repeats: Value) -> Value:
+    return g.tile(x=x, reps=repeats)
+
+
+@onnx_to_mil("DepthToSpace")
+def depth_to_space(g: MilBuilder, x: Value, *, blocksize: int, mode: Literal["DCR", "CRD"]) -> Value:
+    if blocksize == 1:
+        return x
+    return (
+        g.depth_to_space(x=x, block_size=blocksize) if mode == "DCR" else g.pixel_shuffle(x=x, upscale_factor=blocksize)
+    )
+
+
+@onnx_to_mil("SpaceToDepth")
+def space_to_depth(g: MilBuilder, x: Value, *, blocksize: int) -> Value:
+    return x if blocksize == 1 else g.space_to_depth(x=x, block_size=blocksize)
