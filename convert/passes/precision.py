@@ -51,7 +51,13 @@ def float32_nodes(g: OnnxBuilder, graph: Graph[Value], is_kept: Callable[[Node[V
     chosen = {node for node in nodes if is_kept(node) or not any(map(_is_float, present(node.outputs)))}
     # Control flow does not run on the Neural Engine, and counts with floats often enough.
     chosen |= {inner for node in nodes for subgraph in node.subgraphs for inner in subgraph.all_nodes()}
-    return chosen | _making_indices(nodes) | _using_integers(nodes, masking) | _out_of_range(nodes)
+    return (
+        chosen
+        | _making_indices(nodes)
+        | _using_integers(nodes, masking)
+        | _out_of_range(nodes)
+        | _summing_squares(nodes)
+    )
 
 
 def _in_running_order(graph: Graph[Value]) -> Iterator[Node[Value]]:
@@ -131,4 +137,22 @@ def _out_of_range(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
             chosen.add(node)
             if node.op not in _BOUNDED:
                 (large if is_large else small).update(filter(_is_float, present(node.outputs)))
+    return chosen
+
+
+def _summing_squares(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
+    """A spelled-out norm, from its squares to their root: the square of 256 is already too large."""
+    chosen = {node for node in nodes if node.op in ("ReduceL2", "ReduceSumSquare")}
+    sums = {node.outputs[0] for node in chosen if node.op == "ReduceSumSquare"}
+    for node in nodes:
+        reads = present(node.inputs)
+        square = reads[0].producer if node.op in ("ReduceMean", "ReduceSum") else None
+        if square and (square.op == "Pow" or (square.op == "Mul" and square.inputs[0] is square.inputs[1])):
+            chosen |= {square, node}
+        elif node.op in _ARITHMETIC and not sums.isdisjoint(reads):
+            chosen.add(node)
+        else:
+            continue
+        if node.op not in ("Log", "Pow", "Sqrt"):
+            sums.add(node.outputs[0])
     return chosen

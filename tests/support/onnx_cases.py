@@ -8,6 +8,7 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+from support.programs import Package
 from support.running import assert_same, layer_kinds, run, to_onnx, to_spec
 
 # A model with named dimensions is run at both of these, and is also converted with the first pinned.
@@ -57,7 +58,7 @@ def parse(text, opset=18, **weights):
 
 
 def case(op, *inputs, opset=18, outputs=1, layer=None, judge="onnxruntime", domain="", **attributes):
-    """`layer` is a Core ML layer that must be used. `judge="reference"` is for forms that onnxruntime lacks."""
+    """`layer` is a NeuralNetwork layer that must be used. `judge="reference"` is for forms that onnxruntime lacks."""
     attributes = {name.rstrip("_"): value for name, value in attributes.items()}  # for those named like an argument
     names = ["" if x is None else f"in{i}" for i, x in enumerate(inputs)]
     fed = {name: x for name, x in zip(names, inputs, strict=True) if isinstance(x, Input)}
@@ -77,28 +78,34 @@ def case(op, *inputs, opset=18, outputs=1, layer=None, judge="onnxruntime", doma
     return pytest.param((model, fed, layer, judge), id=label[:120])
 
 
-def check(row):
+def check(row, to):
     model, inputs, layer, judge = row
     rng = np.random.default_rng(0)
     feeds = [{name: x.sample(sizes, rng) for name, x in inputs.items()} for sizes in SIZES]
     expected = [
         run(model, feed) if judge == "onnxruntime" else ReferenceEvaluator(model).run(None, feed) for feed in feeds
     ]
-    spec = to_spec(model)
-    back = to_onnx(spec)
-    for feed, outputs in zip(feeds, expected, strict=True):
-        assert_same(run(back, feed), outputs)
+    variants = [({}, feeds)]
     if any(isinstance(dim, str) for x in inputs.values() for dim in x.shape):
-        spec = to_spec(model, input_shapes={name: value.shape for name, value in feeds[0].items()})
-        assert_same(run(to_onnx(spec), feeds[0]), expected[0])
-    assert layer is None or layer in layer_kinds(spec)
+        variants.append(({"input_shapes": {name: value.shape for name, value in feeds[0].items()}}, feeds[:1]))
+    for options, used in variants:
+        written = Package(model, precision="float32", **options) if to == "mlpackage" else to_spec(model, **options)
+        back = to_onnx(written.path if to == "mlpackage" else written)
+        for feed, outputs in zip(used, expected, strict=False):
+            assert_same(run(back, feed), outputs)
+    if to == "mlpackage":
+        # Float16 and the other versions change only types and arguments, which coremltools checks as it loads.
+        assert all(Package(model, min_ios=version).ops() for version in (15, 18))
+    else:
+        assert layer is None or layer in layer_kinds(written)
 
 
 def table(*rows):
-    """A test of each row."""
+    """A test of each row, in each Core ML format."""
 
+    @pytest.mark.parametrize("to", ["mlmodel", "mlpackage"])
     @pytest.mark.parametrize("row", rows)
-    def test(row):
-        check(row)
+    def test(row, to):
+        check(row, to)
 
     return test

@@ -36,14 +36,18 @@ def to_onnx(spec, **options):
     return model
 
 
-def to_spec(model, **options):
-    """The converted network, checked by Apple's validator where MLMODEL_VALIDATOR names a build of it."""
-    network = convert_onnx(model, to="mlmodel", **options)
+def validate(path):
+    """By Apple's validator, where MLMODEL_VALIDATOR names a build of it."""
     if validator := os.environ.get("MLMODEL_VALIDATOR"):
-        with tempfile.TemporaryDirectory() as folder:
-            network.save(path := Path(folder) / "model.mlmodel")
-            verdict = subprocess.run([validator, path], capture_output=True, text=True, check=False)
+        verdict = subprocess.run([validator, path], capture_output=True, text=True, check=False)
         assert verdict.returncode == 0, verdict.stdout
+
+
+def to_spec(model, **options):
+    network = convert_onnx(model, to="mlmodel", **options)
+    with tempfile.TemporaryDirectory() as folder:
+        network.save(path := Path(folder) / "model.mlmodel")
+        validate(path)
     return network.spec
 
 

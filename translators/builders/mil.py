@@ -74,7 +74,8 @@ class MilBuilder(Builder):
         bound = {
             name: self._argument(value, used if name in data else None, floats) for name, value in arguments.items()
         }
-        outputs = self._attach(op, bound, BOOL if op in limits.GIVE_BOOLS else used)
+        earlier = _undone(op, bound)
+        outputs = [earlier] if earlier else self._attach(op, bound, BOOL if op in limits.GIVE_BOOLS else used)
         indices = limits.INDEX_OUTPUTS.get(op, ())
         is_back = wanted != FLOAT and op not in limits.GIVE_BOOLS
         return [self.cast(y, wanted) if is_back and i not in indices else y for i, y in enumerate(outputs)]
@@ -212,6 +213,19 @@ class MilBuilder(Builder):
             if list(axes) == list(range(x.rank))
             else self.gather(x=self.shape(x=x), indices=list(axes), axis=0)
         )
+
+
+def _undone(op: str, arguments: dict[str, Any]) -> Value | None:
+    """The variable that this op restores, if it only undoes the op before it."""
+    before = arguments["x"].producer if op in ("reshape", "transpose") else None
+    if before is None or before.op != op:
+        return None
+    given = dict(zip(before.input_names or (), present(before.inputs), strict=True))
+    if op == "transpose":
+        order = np.asarray(given["perm"].const)[arguments["perm"].const]
+        return given["x"] if order.tolist() == list(range(len(order))) else None
+    sizes = [dim if isinstance(dim, int) else None for dim in given["x"].shape]
+    return given["x"] if sizes == list(output_shapes(op, arguments)[0]) and sizes.count(None) < 2 else None
 
 
 def _fitted(array: Array, dtype: DType) -> Array:

@@ -53,6 +53,7 @@ def softmax(g: MilBuilder, x: Value, *, axis: int) -> Value:
 
 @onnx_to_mil("LogSoftmax")
 def log_softmax(g: MilBuilder, x: Value, *, axis: int) -> Value:
-    """The maximum comes off first, so that large inputs lose no digits."""
-    shifted = g.sub(x=x, y=g.reduce_max(x=x, axes=[x.axis(axis)], keep_dims=True))
-    return g.sub(x=shifted, y=g.reduce_log_sum_exp(x=shifted, axes=[x.axis(axis)], keep_dims=True))
+    """The maximum comes off first, so that large inputs lose no digits. A sum of products has lost those already."""
+    if not (x.producer and x.producer.op in ("Conv", "Gemm", "MatMul")):
+        x = g.sub(x=x, y=g.reduce_max(x=x, axes=[x.axis(axis)], keep_dims=True))
+    return g.sub(x=x, y=g.reduce_log_sum_exp(x=x, axes=[x.axis(axis)], keep_dims=True))

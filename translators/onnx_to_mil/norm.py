@@ -3,6 +3,7 @@ import numpy as np
 from registry import Array, Unsupported, onnx_to_mil
 from translators.builders.mil import MilBuilder
 from translators.decompose.norm import normalized_shape
+from translators.dims import is_static
 from translators.graph import Value
 
 
@@ -26,9 +27,14 @@ def instance_normalization(g: MilBuilder, x: Value, scale: Array, bias: Array, *
 def layer_normalization(
     g: MilBuilder, x: Value, scale: Array, bias: Array | None = None, *, axis: int, epsilon: float
 ) -> Value:
+    axes = list(range(x.axis(axis), x.rank))
+    if not is_static(x.shape[axes[0] :]) or max(scale.ndim, 0 if bias is None else bias.ndim) > len(axes):
+        y = g.layer_norm(x=x, axes=axes, epsilon=epsilon)
+        y = y if scale.size == 1 and scale.item() == 1 else g.mul(x=y, y=scale)
+        return y if bias is None else g.add(x=y, y=bias)
     shape = normalized_shape(x, axis, scale, bias)
     gamma, beta = np.broadcast_to(scale, shape), None if bias is None else np.broadcast_to(bias, shape)
-    return g.layer_norm(x=x, axes=list(range(x.axis(axis), x.rank)), gamma=gamma, beta=beta, epsilon=epsilon)
+    return g.layer_norm(x=x, axes=axes, gamma=gamma, beta=beta, epsilon=epsilon)
 
 
 @onnx_to_mil("LRN")
