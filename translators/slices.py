@@ -1,6 +1,6 @@
 """ONNX's slice bounds in the forms that Python and Core ML take."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from translators.graph import Value
@@ -29,3 +29,12 @@ def masked_bounds(x: Value, bounds: Mapping[int, tuple[int, int, int]], largest:
         from_start = start == 0 if step > 0 else start == limit
         rows.append((0 if from_start else start, from_start, end or 0, end is None, step))
     return [list(column) for column in zip(*rows, strict=True)]
+
+
+def may_start_too_early(x: Value, starts: Value, axes: Sequence[int], steps: Value | Sequence[int]) -> bool:
+    """Going backwards from before an axis, ONNX takes its first entry and Core ML nothing, so the start is clamped."""
+    known = steps.const if isinstance(steps, Value) else steps
+    backward = [i for i in range(len(axes)) if known is None or known[i] < 0]
+    if starts.const is None:
+        return bool(backward)
+    return any(starts.const[i] < -1 and not isinstance(x.shape[axes[i]], int) for i in backward)

@@ -109,6 +109,8 @@ class FunctionReader:
             items: Iterable[object] = getattr(tensor, field).values if (field := tensor.WhichOneof("value")) else ()
             if isinstance(items, bytes):
                 return _from_bytes(np.frombuffer(items, np.uint8), kind, shape)
+            if field and (field == "strings") != (kind.dtype.kind == "O"):
+                raise ValueError(f"it is declared as {kind.name} and stored as {field}")
             return (
                 np.array(items if field not in ("strings", "bools") else list(items)).astype(kind.dtype).reshape(shape)
             )
@@ -127,6 +129,8 @@ class FunctionReader:
 
 
 def _from_bytes(data: Array, kind: MilType, shape: list[int]) -> Array:
+    if kind.dtype.kind == "O":
+        raise ValueError("it is declared as text and stored as bytes")
     if not kind.bits:
         return data.view(kind.dtype).reshape(shape)
     values = unpack_bits(data, kind.bits, math.prod(shape)).reshape(shape)

@@ -146,7 +146,7 @@ def _summing_squares(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
     sums = {node.outputs[0] for node in chosen if node.op == "ReduceSumSquare"}
     for node in nodes:
         reads = present(node.inputs)
-        square = reads[0].producer if node.op in ("ReduceMean", "ReduceSum") else None
+        square = reads[0].producer if reads and node.op in ("ReduceMean", "ReduceSum") else None
         if square and (square.op == "Pow" or (square.op == "Mul" and square.inputs[0] is square.inputs[1])):
             chosen |= {square, node}
         elif node.op in _ARITHMETIC and not sums.isdisjoint(reads):

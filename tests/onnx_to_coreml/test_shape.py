@@ -15,6 +15,7 @@ test_reshaping = table(
     *(case("Flatten", IMAGE, axis=axis) for axis in (0, 1, -1, 4)),
     case("Squeeze", X("N", 1, 3, 1), [1, -1]),
     case("Squeeze", X(1, 1)),
+    case("Squeeze", X("N", "One", 3), [1]),
     case("Squeeze", X("N", 1), opset=11, axes=[1]),
     *(case("Unsqueeze", x, [0, -1]) for x in (X(), X("N", 3))),
     case("Transpose", IMAGE, perm=[0, 2, 3, 1]),

@@ -12,7 +12,7 @@ from support.programs import Package
 from support.running import assert_same, layer_kinds, run, to_onnx, to_spec
 
 # A model with named dimensions is run at both of these, and is also converted with the first pinned.
-SIZES = ({"N": 2, "D": 6, "H": 9, "W": 8, "S": 5}, {"N": 3, "D": 7, "H": 12, "W": 11, "S": 40})
+SIZES = ({"N": 2, "D": 6, "H": 9, "W": 8, "S": 5, "One": 1}, {"N": 3, "D": 7, "H": 12, "W": 11, "S": 40, "One": 1})
 
 
 @dataclass

@@ -13,7 +13,7 @@ from translators.builders import mil_limits as limits
 from translators.builders.base import Builder
 from translators.builders.mil_shapes import entries, output_shapes
 from translators.builders.nn_limits import MAX_RANK
-from translators.dims import Shape, unknown, unknown_shape
+from translators.dims import Shape, is_static, unknown, unknown_shape
 from translators.graph import BOOL, FLOAT, DType, Graph, Node, Value, is_integer, present
 from translators.mil_types import BY_DTYPE
 
@@ -201,7 +201,12 @@ class MilBuilder(Builder):
         return self.expand_dims(x=x, axes=list(axes)) if axes else x
 
     def squeeze(self, x: Value, axes: Sequence[int]) -> Value:
-        return self.op("squeeze", x=x, axes=list(axes)) if axes else x
+        if is_static([self.variable_of(x).shape[axis] for axis in axes]):
+            return self.op("squeeze", x=x, axes=list(axes)) if axes else x
+        # `squeeze` keeps an axis unless it can see that its size is 1.
+        dropped, zeros, ones = [axis in axes for axis in range(x.rank)], [0] * x.rank, [1] * x.rank
+        masks = {"begin_mask": [not flag for flag in dropped], "squeeze_mask": dropped}
+        return self.slice_by_index(x=x, begin=zeros, end=ones, stride=ones, end_mask=masks["begin_mask"], **masks)
 
     def sizes(self, x: Value, axes: Sequence[int]) -> Value:
         """Some of the sizes of `x`, as a 1-D tensor."""

@@ -104,7 +104,7 @@ def _slice(a: Any) -> Sizes:
         sizes.append(
             len(range(size)[None if from_start else begin : None if to_end else end : stride]) if is_known else None
         )
-    return sizes
+    return [size for size, is_dropped in zip(sizes, _known(a.squeeze_mask), strict=True) if not is_dropped]
 
 
 def _pad(a: Any) -> Sizes:

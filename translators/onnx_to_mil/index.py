@@ -7,7 +7,7 @@ from translators.analysis.values import is_from_zero_up
 from translators.builders.mil import INT32, MilBuilder
 from translators.dims import is_static
 from translators.graph import Value
-from translators.slices import masked_bounds
+from translators.slices import masked_bounds, may_start_too_early
 
 Reduction = Literal["none", "add", "mul", "max", "min"]
 
@@ -93,6 +93,8 @@ def slice_(
 ) -> Value:
     axes = [x.axis(axis) for axis in axes or range(starts.size(0))]
     steps = steps or [1] * len(axes)
+    if may_start_too_early(x, starts, axes, steps):
+        starts = g.maximum(x=starts, y=g.mul(x=g.sizes(x, axes), y=-1))
     if starts.const is not None and ends.const is not None:
         bounds = zip(starts.const.tolist(), ends.const.tolist(), steps, strict=True)
         return _slice(g, x, *masked_bounds(x, dict(zip(axes, bounds, strict=True)), _LARGEST_BOUND))
