@@ -7,6 +7,7 @@ from pathlib import Path
 
 import onnx
 import pytest
+from coremltools.converters.mil.mil.ops.registry import SSAOpRegistry
 from coremltools.proto import NeuralNetwork_pb2
 
 import convert
@@ -67,6 +68,16 @@ def test_every_layer_has_a_translator_that_declares_all_its_parameters():
         assert unread == ({"conditionVar", "conditionNetwork"} if name == "loop" else set()), (
             name
         )  # the reader inlines these
+
+
+def test_every_program_op_has_a_translator_that_declares_all_its_arguments():
+    # The reader takes constants itself, an update is written as `write_state`, and the last never leaves coremltools.
+    never_written = {"const", "coreml_update_state", "_const_symbolic"}
+    for name in set(SSAOpRegistry.core_ops) - never_written:
+        translator = registry.mil_to_onnx.translators[name]
+        arguments = {key for op in SSAOpRegistry.core_ops[name].values() for key in op.input_spec.input_types}
+        unread = arguments - {*translator.function.__annotations__, *translator.ignored}
+        assert all(key.startswith("_") for key in unread), (name, unread)
 
 
 def signature(schema):

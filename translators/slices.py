@@ -31,10 +31,10 @@ def masked_bounds(x: Value, bounds: Mapping[int, tuple[int, int, int]], largest:
     return [list(column) for column in zip(*rows, strict=True)]
 
 
-def may_start_too_early(x: Value, starts: Value, axes: Sequence[int], steps: Value | Sequence[int]) -> bool:
-    """Going backwards from before an axis, ONNX takes its first entry and Core ML nothing, so the start is clamped."""
+def may_pass_the_front(x: Value, bounds: Value, axes: Sequence[int], steps: Value | Sequence[int]) -> bool:
+    """Whether a backward slice may have a bound before its axis, which ONNX and Core ML clamp in different ways."""
     known = steps.const if isinstance(steps, Value) else steps
     backward = [i for i in range(len(axes)) if known is None or known[i] < 0]
-    if starts.const is None:
+    if bounds.const is None:
         return bool(backward)
-    return any(starts.const[i] < -1 and not isinstance(x.shape[axes[i]], int) for i in backward)
+    return any(bounds.const[i] < -1 and not isinstance(x.shape[axes[i]], int) for i in backward)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from support.onnx_cases import W, parse
-from support.running import assert_converts, assert_same, layer_kinds, run, to_onnx, to_spec
+from support.onnx_cases import W, assert_converts, parse
+from support.running import assert_same, layer_kinds, run, to_onnx, to_spec
 
 from convert import ConversionError, ConversionWarning
 

@@ -13,6 +13,7 @@ test_slice = table(
     case("Slice", DATA, given([4, 0]), given([0, 1]), [1, 0], given([-2, 1])),
     case("Slice", DATA, [-2], [END], [2], [-1]),
     *(case("Slice", DATA, start, [-END], [2], [-1]) for start in ([-100], given([-100]))),
+    case("Slice", DATA, [-2], [-10], [2], [-1]),
     case("Slice", DATA, [0, 1], [1, 3]),
     case("Slice", DATA, opset=9, starts=[1], ends=[1000], axes=[2]),
 )

@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 import onnx
 import pytest
-from support.onnx_cases import W, parse
-from support.running import assert_converts, run, to_spec
+from support.onnx_cases import W, assert_converts, parse
+from support.running import run, to_spec
 
 from convert import ConversionError, ConversionWarning
 

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx.backend.test.case.node import collect_testcases
+from support.programs import Package
 from support.running import assert_same, run, to_onnx, to_spec
 
 from convert import ConversionError
@@ -47,8 +48,9 @@ def plain_cases():
             yield pytest.param(case, id=case.name)
 
 
+@pytest.mark.parametrize("to", ["mlmodel", "mlpackage"])
 @pytest.mark.parametrize("case", list(plain_cases()))
-def test_case(case):
+def test_case(case, to):
     (first, *others), expected = case.data_sets[0]
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
@@ -59,7 +61,7 @@ def test_case(case):
         )
         tensor.name = declared.name
     try:
-        spec = to_spec(model)
+        written = to_spec(model) if to == "mlmodel" else Package(model, precision="float32")
     except ConversionError:
         assert MAY_BE_REFUSED.search(case.name)
         return
@@ -67,4 +69,5 @@ def test_case(case):
     tolerance = (
         {"rtol": 1e-2, "atol": 1e-2} if np.float16 in (first.dtype, expected[0].dtype) else {"rtol": 1e-3, "atol": 1e-4}
     )
-    assert_same(run(to_onnx(spec), {model.graph.input[0].name: first}), expected, **tolerance)
+    back = to_onnx(written if to == "mlmodel" else written.path)
+    assert_same(run(back, {model.graph.input[0].name: first}), expected, **tolerance)

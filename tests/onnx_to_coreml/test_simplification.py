@@ -4,8 +4,8 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from support.onnx_cases import W, parse
-from support.running import assert_converts, layer_kinds
+from support.onnx_cases import W, assert_converts, parse
+from support.running import layer_kinds
 
 FLATTEN_BY_HAND = """g (float[N,4,W] x) => (y) {
     shape = Shape(x) n = Gather(shape, zero) n1 = Unsqueeze(n, zeros) target = Concat<axis=0>(n1, rest)

@@ -8,7 +8,7 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from support.programs import Package
+from support.programs import Package, assert_program_converts
 from support.running import assert_same, layer_kinds, run, to_onnx, to_spec
 
 # A model with named dimensions is run at both of these, and is also converted with the first pinned.
@@ -55,6 +55,16 @@ def parse(text, opset=18, **weights):
     model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}, "local": 1]> {text}')
     model.graph.initializer.extend(numpy_helper.from_array(_array(value), name) for name, value in weights.items())
     return model
+
+
+def assert_converts(model, *feeds, **options):
+    """In both formats the model gives onnxruntime's numbers on each of `feeds`. Returns the NeuralNetwork's spec."""
+    assert_program_converts(model, *feeds, **options)
+    spec = to_spec(model, **options)
+    back = to_onnx(spec)
+    for feed in feeds:
+        assert_same(run(back, feed), run(model, feed))
+    return spec
 
 
 def case(op, *inputs, opset=18, outputs=1, layer=None, judge="onnxruntime", domain="", **attributes):

@@ -61,12 +61,3 @@ def assert_same(got, expected, rtol=1e-4, atol=1e-5):
     for value, want in zip(got, map(np.atleast_1d, expected), strict=True):
         assert value.shape == want.shape
         np.testing.assert_allclose(value.astype(float), want.astype(float), rtol, atol)
-
-
-def assert_converts(model, *feeds, **options):
-    """The model gives onnxruntime's numbers on each of `feeds` after conversion. Returns the Core ML spec."""
-    spec = to_spec(model, **options)
-    back = to_onnx(spec)
-    for feed in feeds:
-        assert_same(run(back, feed), run(model, feed))
-    return spec

@@ -14,8 +14,8 @@ def _positions(g: OnnxBuilder, x: Value, axis: int) -> Value:
 def slice_(
     g: OnnxBuilder, x: Value, starts: Value, ends: Value, axes: list[int] | None = None, steps: Value | None = None
 ) -> Value | None:
-    """Steps that are computed at run time, as a Gather for each axis."""
-    if steps is None or steps.const is not None:
+    """Steps that go backwards or are computed at run time, as a Gather for each axis."""
+    if steps is None or (steps.const is not None and steps.const.min() > 0):
         return None
     for i, axis in enumerate(axes or range(starts.size(0))):
         size, (start, end, step) = g.dim(x, axis), (g.cast(g.Gather(given, i), INT) for given in (starts, ends, steps))

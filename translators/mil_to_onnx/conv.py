@@ -44,6 +44,7 @@ def conv_quantized(
     quantization_type: Literal["linear"],  # noqa: ARG001
     quant_scale: Array,
     quant_bias: Array,
+    bias: Value | None = None,
     strides: list[int] | None = None,
     pad_type: PadType = "valid",
     pad: list[int] | None = None,
@@ -51,7 +52,7 @@ def conv_quantized(
     groups: int = 1,
 ) -> Value:
     scale, offset = (g.along(g.constant(array.ravel()), 0, weight.rank) for array in (quant_scale, quant_bias))
-    return conv(g, x, g.cast(weight, FLOAT) * scale + offset, None, strides, pad_type, pad, dilations, groups)
+    return conv(g, x, g.cast(weight, FLOAT) * scale + offset, bias, strides, pad_type, pad, dilations, groups)
 
 
 @mil_to_onnx("conv_transpose")

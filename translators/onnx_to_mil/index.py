@@ -7,7 +7,7 @@ from translators.analysis.values import is_from_zero_up
 from translators.builders.mil import INT32, MilBuilder
 from translators.dims import is_static
 from translators.graph import Value
-from translators.slices import masked_bounds, may_start_too_early
+from translators.slices import masked_bounds, may_pass_the_front
 
 Reduction = Literal["none", "add", "mul", "max", "min"]
 
@@ -37,6 +37,10 @@ def _one(x: Value, axis: int) -> range:
 
 @onnx_to_mil("Gather")
 def gather(g: MilBuilder, x: Value, indices: Value, *, axis: int) -> Value:
+    # coremltools fails to load a gather of one number from concatenated floats.
+    if x.rank == 1 and x.dtype.kind == "f" and not indices.rank and indices.const is not None:
+        one = g.constant(indices.const.reshape(1))
+        return g.squeeze(g.gather(x=x, indices=_gather_indices(g, one, x, range(1)), axis=0), [0])
     return g.gather(x=x, indices=_gather_indices(g, indices, x, _one(x, axis)), axis=x.axis(axis))
 
 
@@ -93,8 +97,10 @@ def slice_(
 ) -> Value:
     axes = [x.axis(axis) for axis in axes or range(starts.size(0))]
     steps = steps or [1] * len(axes)
-    if may_start_too_early(x, starts, axes, steps):
-        starts = g.maximum(x=starts, y=g.mul(x=g.sizes(x, axes), y=-1))
+    # An end far before the axis is only a way to leave it open.
+    closed = ends if ends.const is None else g.constant(ends.const * (ends.const > -_LARGEST_BOUND))
+    if may_pass_the_front(x, starts, axes, steps) or may_pass_the_front(x, closed, axes, steps):
+        raise Unsupported("it goes backwards, with a bound that may lie before its axis")
     if starts.const is not None and ends.const is not None:
         bounds = zip(starts.const.tolist(), ends.const.tolist(), steps, strict=True)
         return _slice(g, x, *masked_bounds(x, dict(zip(axes, bounds, strict=True)), _LARGEST_BOUND))

@@ -7,7 +7,7 @@ from translators.builders.nn import NeuralNetworkBuilder, Operand
 from translators.builders.nn_limits import LARGEST_EXACT_INTEGER, MAX_RANK
 from translators.dims import is_static
 from translators.graph import Value
-from translators.slices import masked_bounds, may_start_too_early
+from translators.slices import masked_bounds, may_pass_the_front
 
 Reduction = Literal["none", "add", "mul", "max", "min"]
 
@@ -84,7 +84,7 @@ def slice_(
 ) -> Value:
     axes = [x.axis(axis) for axis in axes or range(starts.size(0))]
     steps = steps or g.constant(np.ones(len(axes), int))
-    if may_start_too_early(x, starts, axes, steps):
+    if may_pass_the_front(x, starts, axes, steps):
         sizes = g.gather(g.getShape(x, rank=1), axes, axis=0)
         starts = g.maxBroadcastable(starts, g.multiply(sizes, alpha=-1))
     if starts.const is not None and ends.const is not None and steps.const is not None:
