@@ -28,6 +28,10 @@ def _is_close(number: float | None, expected: float) -> bool:
     return number is not None and math.isclose(number, expected, rel_tol=2e-5)
 
 
+def _fixed_sizes(x: Value) -> list[int | None]:
+    return [dim if isinstance(dim, int) else None for dim in x.shape]
+
+
 @dataclass
 class _Product:
     coefficient: float
@@ -239,7 +243,11 @@ class _Fuser:
         for scores, *mask in (terms, terms[::-1]):
             scaled = self._product(scores, alone=True)
             product = self._made_by(scaled.factors[0], "MatMul") if len(scaled.factors) == 1 else None
-            if product and scores.shape == logits.shape and all(m.rank >= 2 and m.shape[-1] != 1 for m in mask):
+            if (
+                product
+                and _fixed_sizes(scores) == _fixed_sizes(logits)
+                and all(m.rank >= 2 and m.shape[-1] != 1 for m in mask)
+            ):
                 query, keys = present(product.inputs)
                 return self._attend(query, keys, value, mask, scaled.coefficient, old)
         return None

@@ -86,3 +86,9 @@ def test_a_bidirectional_lstm_as_pytorch_exports_it():
         shape=[0, 0, -1],
     )
     assert assert_program_converts(model, {"x": W(5, 2, 3)}).kinds() == ["lstm"]
+
+
+def test_attention_with_a_mask_whose_sizes_are_its_own():
+    model = parse(f"g (float[N,S,4] x, float[B,1,T] mask) => (y) {{ {ATTENTION.format('two', -1)} }}", two=2.0)
+    package = assert_program_converts(model, {"x": W(2, 5, 4), "mask": W(2, 1, 5)}, min_ios=18)
+    assert package.kinds() == ["scaled_dot_product_attention"]
