@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from coremltools.converters.mil.mil import types
-from coremltools.libmilstoragepython import _BlobStorageReader
 from support.onnx_cases import W, parse
 from support.programs import Package, assert_program_converts
 from support.running import FIXTURES, assert_same, run, to_onnx
@@ -27,7 +26,7 @@ def contents(package):
 def test_apples_reader_finds_the_weights(precision, method):
     weights = {"a": W(3, 11), "b": W(11)}
     package = Package(parse("g (float[3,11] x) => (y) { t = Mul(x, a) y = Sub(t, b) }", **weights), precision=precision)
-    reader = _BlobStorageReader(os.path.join(package.model.weights_dir, "weight.bin"))
+    reader = ct.libmilstoragepython._BlobStorageReader(os.path.join(package.model.weights_dir, "weight.bin"))
     constants = package.spec.mlProgram.functions["main"].block_specializations["CoreML6"].operations
     offsets = {op.outputs[0].name: op.attributes["val"].blobFileValue.offset for op in constants}
     for name, array in weights.items():

@@ -7,6 +7,7 @@ from coremltools.converters.mil.mil import Builder as mb
 from coremltools.converters.mil.mil import Function, Program, get_new_symbol, types
 
 from support.onnx_cases import SIZES, Input
+from support.programs import require_apples_package_code
 from support.running import assert_same, run, to_onnx
 
 
@@ -28,6 +29,7 @@ def program(build, inputs, ios=18):
 
 def package(build, fed, ios=18, **options):
     """The program as an MLModel, with its ops as they were built unless `options` asks for passes."""
+    require_apples_package_code()
     options = {"pass_pipeline": ct.PassPipeline.EMPTY, "compute_precision": ct.precision.FLOAT32, **options}
     target = ct.target[f"iOS{ios}"]
     return ct.convert(program(build, fed, ios), minimum_deployment_target=target, skip_model_load=True, **options)

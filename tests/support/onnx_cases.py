@@ -8,7 +8,7 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from support.programs import Package, assert_program_converts
+from support.programs import APPLE_OPENS_PACKAGES, Package, assert_program_converts
 from support.running import assert_same, layer_kinds, run, to_onnx, to_spec
 
 # A model with named dimensions is run at both of these, and is also converted with the first pinned.
@@ -59,7 +59,8 @@ def parse(text, opset=18, **weights):
 
 def assert_converts(model, *feeds, **options):
     """In both formats the model gives onnxruntime's numbers on each of `feeds`. Returns the NeuralNetwork's spec."""
-    assert_program_converts(model, *feeds, **options)
+    if APPLE_OPENS_PACKAGES:
+        assert_program_converts(model, *feeds, **options)
     spec = to_spec(model, **options)
     back = to_onnx(spec)
     for feed in feeds:

@@ -1,11 +1,13 @@
 """ML Programs that we write, as Apple's code sees them, and run with float16's rounding."""
 
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
 import coremltools as ct
 import onnx
+import pytest
 from coremltools.converters.mil.frontend.milproto import helper, load
 from coremltools.converters.mil.mil import get_new_symbol
 from coremltools.proto import MIL_pb2
@@ -14,11 +16,20 @@ import registry
 from convert import convert_coreml, convert_onnx
 from support.running import assert_same, run, to_onnx, validate
 
+# coremltools opens packages with compiled code, which it has only for macOS and x86-64 Linux.
+APPLE_OPENS_PACKAGES = find_spec("coremltools.libmodelpackage") is not None
+
+
+def require_apples_package_code():
+    if not APPLE_OPENS_PACKAGES:
+        pytest.skip("this build of coremltools cannot open packages")
+
 
 class Package:
     """A converted model in a folder of its own. `program` is what coremltools makes of it, every type inferred anew."""
 
     def __init__(self, model, **options):
+        require_apples_package_code()
         self._folder = tempfile.TemporaryDirectory()
         self.path = Path(self._folder.name) / "model.mlpackage"
         convert_onnx(model, to="mlpackage", **options).save(self.path)
