@@ -214,3 +214,7 @@ onnx_to_nn = Direction("translators.onnx_to_nn")
 nn_to_onnx = Direction("translators.nn_to_onnx")
 mil_to_onnx = Direction("translators.mil_to_onnx")
 onnx_to_mil = Direction("translators.onnx_to_mil")
+mxnet_to_onnx = Direction("translators.mxnet_to_onnx")
+onnx_to_mxnet = Direction("translators.onnx_to_mxnet")
+classic_to_onnx = Direction("translators.classic_to_onnx")  # Core ML's trees, linear models and the like
+onnx_to_classic = Direction("translators.onnx_to_classic")

@@ -1,13 +1,13 @@
-"""Convert trained models between ONNX and Core ML: the same numbers, or the reason why not."""
+"""Convert trained models between ONNX, Core ML and MXNet: the same numbers, or the reason why not."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from convert.api import convert_coreml, convert_file, convert_onnx
+    from convert.api import convert_coreml, convert_file, convert_mxnet, convert_onnx
     from registry import ConversionError, ConversionWarning
 
-__all__ = ["ConversionError", "ConversionWarning", "convert_coreml", "convert_file", "convert_onnx"]
+__all__ = ["ConversionError", "ConversionWarning", "convert_coreml", "convert_file", "convert_mxnet", "convert_onnx"]
 
 
 def __getattr__(name: str) -> Any:

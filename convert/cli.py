@@ -7,22 +7,7 @@ from typing import Any
 
 import click
 
-Shapes = dict[str, tuple[int | str, ...]]
-
-
-def _parse_shapes(_context: click.Context, _option: click.Parameter, flags: tuple[str, ...]) -> Shapes:
-    shapes: Shapes = {}
-    for flag in flags:
-        name, _, text = flag.rpartition("=")
-        sizes = [size.strip() for size in text.split(",")] if text else []
-        if not name or not all((size.isdecimal() and int(size) > 0) or size.isidentifier() for size in sizes):
-            raise click.BadParameter(
-                f"{flag!r} is not of the form NAME=1,3,224,224, with positive numbers or names as sizes"
-            )
-        if name in shapes:
-            raise click.BadParameter(f"{name!r} is given twice")
-        shapes[name] = tuple(int(size) if size.isdecimal() else size for size in sizes)
-    return shapes
+from convert.commands.flags import interface_flags, source_flags, target_flags
 
 
 def _echo(text: str, *, err: bool = False) -> None:
@@ -33,28 +18,9 @@ def _echo(text: str, *, err: bool = False) -> None:
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
 @click.argument("source")
 @click.argument("target")
-@click.option(
-    "--input-shape",
-    "input_shapes",
-    metavar="NAME=D0,D1,...",
-    multiple=True,
-    callback=_parse_shapes,
-    help="Pin an input's shape, as in x=1,3,224,224. A name in place of a number stays dynamic. Once for each input.",
-)
-@click.option("--function", metavar="NAME", help="The function to convert, of a package that has several.")
-@click.option("--precision", type=click.Choice(["float16", "float32"]), help="Of a .mlpackage. The default is float16.")
-@click.option(
-    "--min-ios",
-    type=int,
-    metavar="VERSION",
-    help="The oldest iOS for a .mlpackage: 15, 16 (the default), 17, 18 or 26.",
-)
-@click.option(
-    "--keep-float32",
-    metavar="NAME",
-    multiple=True,
-    help="An operator type or a node to keep in float32. May be repeated.",
-)
+@source_flags
+@interface_flags
+@target_flags
 @click.option("--json", "as_json", is_flag=True, help="Print the result or the error as JSON.")
 @click.version_option(package_name="model-convert", message="model-convert %(version)s")
 def main(source: str, target: str, as_json: bool, **options: Any) -> None:

@@ -19,6 +19,7 @@ class Port:
     dtype: DType
     sizes: Sizes | None
     description: str = ""
+    declared: Sizes | None = None  # the file's own sizes, where the caller has given others
 
     def symbolic_shape(self) -> Shape:
         """Each dynamic dimension gets its own symbol, since exporters give unrelated ones the same name."""
@@ -38,7 +39,7 @@ class Port:
             raise ConversionError(
                 f"input {self.name!r} has the shape {show(declared)}, which {show(sizes)} does not fit"
             )
-        return replace(self, sizes=sizes)
+        return replace(self, sizes=sizes, declared=declared)
 
 
 @dataclass

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from registry import ConversionError, Direction, Invalid, Refusal, RefusedError, Translator, UnknownShape, Unsupported
+from convert.refusals import Refusals
+from registry import ConversionError, Direction, Invalid, Translator, Unsupported
 from translators.builders.base import Builder
-from translators.graph import Graph, Node, Value, present
+from translators.graph import Graph, Node, Value
 
 Index = ChainMap[Hashable, Value]
 
@@ -59,10 +60,7 @@ class Walker:
 
     def __init__(self, builder: Builder, rules: Sequence[Rule], missing: str) -> None:
         self._builder, self._rules, self._missing = builder, rules, missing
-        self._refusals: dict[Refusal, None] = {}
-        self._echoes: dict[
-            Refusal, None
-        ] = {}  # problems that may only follow from guessing at a refused node's outputs
+        self._refusals = Refusals()
         self._depth = 0
 
     def walk(self, graph: Graph[Any], *inputs: Value, around: Index | None = None) -> list[Value]:
@@ -90,8 +88,8 @@ class Walker:
         return [self._look_up(key, index, "an output of the graph is") for key in graph.outputs]
 
     def raise_refusals(self) -> None:
-        if refusals := self._refusals or self._echoes:
-            raise RefusedError(refusals)
+        if error := self._refusals.error():
+            raise error
 
     def _visit(self, node: Node[Any], index: Index) -> Sequence[Value | None]:
         reader = f"node {node.origin[1]!r} reads"
@@ -104,25 +102,20 @@ class Walker:
         for rule in () if problem else self._rules:
             try:
                 if (results := rule(Call(node, inputs, attributes))) is not None:
+                    self._builder.check_results(inputs, results)
                     return results
             except Unsupported as error:
                 problem = error
             except (ArithmeticError, IndexError, ValueError) as error:
                 problem = Invalid(f"its inputs and attributes do not fit together ({error})")
         problem = problem or Unsupported(self._missing, "replace the operator in the model, or end the model before it")
-        self._refuse(node, inputs, problem)
+        self._refusals.add(node, inputs, problem)
         return self._builder.stand_in(node, inputs, problem)
-
-    def _refuse(self, node: Node[Any], inputs: Sequence[Value | None], problem: Unsupported) -> None:
-        operator, name = node.origin
-        reason = str(problem) if node.op == operator else f"it needs {node.op}: {problem}"
-        is_echo = isinstance(problem, Invalid | UnknownShape) and any(value.guessed for value in present(inputs))
-        (self._echoes if is_echo else self._refusals)[Refusal(operator, name, reason, problem.remedy)] = None
 
     def _look_up(self, key: Hashable, index: Index, reader: str) -> Value:
         if isinstance(key, Value):
             return key
         if key not in index:
-            refusals = f"; and {RefusedError(self._refusals)}" if self._refusals else ""
+            refusals = f"; and {error}" if (error := self._refusals.error()) else ""
             raise ConversionError(f"{reader} {key!r}, which nothing before it produces{refusals}")
         return index[key]

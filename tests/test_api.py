@@ -57,7 +57,7 @@ def test_layers_whose_operators_changed_between_opsets(opset):
 
 def test_a_layer_that_an_old_opset_cannot_express():
     spec = network({"x": [3], "i": [1], "u": [1]}, "y", layer("scatter", "x i u", "y", mode="SCATTER_MAX"))
-    with pytest.raises(ConversionError, match=r"(?s)scatter.*opset 17 lacks.*'y'.*leave target_opset out"):
+    with pytest.raises(ConversionError, match=r"(?s)scatter.*opset 17 lacks.*'y'.*leave the opset out"):
         convert_coreml(spec, target_opset=17)
 
 
@@ -67,7 +67,7 @@ def test_a_layer_that_an_old_opset_cannot_express():
         (lambda: convert_onnx(ONNX, to="tflite"), "to='tflite'"),
         (lambda: convert_onnx(b"bytes"), "must be a path, not bytes"),
         (lambda: convert_coreml(onnx.ModelProto()), "must be a path, not ModelProto"),
-        (lambda: convert_coreml(MLMODEL, target_opset=3), "target_opset"),
+        (lambda: convert_coreml(MLMODEL, target_opset=3), "opset must be a number from 7"),
         (lambda: convert_coreml(MLMODEL, initial_types=["image"]), "initial_types"),
         (lambda: convert_onnx(onnx.ModelProto()), "no graph"),
         (lambda: convert_onnx(ONNX, input_shapes={"imgae": (1,)}), "no input 'imgae'.*did you mean 'image'"),

@@ -53,7 +53,14 @@ def test_converting_does_not_import_coremltools_or_the_other_direction():
 
 
 def test_the_public_surface():
-    assert dir(convert) == ["ConversionError", "ConversionWarning", "convert_coreml", "convert_file", "convert_onnx"]
+    assert dir(convert) == [
+        "ConversionError",
+        "ConversionWarning",
+        "convert_coreml",
+        "convert_file",
+        "convert_mxnet",
+        "convert_onnx",
+    ]
     assert all(getattr(convert, name).__doc__ for name in dir(convert))
 
 

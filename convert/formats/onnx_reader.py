@@ -21,7 +21,7 @@ _CONSTANT_TYPES = {"value_float": np.float32, "value_floats": np.float32, "value
 
 
 @dataclass
-class OnnxSource:
+class OnnxFile:
     graph: Graph[str]
     inputs: list[Port]
     metadata: Metadata
@@ -29,7 +29,7 @@ class OnnxSource:
     folder: Path | None
 
 
-def read_model(model: onnx.ModelProto, folder: Path | None) -> OnnxSource:
+def read_model(model: onnx.ModelProto, folder: Path | None) -> OnnxFile:
     if not model.graph.output:
         raise ConversionError("the model has no graph, or its graph has no outputs")
     graph = _Reader(_standard_opset(model.opset_import), folder).graph(model.graph)
@@ -38,7 +38,7 @@ def read_model(model: onnx.ModelProto, folder: Path | None) -> OnnxSource:
     if "" in (*graph.inputs, *graph.outputs) or len(set(graph.inputs)) < len(inputs):
         raise ConversionError("an input or output of the model has no name, or two inputs have the same one")
     functions = {_operator(f.domain, f.name, f.overload): f for f in model.functions}
-    return OnnxSource(graph, inputs, _metadata(model), functions, folder)
+    return OnnxFile(graph, inputs, _metadata(model), functions, folder)
 
 
 def read_function(

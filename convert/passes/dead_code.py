@@ -19,7 +19,7 @@ def sweep(graph: Graph[Value], always_kept: Container[str] = (), used: set[Value
     used.update(graph.outputs)
     live: list[Node[Value]] = []
     for node in reversed(graph.nodes):
-        if node.op in always_kept or not used.isdisjoint(node.outputs):
+        if node.op in always_kept or (node.problem and not node.outputs) or not used.isdisjoint(node.outputs):
             live.append(node)
             used.update(present(node.inputs))
             for subgraph in node.subgraphs:

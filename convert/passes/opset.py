@@ -41,7 +41,7 @@ def change_opset(g: OnnxBuilder, graph: Graph[Value], opset: int) -> Graph[Value
     nodes = list(remove_dead_code(graph).all_nodes())
     for node in nodes:
         _respell(g, node, opset)
-    remedy = f"leave target_opset out, or make it {DEFAULT_OPSET} or more"
+    remedy = f"leave the opset out, or make it {DEFAULT_OPSET} or more"
     if misfits := [node for node in nodes if not _fits(node, opset)]:
         raise RefusedError(
             {Refusal(*n.origin, f"it needs a form of {n.op} that opset {opset} lacks", remedy): None for n in misfits}

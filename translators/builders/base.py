@@ -35,6 +35,9 @@ class Builder(ABC):
     def constant(self, array: Array) -> Value:
         return Value(array.dtype, array.shape, array)
 
+    def check_results(self, inputs: Sequence[Value | None], results: Sequence[Value]) -> None:  # noqa: B027
+        """Raises if what a translator returned for a node with these inputs cannot be trusted."""
+
     @abstractmethod
     def adopt(self, key: Hashable, value: Value) -> Value:
         """Take `value` as the translation of the source's tensor `key`. Returns what its readers will be given."""

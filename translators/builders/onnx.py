@@ -32,6 +32,8 @@ class OnnxBuilder(Builder):
         self.opset = opset
         self.emptied = 0  # how many nodes turned run-time data into an empty tensor
         self.failing_branches = 0  # how many branches cannot run at the inputs' sizes
+        self.tensors: dict[str, Value] = {}  # of the source's main graph, by their names there
+        self.replacements: dict[str, Callable[[Value], Value]] = {}  # give what is read in place of a named tensor
         self._emitted: ChainMap[Hashable, list[Value]] = ChainMap()
         self._literals: dict[Hashable, Value] = {}
 
@@ -130,9 +132,17 @@ class OnnxBuilder(Builder):
             self._emitted = self._emitted.parents
 
     def adopt(self, key: Hashable, value: Value) -> Value:
-        if not value.name and isinstance(key, str):
-            value.name = key
+        if not isinstance(key, str):
+            return value
+        if len(self._scopes) == 1:
+            value = self.tensors[key] = self.replacements[key](value) if key in self.replacements else value
+        value.name = value.name or key
         return value
+
+    def check_results(self, inputs: Sequence[Value | None], results: Sequence[Value]) -> None:
+        """A result made from a guessed type or rank alone would let the refused node pass for dead code."""
+        if any(x.guessed for x in present(inputs)) and not any(y.guessed for y in results):
+            raise Invalid("it reads a node that cannot be converted")
 
     def stand_in(self, node: Node[Any], inputs: Sequence[Value | None], problem: Unsupported) -> list[Value]:
         """Guesses that the node keeps its first input's type and rank, as most do."""

@@ -1,14 +1,16 @@
 """ONNX as exporters write it, rebuilt in one walk: upgraded, inlined, with shapes known and constants folded."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 import onnx
 
-from convert.formats.onnx_reader import OnnxSource, read_function
-from convert.interface import Port
-from convert.passes.dead_code import remove_dead_code
+from convert.formats.files import read_proto
+from convert.formats.onnx_reader import read_function, read_model
+from convert.hub import Imported, Request
+from convert.interface import check_input_shapes
 from convert.walker import Call, Walker
 from registry import Invalid, upgrade
 from translators.builders.onnx import OnnxBuilder
@@ -22,8 +24,6 @@ _OBSOLETE_ATTRIBUTES = {
 
 
 class Importer:
-    """A node that cannot be imported stays in the graph with its problem, which counts only if the node is needed."""
-
     def __init__(
         self, g: OnnxBuilder, functions: Mapping[str, onnx.FunctionProto] | None = None, folder: Path | None = None
     ) -> None:
@@ -92,7 +92,22 @@ def _definition(schema: onnx.defs.OpSchema, call: Call) -> onnx.FunctionProto:
     return function
 
 
-def import_graph(g: OnnxBuilder, source: OnnxSource, inputs: Sequence[Port]) -> Graph[Value]:
-    walker = Importer(g, source.functions, source.folder).walker
-    values = [g.variable(port.dtype, port.symbolic_shape(), port.name) for port in inputs]
-    return remove_dead_code(g.subgraph(partial(walker.walk, source.graph), values))
+class OnnxSource:
+    format = "onnx"
+
+    def __init__(self, model: onnx.ModelProto, folder: Path | None) -> None:
+        """`folder` holds the model's external data."""
+        self._file = read_model(model, folder)
+
+    @staticmethod
+    def open(path: Path) -> "OnnxSource":
+        return OnnxSource(read_proto(path, onnx.ModelProto, "an ONNX model"), path.parent)
+
+    def load(self, g: OnnxBuilder, request: Request) -> Imported:
+        file = self._file
+        given = check_input_shapes(request.input_shapes, [port.name for port in file.inputs])
+        ports = [port.pinned(given.get(port.name)) for port in file.inputs]
+        walker = Importer(g, file.functions, file.folder).walker
+        values = [g.variable(port.dtype, port.symbolic_shape(), port.name) for port in ports]
+        graph = g.subgraph(partial(walker.walk, file.graph), values)
+        return Imported(graph, ports, list(file.graph.outputs), copy.deepcopy(file.metadata), file.graph)

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from convert.coreml_import import Imported, finish_output, warn_of_interface
 from convert.formats.coreml_features import is_image, read_input, read_metadata
 from convert.formats.mil_reader import FunctionReader, element_type, tensor_type
+from convert.hub import Imported
+from convert.importers.coreml_ports import finish_output, warn_of_interface
 from convert.interface import InputShapes, Port, check_input_shapes
-from convert.passes.dead_code import remove_dead_code
-from convert.passes.transposes import cancel_transposes
 from convert.walker import Call, Walker, translators_of
 from registry import ConversionError, mil_to_onnx
 from translators.builders.onnx import OnnxBuilder
@@ -40,7 +39,6 @@ def import_program(
     def emit(*inputs: Value) -> list[Value]:
         walker = Walker(g, [_Rule(g, reader.dtypes)], "ONNX has no counterpart to this op")
         results = walker.walk(graph, *(_widened(g, x) for x in inputs))
-        walker.raise_refusals()
         pairs = zip([*description.output, *description.state], results, strict=True)
         return [finish_output(g, feature, _widened(g, y)) for feature, y in pairs]
 
@@ -48,7 +46,7 @@ def import_program(
     if labels := _labels(graph):
         metadata.user.setdefault("class_labels", json.dumps(labels, ensure_ascii=False))
     names = [*(feature.name for feature in description.output), *(f"{name}_out" for name in states)]
-    return Imported(remove_dead_code(cancel_transposes(g, built)), ports, names, metadata)
+    return Imported(built, ports, names, metadata, graph)
 
 
 def _choose_function(g: OnnxBuilder, spec: Message, name: str | None) -> tuple[Message, Message]:

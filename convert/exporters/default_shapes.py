@@ -2,11 +2,9 @@
 
 import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
-from convert.formats.onnx_reader import OnnxSource
+from convert.hub import Imported, Load
 from convert.interface import Port, shape_flag
-from convert.onnx_import import import_graph
 from registry import ConversionError, Invalid
 from translators.builders.onnx import OnnxBuilder
 
@@ -15,17 +13,18 @@ _LARGEST_TRIED = 1024
 _MOST_NODE_VISITS = 100_000  # bounds the search to some seconds
 
 
-def find_default_shapes(source: OnnxSource, ports: Sequence[Port], emptied: int) -> list[tuple[int, ...]]:
+def find_default_shapes(load: Load, model: Imported, emptied: int) -> list[tuple[int, ...]]:
     """`emptied` is how many empty tensors the model has at any size. A size that adds to them is too small."""
-    groups = _groups(source.inputs, ports)
+    ports = model.inputs
+    groups = _groups(ports)
     if not groups:
         return [_shape(port, {}) for port in ports]
-    tries = max(len(_USUAL_SIZES), _MOST_NODE_VISITS // (1 + sum(1 for _ in source.graph.all_nodes())))
+    tries = max(len(_USUAL_SIZES), _MOST_NODE_VISITS // (1 + sum(1 for _ in model.source_graph.all_nodes())))
     first_problem, usable = None, None
     for sizes in itertools.islice(_candidates(groups), tries):
         shapes = [_shape(port, sizes) for port in ports]
         g = OnnxBuilder()
-        graph = import_graph(g, source, [replace(port, sizes=shape) for port, shape in zip(ports, shapes, strict=True)])
+        graph = load(g, {port.name: shape for port, shape in zip(ports, shapes, strict=True)}).graph
         problems = (
             f"{node.origin[1]!r}: {node.problem}" for node in graph.all_nodes() if isinstance(node.problem, Invalid)
         )
@@ -52,12 +51,12 @@ def _shape(port: Port, chosen: Mapping[Hashable, int]) -> tuple[int, ...]:
     )
 
 
-def _groups(declared: Sequence[Port], ports: Sequence[Port]) -> dict[Hashable, int | None]:
+def _groups(ports: Sequence[Port]) -> dict[Hashable, int | None]:
     """Each dynamic dimension with its likely size, if any: what its namesake was pinned to, or 1 for a batch."""
     pins = {
         name: size
-        for before, after in zip(declared, ports, strict=True)
-        for name, size in zip(before.sizes or (), after.sizes or (), strict=False)
+        for port in ports
+        for name, size in zip(port.declared or (), port.sizes or (), strict=False)
         if isinstance(name, str) and isinstance(size, int)
     }
     groups: dict[Hashable, int | None] = {}

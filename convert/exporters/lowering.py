@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from convert.onnx_import import Importer
+from convert.importers.onnx import Importer
 from convert.passes.dead_code import remove_dead_code
 from convert.passes.rank import reduce_rank
 from convert.passes.transposes import cancel_transposes

@@ -6,13 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from convert.coreml_import import Imported, finish_output, require_rank, warn_of_interface
 from convert.formats.coreml_features import channel_names, is_image, read_input, read_metadata
 from convert.formats.nn_reader import read_network
+from convert.hub import Imported
+from convert.importers.coreml_ports import finish_output, require_rank, warn_of_interface
+from convert.importers.nn_mapping import RECURRENT_LAYERS, ShapeMapping
 from convert.interface import InputShapes, check_input_shapes
-from convert.nn_mapping import RECURRENT_LAYERS, ShapeMapping
-from convert.passes.dead_code import remove_dead_code
-from convert.passes.transposes import cancel_transposes
 from convert.walker import Call, Walker, translators_of
 from registry import Array, ConversionError, nn_to_onnx
 from translators.builders.onnx import OnnxBuilder
@@ -43,24 +42,23 @@ def import_network(g: OnnxBuilder, spec: Message, input_shapes: InputShapes | No
         walker = Walker(g, [partial(_translate, g)], "ONNX has no counterpart to this layer")
         pairs = zip(description.input, inputs, strict=True)
         results = walker.walk(layers, *(mapping.blob(g, f, _preprocess(g, network, f, x)) for f, x in pairs))
-        walker.raise_refusals()
         outputs = []
         for feature, y in zip(description.output, results, strict=True):
             g.origin = ("output", feature.name)
-            require_rank(feature, y)
-            if labels is not None and _is_prediction(feature, description):
-                label, scores = classify(g, y, g.constant(labels))
+            if y.guessed:
+                outputs.append(y)
+            elif labels is not None and _is_prediction(feature, description):
+                label, scores = classify(g, require_rank(feature, y), g.constant(labels))
                 is_label = feature.name == description.predictedFeatureName
                 outputs.append(label if is_label else scores)
             else:
-                outputs.append(finish_output(g, feature, mapping.output(g, feature, y)))
+                outputs.append(finish_output(g, feature, mapping.output(g, feature, require_rank(feature, y))))
         return outputs
 
     graph = g.subgraph(emit, [g.variable(port.dtype, port.symbolic_shape(), port.name) for port in ports])
     if labels is not None:
         metadata.user.setdefault("class_labels", json.dumps(labels.tolist(), ensure_ascii=False))
-    graph = remove_dead_code(cancel_transposes(g, graph))
-    return Imported(graph, ports, [feature.name for feature in description.output], metadata)
+    return Imported(graph, ports, [feature.name for feature in description.output], metadata, layers)
 
 
 def _translate(g: OnnxBuilder, call: Call) -> Sequence[Value] | None:

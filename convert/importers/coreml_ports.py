@@ -1,22 +1,11 @@
-"""What the imports of Core ML's two kinds of network share."""
-
-from dataclasses import dataclass
+"""The inputs and outputs of Core ML's two kinds of network."""
 
 from convert.formats.coreml_features import is_image, tensor_type
 from convert.formats.coreml_schema import enum_name
-from convert.interface import Metadata, Port
 from registry import ConversionError, UnknownShape
 from translators.builders.onnx import OnnxBuilder
-from translators.graph import Graph, Value
+from translators.graph import Value
 from translators.nn_weights import Message
-
-
-@dataclass
-class Imported:
-    graph: Graph[Value]
-    inputs: list[Port]
-    output_names: list[str]
-    metadata: Metadata
 
 
 def warn_of_interface(g: OnnxBuilder, description: Message) -> None:
@@ -40,6 +29,8 @@ def require_rank(feature: Message, y: Value) -> Value:
 def finish_output(g: OnnxBuilder, feature: Message, y: Value) -> Value:
     """In the range and type that the feature declares."""
     g.origin = ("output", feature.name)
+    if y.guessed:
+        return y
     require_rank(feature, y)
     if is_image(feature) and enum_name(feature.type.imageType, "colorSpace") != "GRAYSCALE_FLOAT16":
         return g.Clip(g.cast(y, tensor_type(feature)), 0, 255)

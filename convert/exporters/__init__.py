@@ -1,0 +1,1 @@
+"""A built ONNX graph as each kind of target."""

@@ -1,0 +1,54 @@
+"""What importers and exporters pass each other: a model as a built ONNX graph."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from convert.interface import InputShapes, Metadata, Port
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import DType, Graph, Value
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller adds to a source file."""
+
+    input_shapes: InputShapes = field(default_factory=dict)
+    input_dtypes: Mapping[str, DType] = field(default_factory=dict)
+    function: str | None = None
+
+
+@dataclass
+class Imported:
+    """A node that could not be imported stays in `graph` with its problem, which counts only if an output needs it."""
+
+    graph: Graph[Value]
+    inputs: list[Port]
+    output_names: list[str]
+    metadata: Metadata
+    source_graph: Graph[str]  # as the file has it
+
+
+class Source(Protocol):
+    """A model that has been read. Loading it leaves it unchanged, so it can be loaded again at other sizes."""
+
+    @property
+    def format(self) -> str: ...
+
+    def load(self, g: OnnxBuilder, request: Request) -> Imported: ...
+
+
+class Load(Protocol):
+    """Builds the model as the caller's options ask for it. `input_shapes` pins it further."""
+
+    def __call__(self, g: OnnxBuilder, input_shapes: InputShapes | None = None) -> Imported: ...
+
+
+@dataclass
+class Exported:
+    model: Any  # a ModelProto, or an object with `save(path)`
+    imported: Imported
+    graph: Graph[Value]  # the target's operations, each with the source's node as its origin
+    warnings: list[str]
+    min_ios: int | None = None
+    summary: list[str] = field(default_factory=list)  # what else the caller should know of the target, a line each

@@ -1,0 +1,1 @@
+"""Each kind of source as a built ONNX graph."""

@@ -1,0 +1,38 @@
+"""A Core ML model of any kind as a source."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from convert.formats.coreml_schema import Model
+from convert.formats.files import read_proto
+from convert.formats.mlpackage import read_package
+from convert.hub import Imported, Request
+from convert.importers.mil import import_program
+from convert.importers.nn import NETWORK_KINDS, import_network
+from registry import ConversionError
+from translators.builders.onnx import OnnxBuilder
+from translators.nn_weights import Message
+
+
+@dataclass(frozen=True)
+class CoreMLSource:
+    spec: Message
+    folder: Path | None  # that the names of its weight files start from
+    format = "coreml"
+
+    @staticmethod
+    def open(path: Path) -> "CoreMLSource":
+        if path.is_dir() or path.suffix.lower() == ".mlpackage":
+            return CoreMLSource(*read_package(path))
+        return CoreMLSource(read_proto(path, Model, "a Core ML model"), path.parent)
+
+    def load(self, g: OnnxBuilder, request: Request) -> Imported:
+        kind = self.spec.WhichOneof("Type")
+        if kind == "mlProgram":
+            return import_program(g, self.spec, self.folder, request.input_shapes, request.function)
+        if request.function is not None:
+            raise ConversionError(f"only an ML Program has functions, and this model is of the kind {kind!r}")
+        if kind not in NETWORK_KINDS:
+            found = f"is of the kind {kind!r}" if kind else "holds no model"
+            raise ConversionError(f"this Core ML file {found}; only neural networks and ML Programs can be converted")
+        return import_network(g, self.spec, request.input_shapes)

@@ -1,0 +1,33 @@
+"""The refusals of a whole model, gathered so that they are reported at once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from registry import Invalid, Refusal, RefusedError, UnknownShape, Unsupported
+from translators.graph import Graph, Node, Value, present
+
+
+class Refusals:
+    def __init__(self) -> None:
+        self._certain: dict[Refusal, None] = {}
+        self._echoes: dict[Refusal, None] = {}  # these may only follow from guessing at a refused node's outputs
+
+    def add(self, node: Node[Any], inputs: Sequence[Value | None], problem: Unsupported) -> None:
+        operator, name = node.origin
+        reason = str(problem) if node.op == operator else f"it needs {node.op}: {problem}"
+        is_echo = isinstance(problem, Invalid | UnknownShape) and any(value.guessed for value in present(inputs))
+        (self._echoes if is_echo else self._certain)[Refusal(operator, name, reason, problem.remedy)] = None
+
+    def error(self) -> RefusedError | None:
+        refusals = self._certain or self._echoes
+        return RefusedError(refusals) if refusals else None
+
+
+def raise_problems(graph: Graph[Value]) -> None:
+    """For a built graph that no walker will visit again."""
+    refusals = Refusals()
+    for node in graph.all_nodes():
+        if node.problem:
+            refusals.add(node, node.inputs, node.problem)
+    if error := refusals.error():
+        raise error

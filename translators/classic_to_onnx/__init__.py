@@ -1,0 +1,1 @@
+"""Core ML's classical models as ONNX-ML."""

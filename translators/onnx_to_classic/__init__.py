@@ -1,0 +1,1 @@
+"""ONNX-ML's operators as Core ML's classical models."""

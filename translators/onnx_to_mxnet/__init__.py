@@ -1,0 +1,1 @@
+"""ONNX's operators as MXNet's."""
