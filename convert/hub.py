@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from convert.interface import InputShapes, Metadata, Port
+from registry import Array
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import DType, Graph, Value
 
@@ -18,6 +19,15 @@ class Request:
     function: str | None = None
 
 
+@dataclass(frozen=True)
+class Classifier:
+    """The names of the outputs that hold a prediction, and the labels in the order of the probabilities."""
+
+    label: str
+    probabilities: str | None
+    labels: Array  # of strings or int64
+
+
 @dataclass
 class Imported:
     """A node that could not be imported stays in `graph` with its problem, which counts only if an output needs it."""
@@ -27,6 +37,7 @@ class Imported:
     output_names: list[str]
     metadata: Metadata
     source_graph: Graph[str]  # as the file has it
+    classifier: Classifier | None = None
 
 
 class Source(Protocol):
