@@ -1,0 +1,76 @@
+"""python generate_model.py FOLDER NAME, where NAME is `large`, or `chain-COUNT` for a graph of COUNT nodes."""
+
+import sys
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+
+class Model:
+    def __init__(self, data: BinaryIO | None = None) -> None:
+        """`data` takes the weights, if they are external."""
+        self.graph, self.data, self.random = onnx.GraphProto(name="generated"), data, np.random.default_rng(0)
+
+    def node(self, op: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{op}_{len(self.graph.node)}"
+        self.graph.node.append(helper.make_node(op, inputs, [name], name, **attributes))
+        return name
+
+    def constant(self, array: np.ndarray) -> str:
+        name = f"weight_{len(self.graph.initializer)}"
+        if self.data is None:
+            self.graph.initializer.append(numpy_helper.from_array(array, name))
+            return name
+        tensor = self.graph.initializer.add(name=name, data_type=TensorProto.FLOAT, dims=array.shape)
+        tensor.data_location = TensorProto.EXTERNAL
+        place = {"location": Path(self.data.name).name, "offset": self.data.tell(), "length": array.nbytes}
+        for key, value in place.items():
+            tensor.external_data.add(key=key, value=str(value))
+        self.data.write(array.data)
+        return name
+
+    def weight(self, *shape: int) -> str:
+        return self.constant((self.random.random(shape, np.float32) - 0.5) / shape[0] ** 0.5)
+
+    def dense(self, x: str, inputs: int, outputs: int) -> str:
+        return self.node("Add", self.node("MatMul", x, self.weight(inputs, outputs)), self.weight(outputs))
+
+    def save(self, path: Path, x: onnx.ValueInfoProto, y: str, shape: list[int]) -> None:
+        self.graph.input.append(x)
+        self.graph.output.append(helper.make_tensor_value_info(y, TensorProto.FLOAT, shape))
+        onnx.save(helper.make_model(self.graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+
+
+def large(path: Path) -> None:
+    """A 400 MB embedding, then 21 residual blocks of 128 MB."""
+    width = 2048
+    with path.with_suffix(".onnx.data").open("wb") as data:
+        m = Model(data)
+        x = m.node("Gather", m.weight(50_000, width), "ids")
+        for _ in range(21):
+            normal = m.node("LayerNormalization", x, m.weight(width), m.weight(width))
+            x = m.node("Add", x, m.dense(m.node("Relu", m.dense(normal, width, 4 * width)), 4 * width, width))
+    m.save(path, helper.make_tensor_value_info("ids", TensorProto.INT32, [1, 16]), x, [1, 16, width])
+
+
+def chain(path: Path, count: int) -> None:
+    """Residual blocks of ten nodes, each with small weights of its own."""
+    m, x, shape = Model(), "x", [1, 4, 8, 8]
+    for _ in range(count // 10):
+        y = m.node("Relu", m.node("Conv", x, m.weight(4, 4, 3, 3), m.weight(4), pads=[1] * 4))
+        y = m.node("Transpose", m.node("Reshape", y, m.constant(np.array([1, 4, 64]))), perm=[0, 2, 1])
+        y = m.node("Softmax", m.dense(y, 4, 4), axis=-1)
+        y = m.node("Reshape", m.node("Transpose", y, perm=[0, 2, 1]), m.constant(np.array(shape)))
+        x = m.node("Add", x, y)
+    m.save(path, helper.make_tensor_value_info("x", TensorProto.FLOAT, shape), x, shape)
+
+
+if __name__ == "__main__":
+    folder, name = Path(sys.argv[1]), sys.argv[2]
+    if name == "large":
+        large(folder / "large.onnx")
+    else:
+        chain(folder / f"{name}.onnx", int(name.removeprefix("chain-")))

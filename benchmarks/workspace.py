@@ -1,0 +1,87 @@
+"""The cache: an environment for each tool, and the models. Each is made when it is first needed."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+import venv
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+PROJECT = tomllib.loads((HERE.parent / "pyproject.toml").read_text("utf-8"))["project"]
+
+# One `pip install` for each inner list. PyTorch goes first, so that nothing else chooses its build.
+_REQUIREMENTS = {
+    "ours": [[*PROJECT["dependencies"], "onnxruntime"]],
+    "onnx2coreml": [["onnx2coreml==1.1.0", "ml_dtypes!=0.7.0"]],  # spared that slow import, as we are
+    "mxnet": [["mxnet==1.9.1", "numpy==1.23.5", "onnx==1.13.1"]],
+    "export": [["torch==2.13.0"], ["transformers", "onnx", "onnxruntime", "pillow", "scikit-image"]],
+}
+
+Command = list[str | Path]
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+class Workspace:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self.models = self.folder / "models"
+        self.sources = [HERE.parent / name for name in ("convert", "translators", "registry.py")]
+        self.models.mkdir(parents=True, exist_ok=True)
+        # "Ours" is this checkout.
+        os.environ["PYTHONPATH"] = str(HERE.parent)
+        os.environ.setdefault("HF_HOME", str(self.folder / "huggingface"))
+
+    def python(self, tool: str) -> Path:
+        root = self.folder / "envs" / tool
+        python, installed = root / "bin" / "python", root / "installed.txt"
+        if not installed.exists() or installed.read_text() != str(_REQUIREMENTS[tool]):
+            say(f"Installing the environment {tool}")
+            venv.create(root, with_pip=True, symlinks=True)
+            for requirements in _REQUIREMENTS[tool]:
+                subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], check=True)
+            installed.write_text(str(_REQUIREMENTS[tool]))
+        return python
+
+    def convert(self, *arguments: str | Path) -> Command:
+        return [self.python("ours"), "-m", "convert", *arguments]
+
+    def script(self, tool: str, name: str, *arguments: str | Path) -> Command:
+        return [self.python(tool), HERE / "scripts" / f"{name}.py", *arguments]
+
+    def published(self, name: str, variant: str = "") -> Path:
+        return self._made(f"{name}{variant}.onnx", "export", "export_model", name)
+
+    def generated(self, name: str) -> Path:
+        return self._made(f"{name}.onnx", "ours", "generate_model", name)
+
+    def mxnet_resnet(self) -> Path:
+        return self._made("resnet-50-symbol.json", "mxnet", "mxnet_resnet")
+
+    def _made(self, file: str, tool: str, script: str, *arguments: str) -> Path:
+        """A script's files enter the cache only once it has written them all."""
+        if not (self.models / file).exists():
+            say(f"Making {file}")
+            with self.scratch() as draft:
+                subprocess.run(self.script(tool, script, draft, *arguments), check=True, stdout=sys.stderr)
+                for path in sorted(draft.iterdir(), key=lambda path: path.name == file):
+                    path.replace(self.models / path.name)
+        return self.models / file
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self.folder, prefix="scratch-") as folder:
+            yield Path(folder)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
