@@ -12,6 +12,9 @@ from convert.passes.rewrite import rewrite
 from registry import Array
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import FLOAT, Graph, Node, Value, padded, present
+from translators.large_arrays import elementwise
+
+_LARGEST_COPIED = 1 << 10  # a weight with more elements, and another reader, is not scaled into a second copy
 
 
 def fuse(g: OnnxBuilder, graph: Graph[Value], attention: bool, is_apart: Callable[[Node[Value]], bool]) -> Graph[Value]:
@@ -56,6 +59,8 @@ class _Fuser:
         }
 
     def rewrite(self, node: Node[Value]) -> list[Value] | None:
+        if node.op not in self.rules:
+            return None
         old = node.outputs[0]
         tensors = present([*node.inputs, old])
         if (
@@ -65,7 +70,7 @@ class _Fuser:
             or any(x.known_shape is None or x.guessed for x in tensors)
         ):
             return None
-        for rule in self.rules.get(node.op, ()):
+        for rule in self.rules[node.op]:
             if (new := rule(node, old)) is not None and new.rank == old.rank:
                 self.uses[new] += self.uses[old]
                 return [new]
@@ -205,10 +210,14 @@ class _Fuser:
         channels = len(weights) if conv.op == "Conv" else weights.shape[1] * groups
         factors = np.broadcast_to(scale.ravel(), channels).astype(FLOAT)
         if (factors != 1).any():
+            if self.uses[w] > 1 and weights.size > _LARGEST_COPIED:
+                return None
             per_weight = (
                 factors[:, None] if conv.op == "Conv" else factors.reshape(groups, -1).repeat(len(weights) // groups, 0)
             )
-            weights = weights * per_weight.reshape(per_weight.shape + (1,) * (x.rank - 2))
+            weights = elementwise(
+                np.multiply, FLOAT, weights, per_weight.reshape(per_weight.shape + (1,) * (x.rank - 2))
+            )
         offsets = (bias.const if bias else 0) * factors + shift.ravel()
         return self.g.op(conv.op, x, weights, offsets.astype(FLOAT), **conv.attributes)
 

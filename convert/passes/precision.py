@@ -7,6 +7,7 @@ import numpy as np
 from registry import Array
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import BOOL, Graph, Node, Value, is_integer, present
+from translators.large_arrays import blocks, elementwise, stored_order
 from translators.onnx_schema import ELEMENTWISE, REDUCTIONS, RESHAPES
 
 _LARGEST = float(np.finfo(np.float16).max)
@@ -38,6 +39,15 @@ def _numbers(node: Node[Value]) -> Iterator[Array]:
 
 def _magnitude(array: Array) -> float:
     """Of the largest finite entry."""
+    magnitudes = [0.0]
+    for block in blocks(array.transpose(stored_order(array))):
+        magnitudes.append(_block_magnitude(block))
+        if array.dtype == np.float16 and magnitudes[-1] >= _SMALLEST:  # the rest cannot be out of range
+            break
+    return max(magnitudes)
+
+
+def _block_magnitude(array: Array) -> float:
     largest = max(abs(float(array.max(initial=0))), abs(float(array.min(initial=0))))
     return largest if np.isfinite(largest) else float(np.abs(array[np.isfinite(array)]).max(initial=0))
 
@@ -92,7 +102,7 @@ def _clamp(g: OnnxBuilder, node: Node[Value]) -> None:
 
     for position, x in enumerate(node.inputs):
         if x is not None and x.const is not None and _is_float(x) and _magnitude(x.const) > _LARGEST:
-            node.inputs[position] = g.constant(clamped(x.const))
+            node.inputs[position] = g.constant(elementwise(clamped, x.dtype, x.const))
     if isinstance(value := node.attributes.get("value"), np.ndarray) and value.dtype.kind == "f":
         node.attributes["value"] = clamped(value)
 

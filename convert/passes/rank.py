@@ -53,9 +53,9 @@ class _Reducer:
     def rewrite(self, node: Node[Value]) -> list[Value] | None:
         inputs, outputs = present(node.inputs), present(node.outputs)
         tensors = inputs + outputs
-        if node.op not in self.rules or not outputs or any(x.known_shape is None or x.guessed for x in tensors):
+        if max([len(x.known_shape or ()) for x in tensors], default=0) <= self.max_rank:
             return None
-        if not any(map(self._too_wide, tensors)):
+        if node.op not in self.rules or not outputs or any(x.known_shape is None or x.guessed for x in tensors):
             return None
         if any(self._too_wide(x) and x.const is None and x not in self.flats for x in inputs):
             return None

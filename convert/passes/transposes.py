@@ -14,6 +14,8 @@ def cancel_transposes(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
     leading = _nodes_leading_to_a_transpose(graph)
 
     def rule(node: Node[Value]) -> list[Value] | None:
+        if node.op != "Transpose" and node not in leading:
+            return None
         inputs = present(node.inputs)
         if any(x.known_shape is None or x.guessed for x in inputs):
             return None

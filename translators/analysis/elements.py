@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from registry import Array
-from translators.analysis.folding import evaluate
+from translators.analysis.evaluation import evaluate
 from translators.dims import Dim, Symbol, is_static, product, quotient
 from translators.graph import BOOL, Value, present
 from translators.onnx_schema import RESHAPES
@@ -50,7 +50,7 @@ def propagate(
     if not all(map(_is_small, outputs)):
         return None
     if op in _MOVERS:
-        return _move(proto, opset, inputs)
+        return _move(proto, opset, inputs, outputs)
     if all(value.elements is None for value in present(inputs)):
         return None
     if op == "Cast":
@@ -66,7 +66,7 @@ def _elements_or_blanks(value: Value) -> Array:
     return np.full(value.static_shape, None) if known is None else known
 
 
-def _move(proto: onnx.NodeProto, opset: int, inputs: Sequence[Any]) -> Sequence[Array] | None:
+def _move(proto: onnx.NodeProto, opset: int, inputs: Sequence[Any], outputs: Sequence[Value]) -> Sequence[Array] | None:
     """Run the operator on the elements' serial numbers, to see where each one goes."""
     count = len(inputs) if proto.op_type == "Concat" else 1
     data, parameters = inputs[:count], inputs[count:]
@@ -80,7 +80,7 @@ def _move(proto: onnx.NodeProto, opset: int, inputs: Sequence[Any]) -> Sequence[
         elements = _elements_or_blanks(value)
         serials.append(np.arange(len(pool), len(pool) + elements.size).reshape(elements.shape))
         pool.extend(elements.flat)
-    moved = evaluate(proto, opset, serials + [value and value.const for value in parameters])
+    moved = evaluate(proto, opset, serials + [value and value.const for value in parameters], outputs)
     return [np.asarray(np.array(pool, object)[serial], object) for serial in moved]
 
 

@@ -1,12 +1,14 @@
-"""Constant folding, by ONNX's reference implementation."""
+"""Constant folding, within limits that keep it from inflating a model. A node beyond them is left to run."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from weakref import WeakValueDictionary
 
 import numpy as np
 import onnx
 
-from registry import Array, Invalid
+from registry import Array
+from translators.analysis.evaluation import evaluate
 from translators.dims import is_static
 from translators.graph import Value, present
 from translators.onnx_schema import ELEMENTWISE, REDUCTIONS, RESHAPES
@@ -23,32 +25,59 @@ _FOLDABLE = frozenset(
 )
 # These stand for their results, however large: no target can compute them later.
 _ALWAYS_FOLDED = {"DequantizePacked", "MelWeightMatrix", "Unpack"}
-_FREE_ELEMENTS = 1 << 16
+_VIEWS = RESHAPES | {"Slice", "Split", "Transpose"}
+
+# All in elements.
+_ALWAYS_SMALL = 1 << 10
+_MOST_GROWTH_OF_A_NODE = 1 << 16
+_FREE_IN_A_MODEL = 1 << 24
+_PER_WEIGHT_ELEMENT = 16
+
+
+class Allowance:
+    """How many elements folding may still compute for one model. Each weight that it reads adds to that, once."""
+
+    def __init__(self) -> None:
+        self._left = _FREE_IN_A_MODEL
+        self._counted: WeakValueDictionary[int, Array] = WeakValueDictionary()
+
+    def spend(self, count: int, sources: Iterable[Array]) -> bool:
+        for array in sources:
+            if id(array) not in self._counted:
+                self._counted[id(array)] = array
+                self._left += _PER_WEIGHT_ELEMENT * array.size
+        if count > self._left:
+            return False
+        self._left -= count
+        return True
+
+    def note_results(self, arrays: Iterable[Array]) -> None:
+        self._counted.update({id(array): array for array in arrays})
 
 
 def fold(
-    proto: onnx.NodeProto, opset: int, inputs: Sequence[Value | None], outputs: Sequence[Value]
+    proto: onnx.NodeProto,
+    opset: int,
+    inputs: Sequence[Value | None],
+    outputs: Sequence[Value],
+    allowance: Allowance | None = None,
 ) -> list[Array] | None:
     """The outputs' values, unless they depend on the model's inputs or would inflate the model."""
+    op = proto.op_type
     shapes = [value.static_shape for value in outputs if value.known_shape is not None and is_static(value.shape)]
     if len(shapes) == len(outputs) and all(0 in shape for shape in shapes):
         return [np.zeros(value.static_shape, value.dtype) for value in outputs]
-    arrays = [value.const for value in present(inputs) if value.const is not None]
-    if proto.op_type not in _FOLDABLE or len(arrays) < len(present(inputs)):
+    if op not in _FOLDABLE or any(value.const is None for value in present(inputs)):
         return None
-    grows = sum(map(math.prod, shapes)) > sum(array.size for array in arrays) + _FREE_ELEMENTS
-    if grows and proto.op_type not in _ALWAYS_FOLDED:
-        return None
-    results = evaluate(proto, opset, [value.const if value else None for value in inputs])
-    return [result.astype(value.dtype, copy=False) for result, value in zip(results, outputs, strict=True)]
-
-
-def evaluate(proto: onnx.NodeProto, opset: int, arrays: Sequence[Array | None]) -> list[Array]:
-    from onnx.reference import ReferenceEvaluator  # slow to import, and many models have nothing to fold
-
-    feeds = {name: array for name, array in zip(proto.input, arrays, strict=True) if name}
-    try:
-        with np.errstate(all="ignore"):
-            return [np.asarray(result) for result in ReferenceEvaluator(proto, opsets={"": opset}).run(None, feeds)]
-    except (IndexError, RuntimeError, TypeError, ValueError) as error:
-        raise Invalid(f"{proto.op_type} fails on its constant inputs: {error.__cause__ or error}") from error
+    allowance = allowance or Allowance()
+    count = sum(map(math.prod, shapes))
+    if count > _ALWAYS_SMALL and op not in _ALWAYS_FOLDED:
+        sources = [value.const for value in set(present(inputs)) if value.const is not None]
+        grows = count > sum(array.size for array in sources) + _MOST_GROWTH_OF_A_NODE
+        if grows or not allowance.spend(0 if op in _VIEWS else count, sources):
+            return None
+    results = evaluate(proto, opset, [value.const if value else None for value in inputs], outputs)
+    results = [result.astype(value.dtype, copy=False) for result, value in zip(results, outputs, strict=True)]
+    if count > _ALWAYS_SMALL and op not in _ALWAYS_FOLDED:
+        allowance.note_results(results)
+    return results

@@ -7,13 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import onnx
-from onnx import defs, helper, numpy_helper
 
-from registry import Invalid, Unsupported
 from translators.analysis.elements import elements_of
-from translators.dims import Dim, Shape, Symbol, product, quotient, unknown, unknown_shape
-from translators.graph import DType, Value, is_integer, padded
-from translators.onnx_schema import REDUCTIONS, type_proto
+from translators.analysis.onnx_inference import ask_onnx
+from translators.dims import Dim, Shape, Symbol, product, quotient, unknown_shape
+from translators.graph import DType, Value, padded
+from translators.onnx_schema import REDUCTIONS
 from translators.slices import clamp_slice
 
 Inputs = Sequence[Any]  # Values, with None for omitted ones; each rule knows which its operator requires
@@ -27,7 +26,7 @@ def infer(
     proto: onnx.NodeProto, opset: int, inputs: Inputs, attributes: Mapping[str, Any]
 ) -> list[tuple[DType, Shape | None]]:
     """The type and shape of each output. `attributes` includes the defaults."""
-    results = _ask_onnx(proto, opset, inputs)
+    results = ask_onnx(proto, opset, inputs)
     op = proto.op_type
     found: Sequence[Dim | None] | None
     if not inputs or any(value is not None and value.known_shape is None for value in inputs):
@@ -46,38 +45,6 @@ def _merge(shape: Shape | None, found: Sequence[Dim | None] | None) -> Shape | N
         return shape
     pairs = zip(unknown_shape(len(found)) if shape is None else shape, found, strict=True)
     return tuple(dim if isinstance(dim, int) or better is None else better for dim, better in pairs)
-
-
-def _ask_onnx(proto: onnx.NodeProto, opset: int, inputs: Inputs) -> list[tuple[DType, Shape | None]]:
-    names: dict[Symbol, str] = {}
-    given = {name: value for name, value in zip(proto.input, inputs, strict=True) if name}
-    types = {name: type_proto(v, lambda s: names.setdefault(s, str(len(names)))) for name, v in given.items()}
-    data = {name: numpy_helper.from_array(v.const) for name, v in given.items() if _may_hold_sizes(v)}
-    try:
-        found = onnx.shape_inference.infer_node_outputs(
-            defs.get_schema(proto.op_type, opset), proto, types, data, opset_imports=[helper.make_opsetid("", opset)]
-        )
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
-        described = ", ".join(f"{v.dtype}{list(v.known_shape or ())}" for v in given.values())
-        raise Invalid(f"{proto.op_type}({described}) is not valid: {' '.join(str(error).split())}") from error
-
-    symbols = {name: symbol for symbol, name in names.items()}
-    results: list[tuple[DType, Shape | None]] = []
-    for name in proto.output:
-        tensor = found[name].tensor_type if name in found else None
-        if tensor is None or not tensor.elem_type:
-            raise Unsupported("its output is not a tensor of a known type")
-        dims = (
-            d.dim_value if d.HasField("dim_value") else symbols.get(d.dim_param) or unknown() for d in tensor.shape.dim
-        )
-        results.append(
-            (helper.tensor_dtype_to_np_dtype(tensor.elem_type), tuple(dims) if tensor.HasField("shape") else None)
-        )
-    return results
-
-
-def _may_hold_sizes(value: Value) -> bool:
-    return value.const is not None and value.const.ndim <= 1 and (value.const.size <= 16 or is_integer(value.dtype))
 
 
 def _target_rank(target: Value) -> list[Dim | None] | None:

@@ -5,6 +5,7 @@ import numpy as np
 from translators.analysis.elements import elements_of
 from translators.dims import Symbol
 from translators.graph import BOOL, Value, is_integer, present
+from translators.large_arrays import blocks
 
 _KEEP_WHOLE = {"Add", "Cast", "Clip", "Conv", "MatMul", "Max", "MaxPool", "Min", "Mul", "Reshape", "Sub", "Unsqueeze"}
 _KEEP_SIGN = {"Add", "Concat", "Div", "Expand", "Gather", "Mul", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
@@ -21,7 +22,7 @@ def is_whole(x: Value, depth: int = 4) -> bool:
     if is_integer(x.dtype) or x.dtype == BOOL:
         return True
     if x.const is not None:
-        return bool((x.const == np.floor(x.const)).all())
+        return all((block == np.floor(block)).all() for block in blocks(x.const))
     if (node := x.producer) is None:
         return False
     if node.op in _KEEP_WHOLE and depth:
@@ -32,7 +33,7 @@ def is_whole(x: Value, depth: int = 4) -> bool:
 def is_from_zero_up(x: Value, depth: int = 6) -> bool:
     """Whether `x` is known to hold no negative number."""
     if x.const is not None:
-        return bool((x.const >= 0).all())
+        return all((block >= 0).all() for block in blocks(x.const))
     if x.dtype.kind in "bu":
         return True
     if (known := elements_of(x)) is not None and all(

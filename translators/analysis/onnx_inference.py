@@ -1,0 +1,80 @@
+"""ONNX's own inference of one node. Models repeat their layers, so the answers are remembered."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import onnx
+from onnx import defs, helper, numpy_helper
+
+from registry import Invalid, Unsupported
+from translators.dims import Shape, Symbol, unknown
+from translators.graph import DType, Value, is_integer
+from translators.onnx_schema import ELEMENTWISE
+
+# A type, and a shape in which symbols are named by their order in the node's inputs. None is an unnamed size.
+Typed = tuple[DType, tuple[int | str | None, ...] | None]
+
+# No input of these says anything of a size, so layers that differ only in their weights are one question.
+_SHAPES_SUFFICE = ELEMENTWISE | {
+    *("BatchNormalization", "Concat", "Conv", "ConvTranspose", "DequantizeLinear", "Gather", "Gemm"),
+    *("InstanceNormalization", "LayerNormalization", "MatMul", "QuantizeLinear"),
+}
+_MOST_SIZES = 1 << 16
+
+
+def ask_onnx(proto: onnx.NodeProto, opset: int, inputs: Sequence[Value | None]) -> list[tuple[DType, Shape | None]]:
+    names: dict[Symbol, str] = {}
+
+    def typed(x: Value) -> Typed:
+        if x.known_shape is None:
+            return x.dtype, None
+        return x.dtype, tuple([d if isinstance(d, int) else names.setdefault(d, str(len(names))) for d in x.shape])
+
+    types = tuple([x and typed(x) for x in inputs])
+    data = () if proto.op_type in _SHAPES_SUFFICE else tuple([x and _possible_sizes(x) for x in inputs])
+    try:
+        answers = _answer(proto.SerializeToString(), opset, types, data)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+        described = ", ".join(f"{x.dtype}{list(x.known_shape or ())}" for x in inputs if x)
+        raise Invalid(f"{proto.op_type}({described}) is not valid: {' '.join(str(error).split())}") from error
+    symbols: dict[str | None, Symbol] = {name: symbol for symbol, name in names.items()}
+    return [
+        (
+            dtype,
+            None if dims is None else tuple([d if isinstance(d, int) else symbols.get(d) or unknown() for d in dims]),
+        )
+        for dtype, dims in answers
+    ]
+
+
+def _possible_sizes(x: Value) -> bytes | None:
+    if x.const is None or x.const.ndim > 1 or x.dtype.kind in "OSU":
+        return None
+    return x.const.tobytes() if x.const.size <= (_MOST_SIZES if is_integer(x.dtype) else 16) else None
+
+
+@lru_cache(maxsize=4096)
+def _answer(node: bytes, opset: int, inputs: Sequence[Typed | None], data: Sequence[bytes | None]) -> list[Typed]:
+    proto = onnx.NodeProto.FromString(node)
+    given = {name: typed for name, typed in zip(proto.input, inputs, strict=True) if typed}
+    types = {
+        name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), dims)
+        for name, (dtype, dims) in given.items()
+    }
+    tensors = {
+        name: numpy_helper.from_array(np.frombuffer(raw, given[name][0]).reshape([-1] if given[name][1] else []))
+        for name, raw in zip(proto.input, data, strict=False)
+        if raw is not None
+    }
+    found = onnx.shape_inference.infer_node_outputs(
+        defs.get_schema(proto.op_type, opset), proto, types, tensors, opset_imports=[helper.make_opsetid("", opset)]
+    )
+    answers: list[Typed] = []
+    for name in proto.output:
+        tensor = found[name].tensor_type if name in found else None
+        if tensor is None or not tensor.elem_type:
+            raise Unsupported("its output is not a tensor of a known type")
+        dims = tuple(d.dim_value if d.HasField("dim_value") else d.dim_param or None for d in tensor.shape.dim)
+        answers.append((helper.tensor_dtype_to_np_dtype(tensor.elem_type), dims if tensor.HasField("shape") else None))
+    return answers
