@@ -13,10 +13,10 @@ import numpy as np
 from google.protobuf import message_factory, unknown_fields
 
 from convert.formats.coreml_schema import enum_name
-from registry import Invalid, Unsupported
+from registry import Invalid, Unsupported, nn_to_onnx
 from translators.graph import Graph, Node, present
 from translators.nn_to_onnx.control import UNWRITTEN
-from translators.nn_weights import Message
+from translators.nn_weights import Message, read_weights
 
 _TRUE = "\0true"  # no blob of a real model has a NUL in its name
 
@@ -55,11 +55,33 @@ def _node(layer: Message) -> Node[str]:
     if op == "activation" and (kind := parameters.WhichOneof("NonlinearityType")):
         node.op, parameters = f"activation.{kind}", getattr(parameters, kind)
         node.origin = (node.op, name)
+    if op == "custom" and f"custom::{parameters.className}" in nn_to_onnx.translators:
+        _read_custom(node, parameters)
+    else:
+        read_parameters(node, parameters)
+    return node
+
+
+def read_parameters(node: Node[str], parameters: Message) -> None:
+    """The fields of a message as the node's attributes."""
     if len(unknown_fields.UnknownFieldSet(parameters)):
         node.problem = Unsupported("it has a parameter that is newer than the installed coremltools")
     node.attributes = {field.name: _plain(parameters, field) for field, _ in parameters.ListFields()}
     node.defaults = _defaults(parameters.DESCRIPTOR)
-    return node
+
+
+def _read_custom(node: Node[str], custom: Message) -> None:
+    """For a user's translator, which takes the layer's own parameters as keywords."""
+    node.op = f"custom::{custom.className}"
+    node.origin = (node.op, node.origin[1])
+    node.attributes = {
+        name: getattr(value, kind) for name, value in custom.parameters.items() if (kind := value.WhichOneof("value"))
+    }
+    try:
+        if custom.weights:
+            node.attributes["weights"] = [read_weights(weights, None) for weights in custom.weights]
+    except Unsupported as error:
+        node.problem = error
 
 
 def _unless(flag: str, nodes: list[Node[str]], origin: tuple[str, str]) -> Node[str]:

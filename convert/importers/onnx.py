@@ -11,8 +11,8 @@ from convert.formats.files import read_proto
 from convert.formats.onnx_reader import read_function, read_model
 from convert.hub import Imported, Request
 from convert.interface import check_input_shapes
-from convert.walker import Call, Walker
-from registry import Invalid, upgrade
+from convert.walker import Call, Walker, translators_of
+from registry import Invalid, decompose, upgrade
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import Graph, Value, present
 from translators.onnx_schema import CURRENT_OPSET, attribute_defaults, find_schema, node_proto, type_proto
@@ -42,7 +42,7 @@ class Importer:
         if translator := upgrade.translators.get(f"{node.op}-{node.version}") or upgrade.translators.get(node.op):
             return call.apply(translator, self._g)
         if not find_schema(node.op, CURRENT_OPSET):
-            return None
+            return translators_of(decompose, self._g)(call)
         attributes = {name: value for name, value in call.attributes.items() if name not in _OBSOLETE_ATTRIBUTES}
         outputs = self._g.multi(node.op, _used_count(node.outputs, node.op), *call.inputs, **attributes)
         # ONNX's inference gives up on some composites with dynamic sizes, whose parts it can follow.
@@ -71,7 +71,8 @@ class Importer:
         for inner in body.all_nodes():
             inner.inputs = [None if name in omitted else name for name in inner.inputs]
         body.inputs, body.outputs = list(given), body.outputs[: len(call.node.outputs)]
-        return self.walker.walk(body, *given.values())
+        with self._g.private_names():
+            return self.walker.walk(body, *given.values())
 
 
 def _used_count(outputs: Sequence[object], op: str) -> int:

@@ -2,7 +2,8 @@
 
 import math
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -36,6 +37,7 @@ class OnnxBuilder(Builder):
         self.replacements: dict[str, Callable[[Value], Value]] = {}  # give what is read in place of a named tensor
         self._emitted: ChainMap[Hashable, list[Value]] = ChainMap()
         self._literals: dict[Hashable, Value] = {}
+        self._hidden_names: Callable[[str], bool] = lambda _: False
 
     def __getattr__(self, op: str) -> Callable[..., Value]:
         if not op[0].isupper():
@@ -134,10 +136,20 @@ class OnnxBuilder(Builder):
     def adopt(self, key: Hashable, value: Value) -> Value:
         if not isinstance(key, str):
             return value
-        if len(self._scopes) == 1:
+        if len(self._scopes) == 1 and not self._hidden_names(key):
             value = self.tensors[key] = self.replacements[key](value) if key in self.replacements else value
         value.name = value.name or key
         return value
+
+    @contextmanager
+    def private_names(self, names: Container[str] | None = None) -> Iterator[None]:
+        """Within it, these names, or else all, are not those of the source's main graph."""
+        outer = self._hidden_names
+        self._hidden_names = lambda name: names is None or name in names or outer(name)
+        try:
+            yield
+        finally:
+            self._hidden_names = outer
 
     def check_results(self, inputs: Sequence[Value | None], results: Sequence[Value]) -> None:
         """A result made from a guessed type or rank alone would let the refused node pass for dead code."""

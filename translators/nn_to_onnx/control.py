@@ -72,5 +72,5 @@ def jump(g: OnnxBuilder, *, output_count: int) -> list[Value]:
 def custom(_: OnnxBuilder, *_inputs: Value, className: str) -> Value:
     raise Unsupported(
         f"the code of the custom layer {className!r} is in an app, not in the model",
-        "replace the layer with standard ones, or end the model before it",
+        "write a translator for it (--plugin), or end the model before it (--outputs)",
     )
