@@ -1,0 +1,119 @@
+"""To an MXNet symbol and its weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+
+from convert.exporters.lowering import Lowering
+from convert.formats import mxnet_writer
+from convert.formats.names import Names
+from convert.hub import Exported, Imported, Load
+from convert.interface import Port
+from convert.options import Options
+from convert.passes.dead_code import sweep
+from convert.passes.fusion import fuse
+from registry import ConversionError, Unsupported, onnx_to_mxnet
+from translators.builders.mxnet import MxnetBuilder
+from translators.builders.mxnet_limits import MAX_RANK, STORED_TYPES, check_shape, working_type
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import DType, Graph, Value, present
+
+_OUTPUT_SUFFIX = "_output"  # MXNet calls an output by its node's name and this
+
+
+def export(load: Load, options: Options) -> Exported:
+    del options
+    g, target = OnnxBuilder(), MxnetBuilder()
+    imported = load(g)
+    _number_labels(target, imported)
+
+    def fuse_layers(graph: Graph[Value]) -> Graph[Value]:
+        # A batch normalization stays a layer, so that the model can be trained further.
+        return fuse(g, graph, attention=False, is_apart=lambda node: node.op == "BatchNormalization")
+
+    lowering = Lowering(g, target, onnx_to_mxnet, "MXNet", MAX_RANK, fuse_layers)
+
+    def emit(*variables: Value) -> list[Value]:
+        heads: dict[Value, None] = {}
+        for result, name in zip(lowering.run(imported.graph, variables), imported.output_names, strict=True):
+            heads[_head(target, result, name, heads)] = None
+        return list(heads)
+
+    pairs = zip(imported.graph.inputs, imported.inputs, strict=True)
+    graph = target.subgraph(emit, [_variable(target, x, port) for x, port in pairs])
+    names = _name_interface(target, graph, imported, used=sweep(graph))
+    _warn_of_metadata(target, imported)
+    return Exported(mxnet_writer.write_model(graph, names), imported, graph, [*g.warnings, *target.warnings])
+
+
+@contextmanager
+def _converting(port: str) -> Iterator[None]:
+    try:
+        yield
+    except Unsupported as error:
+        raise ConversionError(f"{port} cannot be converted: {error}") from error
+
+
+def _interface_type(g: MxnetBuilder, x: Value, port: str) -> DType:
+    dtype = x.dtype if x.dtype in STORED_TYPES else working_type(x.dtype)
+    if dtype != x.dtype:
+        g.warn(f"{port} has the type {dtype}, since MXNet has no {x.dtype}")
+    if x.known_shape == ():
+        g.warn(f"{port} has the shape [1], since MXNet has no scalars")
+    return dtype
+
+
+def _variable(g: MxnetBuilder, x: Value, port: Port) -> Value:
+    with _converting(label := f"input {port.name!r}"):
+        check_shape(x.shape)
+        return g.input(x, _interface_type(g, x, label))
+
+
+def _head(g: MxnetBuilder, result: Value, name: str, taken: dict[Value, None]) -> Value:
+    """Each output needs a node that has no other, to carry its name."""
+    g.origin = ("output", name)
+    with _converting(label := f"output {name!r}"):
+        y = g.cast(result, _interface_type(g, result, label))
+        return y if y.producer and len(y.producer.outputs) == 1 and y not in taken else g.copy(y)
+
+
+def _number_labels(g: MxnetBuilder, imported: Imported) -> None:
+    """An output that is picked from a list of texts becomes its position in that list."""
+    outputs = list(imported.graph.outputs)
+    for position, (y, name) in enumerate(zip(outputs, imported.output_names, strict=True)):
+        if y.dtype.kind in "OSU" and y.producer and y.producer.op == "Gather":
+            labels, index = present(y.producer.inputs)
+            if labels.const is not None and labels.rank == 1:
+                g.warn(f"output {name!r} gives the label's position in the list of labels, since MXNet has no text")
+                outputs[position] = index
+    imported.graph.outputs = outputs
+
+
+def _name_interface(g: MxnetBuilder, graph: Graph[Value], imported: Imported, used: set[Value]) -> Names:
+    names = Names([port.name for port in imported.inputs])
+    # Those that can keep their names go first.
+    for x, port in sorted(
+        zip(graph.inputs, imported.inputs, strict=True), key=lambda pair: not pair[1].name.isprintable()
+    ):
+        if (chosen := names.assign(x, mxnet_writer.legal_name(port.name))) != port.name:
+            g.warn(f"input {port.name!r} is renamed {chosen!r}: MXNet cannot read control characters")
+        if x not in used:
+            g.warn(f"no output depends on the values of input {port.name!r}, so MXNet does not take it")
+    changes = []
+    for y, name in zip(graph.outputs, imported.output_names, strict=True):
+        node_name = names.assign(y, mxnet_writer.legal_name(name.removesuffix(_OUTPUT_SUFFIX) or name))
+        if node_name + _OUTPUT_SUFFIX != name:
+            changes.append(f"{name!r} is {node_name + _OUTPUT_SUFFIX!r}")
+    if changes:
+        g.warn(f"MXNet ends the name of each output in {_OUTPUT_SUFFIX}: {', '.join(changes)}")
+    return names
+
+
+def _warn_of_metadata(g: MxnetBuilder, imported: Imported) -> None:
+    fields = asdict(imported.metadata)
+    user, descriptions = fields.pop("user"), fields.pop("output_descriptions")
+    lost = [name.replace("_", " ") for name, value in fields.items() if value] + [repr(key) for key in user]
+    if any(descriptions.values()) or any(port.description for port in imported.inputs):
+        lost.append("the descriptions of inputs and outputs")
+    if lost:
+        g.warn(f"MXNet's files have no place for metadata, so this is left out: {', '.join(lost)}")

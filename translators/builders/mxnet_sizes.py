@@ -1,0 +1,93 @@
+"""Sizes that are not fixed. MXNet takes no shape as data, so each size is copied from a tensor that has it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from registry import UnknownShape
+from translators.analysis.elements import elements_of
+from translators.builders.mxnet import Entry, MxnetBuilder
+from translators.builders.mxnet_flow import while_loop
+from translators.builders.mxnet_limits import LARGEST_EXACT_SCALAR
+from translators.dims import Dim, Symbol
+from translators.graph import FLOAT, INT, DType, Value
+
+Extent = Dim | Entry  # an entry is a vector of that length
+
+
+def extents(g: MxnetBuilder, sizes: Value) -> list[Extent]:
+    """The entries of a vector of sizes."""
+    known = elements_of(sizes)
+    dims = [None] * sizes.size(0) if known is None else list(known.flat)
+    return [count_up_to(g, g.cut(sizes, 0, i, i + 1)) if dim is None else dim for i, dim in enumerate(dims)]
+
+
+def spread(g: MxnetBuilder, x: Value, targets: dict[int, Extent]) -> Value:
+    """`x`, with some axes of size 1 broadcast to these sizes."""
+    if fixed := {axis: size for axis, size in targets.items() if isinstance(size, int) and size != 1}:
+        x = g.broadcast_axis(x, axis=list(fixed), size=list(fixed.values()))
+    for axis, size in targets.items():
+        if not isinstance(size, int):
+            like, like_axis = _witness(g, size)
+            x = g.broadcast_like(x, like, lhs_axes=[axis], rhs_axes=[like_axis])
+    return x
+
+
+def full(g: MxnetBuilder, sizes: Sequence[Extent], number: float, dtype: DType = FLOAT) -> Value:
+    if 0 in sizes:
+        g.entry(np.zeros(0))  # refuses
+    if isinstance(number, int) and abs(number) > LARGEST_EXACT_SCALAR:
+        return spread(g, g.entry(np.full([1] * len(sizes), number, dtype)), dict(enumerate(sizes)))
+    seed = g.op(
+        "_full", shape=[size if isinstance(size, int) else 1 for size in sizes] or [1], value=number, dtype=dtype
+    )
+    return spread(g, seed, {axis: size for axis, size in enumerate(sizes) if not isinstance(size, int)})
+
+
+def arange(g: MxnetBuilder, count: Extent) -> Entry:
+    if isinstance(count, int):
+        return g.op("_arange", start=0, stop=count, dtype=INT)
+    return g.op("_contrib_arange_like", full(g, [count], 0, INT), axis=0)
+
+
+def _witness(g: MxnetBuilder, size: Symbol | Entry) -> tuple[Entry, int]:
+    if isinstance(size, Entry):
+        return size, 0
+    if size not in g.witnesses:
+        factors = [Symbol(1, (name,)) for name in size.unknowns]
+        if not all(factor in g.witnesses for factor in factors):
+            raise _computed_size()
+        g.witnesses[size] = g.Reshape(full(g, [size.factor, *factors], 0), shape=[-1]), 0
+    return g.witnesses[size]
+
+
+def allow_sizes_from_data(g: MxnetBuilder) -> None:
+    """MXNet cannot plan a graph with such sizes, so none is written where pinning the inputs might avoid it."""
+    if not g.has_fixed_inputs:
+        raise _computed_size()
+    warn_of_unplanned_shapes(g)
+
+
+def warn_of_unplanned_shapes(g: MxnetBuilder) -> None:
+    g.warn(
+        "MXNet finds some of the model's shapes only as it runs: load it with Symbol.bind or Gluon's SymbolBlock, "
+        "since Module and infer_shape need them beforehand"
+    )
+
+
+def count_up_to(g: MxnetBuilder, count: Value) -> Entry:
+    """0, 1, ... below a number that is data: a vector is doubled until it is long enough, and then cut."""
+    allow_sizes_from_data(g)
+    count = g.cast(count, INT)
+    (long_enough,) = while_loop(
+        g,
+        [g.entry(np.zeros(1, INT))],
+        lambda row: g.broadcast_lesser(g.shape_array(row, gives=INT), count),
+        lambda row: [g.concat([row, row], 0)],
+    )
+    steps = g.op("_contrib_arange_like", long_enough, axis=0)
+    return g.op("_contrib_boolean_mask", steps, g.broadcast_lesser(steps, count))
+
+
+def _computed_size() -> UnknownShape:
+    return UnknownShape("it needs a size that is computed at run time, which MXNet's operators cannot take")

@@ -1,0 +1,77 @@
+from typing import Any, Literal
+
+from registry import Unsupported, onnx_to_mxnet
+from translators.builders.mxnet import MxnetBuilder
+from translators.graph import FLOAT, Value, present
+from translators.onnx_to_mxnet.pad import padded
+from translators.windows import Window
+
+
+def _geometry(window: Window, x: Value) -> dict[str, Any]:
+    if window.rank > 3:
+        raise Unsupported(f"it has {window.rank} spatial axes, and MXNet has up to 3")
+    if window.rank == 3 and x.dtype.itemsize > FLOAT.itemsize:
+        raise Unsupported("MXNet runs it over 3 spatial axes only in float32", "export the model in float32")
+    return {"kernel": window.kernel, "stride": window.strides, "dilate": window.dilations}
+
+
+@onnx_to_mxnet("Conv")
+def conv(
+    g: MxnetBuilder,
+    x: Value,
+    w: Value,
+    bias: Value | None = None,
+    *,
+    auto_pad: Literal["NOTSET", "VALID"],
+    group: int,
+    dilations: list[int] | None = None,
+    kernel_shape: list[int] | None = None,
+    pads: list[int] | None = None,
+    strides: list[int] | None = None,
+) -> Value:
+    window = Window.of(kernel_shape or w.static_shape[2:], strides, dilations, pads, auto_pad)
+    geometry, both = _geometry(window, x), list(map(min, window.before, window.after))
+    before, after = (
+        [0, 0, *(a - b for a, b in zip(side, both, strict=True))] for side in (window.before, window.after)
+    )
+    inputs = present([padded(g, x, before, after), w, bias])
+    return g.Convolution(*inputs, **geometry, pad=both, num_filter=w.size(0), num_group=group, no_bias=bias is None)
+
+
+@onnx_to_mxnet("ConvTranspose")
+def conv_transpose(
+    g: MxnetBuilder,
+    x: Value,
+    w: Value,
+    bias: Value | None = None,
+    *,
+    auto_pad: Literal["NOTSET", "VALID"],
+    group: int,
+    dilations: list[int] | None = None,
+    kernel_shape: list[int] | None = None,
+    output_padding: list[int] | None = None,
+    pads: list[int] | None = None,
+    strides: list[int] | None = None,
+) -> Value:
+    """MXNet cuts `pad` from both ends and gives `adj` back at the far one. What else is to go is sliced off."""
+    window = Window.of(kernel_shape or w.static_shape[2:], strides, dilations, pads, auto_pad)
+    ends = [end - extra for end, extra in zip(window.after, output_padding or [0] * window.rank, strict=True)]
+    if any(-end >= stride for end, stride in zip(ends, window.strides, strict=True)):
+        raise Unsupported("attribute output_padding is as large as the stride")
+    both = [
+        min(start, end + stride - 1) for start, end, stride in zip(window.before, ends, window.strides, strict=True)
+    ]
+    returned = [max(cut - end, 0) for cut, end in zip(both, ends, strict=True)]
+    y = g.Deconvolution(
+        *present([x, w, bias]),
+        **_geometry(window, x),
+        pad=both,
+        adj=returned,
+        num_filter=w.size(1) * group,
+        num_group=group,
+        no_bias=bias is None,
+    )
+    for axis, (start, end, cut) in enumerate(zip(window.before, ends, both, strict=True), 2):
+        if start > cut or end > cut:
+            y = g.cut(y, axis, start - cut, cut - end if end > cut else None)
+    return y

@@ -1,0 +1,143 @@
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from registry import Unsupported, onnx_to_mxnet
+from translators.analysis.elements import elements_of
+from translators.analysis.values import is_from_zero_up
+from translators.builders.mxnet import MxnetBuilder
+from translators.builders.mxnet_limits import MOST_ELEMENTS
+from translators.builders.mxnet_sizes import allow_sizes_from_data, arange, full, warn_of_unplanned_shapes
+from translators.dims import Symbol
+from translators.graph import INT, Value
+from translators.onnx_to_mxnet.numbers import wrapped
+from translators.slices import clamp_slice, may_pass_the_front
+
+
+@onnx_to_mxnet("Gather")
+def gather(g: MxnetBuilder, x: Value, indices: Value, *, axis: int) -> Value:
+    """MXNet clamps a negative index to 0, unless it is told to wrap it."""
+    axis = x.axis(axis)
+    if x.const is not None and x.rank == 2 and axis == 0 and x.dtype.kind == "f":
+        ids = indices if is_from_zero_up(indices) else g.scalar_op("mod", indices, x.size(0))
+        y = g.Embedding(ids, x, input_dim=x.size(0), output_dim=x.size(1), dtype=g.type_of(x))
+    else:
+        y = g.take(x, indices, axis=axis, mode="wrap")
+    return g.squeeze(y, [axis] * (indices.rank == 0), x.rank)
+
+
+def _positions(g: MxnetBuilder, like: Value, axis: int, rank: int) -> Value:
+    """The index along an axis of an int64 tensor, shaped to broadcast against it."""
+    steps = g.op("_contrib_arange_like", like, axis=axis)
+    return g.Reshape(steps, shape=[-1 if i == axis else 1 for i in range(rank)])
+
+
+def _along_axis(g: MxnetBuilder, x: Value, indices: Value, axis: int, rank: int) -> Value:
+    points = g.cast(indices, INT)
+    columns = [points if i == axis else g.broadcast_like(_positions(g, points, i, rank), points) for i in range(rank)]
+    return g.gather_nd(x, g.stack(*columns, axis=0, num_args=rank))
+
+
+@onnx_to_mxnet("GatherElements")
+def gather_elements(g: MxnetBuilder, x: Value, indices: Value, *, axis: int) -> Value:
+    return _along_axis(g, x, indices, x.axis(axis), x.rank)
+
+
+@onnx_to_mxnet("GatherND")
+def gather_nd(g: MxnetBuilder, x: Value, indices: Value) -> Value:
+    """MXNet has the coordinates on the first axis, and needs a second."""
+    if indices.rank > 1:
+        return g.gather_nd(x, g.transpose(indices, axes=[indices.rank - 1, *range(indices.rank - 1)]))
+    return g.squeeze(g.gather_nd(x, g.unsqueeze(indices, [1])), [0], 1 + x.rank - indices.size(0))
+
+
+@onnx_to_mxnet("ScatterND")
+def scatter_nd(
+    g: MxnetBuilder, x: Value, indices: Value, updates: Value, *, reduction: Literal["none", "add"]
+) -> Value:
+    """MXNet scatters into zeros of a fixed shape, and takes no negative index."""
+    depth, shape = indices.size(-1), x.static_shape
+    points = g.broadcast_mod(g.Reshape(g.cast(indices, INT), shape=[-1, depth]), np.array(shape[:depth], INT))
+    points, rows = g.transpose(points, axes=[1, 0]), g.Reshape(updates, shape=[-1, *shape[depth:]])
+    if reduction == "add":
+        return wrapped(g, g.broadcast_add(x, g.op("_backward_gather_nd", rows, points, shape=shape)), x.dtype)
+    is_written = g.scatter_nd(g.ones_like(rows), points, shape=shape)
+    return g.where(is_written, g.scatter_nd(rows, points, shape=shape), x)
+
+
+@onnx_to_mxnet("Slice")
+def slice_(
+    g: MxnetBuilder, x: Value, starts: Value, ends: Value, axes: list[int] | None = None, steps: list[int] | None = None
+) -> Value:
+    axes = [x.axis(axis) for axis in axes or range(starts.size(0))]
+    steps = steps or [1] * len(axes)
+    if may_pass_the_front(x, starts, axes, steps):
+        raise Unsupported("it may start before the front of an axis whose size is not fixed")
+    y = x
+    for i, (axis, start, end, step) in enumerate(zip(axes, _bounds(starts), _bounds(ends), steps, strict=True)):
+        if isinstance(start, int) and isinstance(end, int):
+            y = _fixed_slice(g, y, axis, x.shape[axis], start, end, step)
+        elif isinstance(start, int) and start >= 0 and isinstance(end, Symbol) and step > 0:
+            head = g.slice_like(y, full(g, [1] * axis + [end], 0), axes=[axis])
+            y = _fixed_slice(g, head, axis, end, start, MOST_ELEMENTS, step)
+        elif step > 0:
+            first, last = (g.cast(g.cut(bounds, 0, i, i + 1), INT) for bounds in (starts, ends))
+            y = _computed_slice(g, y, axis, first, last, step)
+        else:
+            raise Unsupported("it goes backwards between bounds that are computed at run time")
+    return y
+
+
+def _bounds(given: Value) -> Sequence[int | Symbol | None]:
+    if given.const is not None:
+        return given.const.ravel().tolist()
+    known = elements_of(given)
+    return [None] * given.size(0) if known is None else list(known.flat)
+
+
+def _fixed_slice(g: MxnetBuilder, x: Value, axis: int, size: int | Symbol, start: int, end: int, step: int) -> Value:
+    stop: int | None
+    start, end, step = (min(max(number, -MOST_ELEMENTS), MOST_ELEMENTS) for number in (start, end, step))
+    if isinstance(size, int):
+        start, stop, step = clamp_slice(size, start, end, min(max(step, -size), size))
+    else:
+        stop = None if end == (MOST_ELEMENTS if step > 0 else -MOST_ELEMENTS) else end
+    if step == 1 and start in (0, -MOST_ELEMENTS) and stop in (None, size):
+        return x
+    if step == 1 and (isinstance(size, int) or (stop is None and start >= 0)):  # this one does not clamp its bounds
+        return g.cut(x, axis, start, stop)
+    if step == -1 and stop is None and start == (size - 1 if isinstance(size, int) else -1):
+        return g.reverse(x, axis=axis)
+    whole = [None] * axis
+    return g.slice(x, begin=[*whole, start], end=[*whole, stop], step=[*whole, step])
+
+
+def _computed_slice(g: MxnetBuilder, x: Value, axis: int, start: Value, end: Value, step: int) -> Value:
+    allow_sizes_from_data(g)
+    size = g.cut(g.shape_array(x, gives=INT), 0, axis, axis + 1)
+    start, end = (g.where(g.scalar_op("lesser", b, 0), g.broadcast_add(b, size), b) for b in (start, end))
+    rows = g.op("_contrib_arange_like", g.cast(x, INT), axis=axis)
+    offsets = g.broadcast_sub(rows, g.scalar_op("maximum", start, 0))
+    is_kept = g.broadcast_mul(g.scalar_op("greater_equal", offsets, 0), g.broadcast_lesser(rows, end))
+    if step > 1:
+        is_kept = g.broadcast_mul(is_kept, g.logical_not(g.scalar_op("mod", offsets, step)))
+    return g.take(x, g.op("_contrib_boolean_mask", rows, is_kept), axis=axis)
+
+
+@onnx_to_mxnet("NonZero")
+def non_zero(g: MxnetBuilder, x: Value) -> Value:
+    if not 1 <= x.rank <= 5:
+        raise Unsupported(f"its input has rank {x.rank}")
+    warn_of_unplanned_shapes(g)
+    return g.transpose(g.op("_npx_nonzero", x, gives=INT), axes=[1, 0])
+
+
+@onnx_to_mxnet("ReverseSequence")
+def reverse_sequence(
+    g: MxnetBuilder, x: Value, lengths: Value, *, batch_axis: Literal[0, 1], time_axis: Literal[0, 1]
+) -> Value:
+    """As a gather, since MXNet's SequenceReverse leaves the padding unwritten."""
+    steps = g.unsqueeze(arange(g, x.shape[time_axis]), [batch_axis])
+    mirrored = g.broadcast_sub(g.unsqueeze(g.scalar_op("minus", lengths, 1), [time_axis]), steps)
+    return _along_axis(g, x, g.select(g.scalar_op("lesser", mirrored, 0), steps, mirrored), time_axis, 2)

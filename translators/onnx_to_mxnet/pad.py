@@ -1,0 +1,48 @@
+from collections.abc import Sequence
+from typing import Literal
+
+from registry import UnknownShape, Unsupported, onnx_to_mxnet
+from translators.builders.mxnet import MxnetBuilder
+from translators.graph import FLOAT, Value
+
+Mode = Literal["constant", "reflect", "edge", "wrap"]
+
+
+def padded(
+    g: MxnetBuilder, x: Value, before: Sequence[int], after: Sequence[int], fill: float = 0, mode: Mode = "constant"
+) -> Value:
+    """With an amount for each axis. MXNet's own operator pads only the spatial axes of a float image or volume."""
+    if not any([*before, *after]):
+        return x
+    if len(before) in (4, 5) and not any([*before[:2], *after[:2]]) and g.type_of(x) == FLOAT and mode != "wrap":
+        widths = [amount for pair in zip(before, after, strict=True) for amount in pair]
+        return g.Pad(x, mode=mode, pad_width=widths, constant_value=fill if mode == "constant" else None)
+    for axis, (first, last) in enumerate(zip(before, after, strict=True)):
+        head = [_border(g, x, axis, first, fill, mode, at_end=False)] if first else []
+        tail = [_border(g, x, axis, last, fill, mode, at_end=True)] if last else []
+        x = g.concat([*head, x, *tail], axis)
+    return x
+
+
+def _border(g: MxnetBuilder, x: Value, axis: int, width: int, fill: float, mode: Mode, at_end: bool) -> Value:
+    if mode == "wrap":
+        return g.cut(x, axis, 0, width) if at_end else g.cut(x, axis, -width)
+    if mode == "reflect":
+        return g.reverse(g.cut(x, axis, -width - 1, -1) if at_end else g.cut(x, axis, 1, width + 1), axis=axis)
+    edge = g.cut(x, axis, -1) if at_end else g.cut(x, axis, 0, 1)
+    row = edge if mode == "edge" else g.filled_like(edge, fill)
+    return row if width == 1 else g.repeat(row, repeats=width, axis=axis)
+
+
+@onnx_to_mxnet("Pad")
+def pad(g: MxnetBuilder, x: Value, pads: Value, fill: Value | None = None, *, mode: Mode) -> Value:
+    if pads.const is None:
+        raise UnknownShape("input 'pads' is computed at run time")
+    if pads.const.min() < 0 or (fill is not None and fill.const is None):
+        raise Unsupported("its amounts are negative, or its value is computed at run time")
+    before, after = pads.const[: x.rank].tolist(), pads.const[x.rank :].tolist()
+    widest = map(max, before, after)
+    if mode in ("reflect", "wrap") and any(isinstance(d, int) and w >= d for d, w in zip(x.shape, widest, strict=True)):
+        raise Unsupported(f"with mode={mode!r} it pads by more than an axis holds")
+    number = 0 if fill is None or fill.const is None else fill.const.astype(g.type_of(x)).item()
+    return padded(g, x, before, after, number, mode)
