@@ -5,7 +5,10 @@ import inspect
 import pkgutil
 import types
 import typing
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -136,7 +139,7 @@ class Translator:
 
     @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
-        return list(inspect.signature(self.function).parameters.values())[1:]
+        return list(inspect.signature(self.function, eval_str=True).parameters.values())[1:]
 
     def bind_inputs(self, inputs: Sequence[Any]) -> list[Any]:
         """`inputs` holds None where the node omits one. Raises for any that the function would not read."""
@@ -181,31 +184,63 @@ class Translator:
         return {name: _bind_attribute(p, given.get(name, p.default)) for name, p in keywords.items()}
 
 
+_temporary: ContextVar[dict["Direction", dict[str, Translator]] | None] = ContextVar("temporary", default=None)
+
+
+@contextmanager
+def temporary_translators() -> Iterator[None]:
+    """Users' translators that are registered in the block are forgotten at its end, and unseen by other threads."""
+    token = _temporary.set({direction: dict(found) for direction, found in (_temporary.get() or {}).items()})
+    try:
+        yield
+    finally:
+        _temporary.reset(token)
+
+
 class Direction:
-    """A decorator map from operator names to translators, filled from `package` on first use."""
+    """A decorator map from operator names to translators, filled from `package` on first use.
+
+    A translator from outside that package is a user's, and takes the place of the package's for the same operator.
+    """
 
     def __init__(self, package: str) -> None:
         self._package = package
-        self._translators: dict[str, Translator] = {}
+        self._own: dict[str, Translator] = {}
+        self._users: dict[str, Translator] = {}
 
     def __call__(self, *operators: str, ignore: Mapping[str, str] | None = None) -> Callable[[Function], Function]:
         """Register a translator. `ignore` maps each harmless attribute to the reason why it is harmless."""
+        if not operators or not all(isinstance(operator, str) for operator in operators):
+            raise TypeError('the decorator takes the names of operators, as in @decompose("my.ops::Swish")')
 
         def register(function: Function) -> Function:
-            for operator in operators:
-                if operator in self._translators:
-                    raise ValueError(f"{self._package} has two translators for {operator}")
-                self._translators[operator] = Translator(function, ignore or {})
+            temporary = _temporary.get()
+            if _is_ours(function):
+                table = self._own
+                if repeated := table.keys() & operators:
+                    raise ValueError(f"{self._package} has two translators for {min(repeated)}")
+            else:
+                table = self._users if temporary is None else temporary.setdefault(self, {})
+            table |= dict.fromkeys(operators, Translator(function, ignore or {}))
             return function
 
         return register
 
     @cached_property
-    def translators(self) -> Mapping[str, Translator]:
+    def _loaded(self) -> dict[str, Translator]:
         package = importlib.import_module(self._package)
         for module in pkgutil.iter_modules(package.__path__):
             importlib.import_module(f"{self._package}.{module.name}")
-        return self._translators
+        return self._own
+
+    @property
+    def translators(self) -> Mapping[str, Translator]:
+        temporary = (_temporary.get() or {}).get(self, {})
+        return ChainMap(temporary, self._users, self._loaded) if temporary or self._users else self._loaded
+
+
+def _is_ours(function: Callable[..., Any]) -> bool:
+    return getattr(function, "func", function).__module__.startswith("translators.")
 
 
 upgrade = Direction("translators.upgrade")  # keyed by operator and version, as in "Softmax-11"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from convert.interface import InputShapes, Metadata, Port
+from convert.interface import Image, InputShapes, Metadata, Port
 from registry import Array
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import DType, Graph, Value
@@ -38,6 +38,7 @@ class Imported:
     metadata: Metadata
     source_graph: Graph[str]  # as the file has it
     classifier: Classifier | None = None
+    image_outputs: dict[str, Image] = field(default_factory=dict)
 
 
 class Source(Protocol):
@@ -55,6 +56,18 @@ class Load(Protocol):
     def __call__(self, g: OnnxBuilder, input_shapes: InputShapes | None = None) -> Imported: ...
 
 
+@dataclass(frozen=True)
+class Compression:
+    """The sizes are the whole target's, without and with the compression. The error is the largest in any weight."""
+
+    tensors: int
+    bytes_before: int
+    bytes_after: int
+    worst_error: float
+    worst_share: float  # of the largest weight in the same tensor
+    worst_node: str
+
+
 @dataclass
 class Exported:
     model: Any  # a ModelProto, or an object with `save(path)`
@@ -63,3 +76,4 @@ class Exported:
     warnings: list[str]
     min_ios: int | None = None
     summary: list[str] = field(default_factory=list)  # what else the caller should know of the target, a line each
+    compression: Compression | None = None

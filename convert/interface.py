@@ -9,8 +9,27 @@ from registry import ConversionError
 from translators.dims import Shape, unknown
 from translators.graph import DType
 
+_MOST_NAMES_SHOWN = 20
+
 Sizes = tuple[int | str, ...]  # a dynamic dimension is its name, which may be empty
 InputShapes = Mapping[str, Sequence[int | str]]
+
+
+Bounds = tuple[int, int | None]  # the least and the greatest size
+
+
+@dataclass(frozen=True)
+class Image:
+    """How pixels of 0 to 255 relate to a tensor of the source.
+
+    An input's tensor is pixels * scale + bias, and an output's pixels are tensor * scale + bias.
+    """
+
+    color: str  # "rgb", "bgr" or "gray": the order of the tensor's channels
+    channels_last: bool
+    scale: tuple[float, ...]  # one for each channel
+    bias: tuple[float, ...]
+    has_scaler: bool = False  # Core ML's own preprocessing applies `scale` and `bias`, and the graph does not
 
 
 @dataclass(frozen=True)
@@ -20,6 +39,9 @@ class Port:
     sizes: Sizes | None
     description: str = ""
     declared: Sizes | None = None  # the file's own sizes, where the caller has given others
+    bounds: Mapping[int, Bounds] = field(default_factory=dict)  # of some dynamic axes
+    listed: tuple[tuple[int, ...], ...] = ()  # if any, the only shapes allowed
+    image: Image | None = None
 
     def symbolic_shape(self) -> Shape:
         """Each dynamic dimension gets its own symbol, since exporters give unrelated ones the same name."""
@@ -60,15 +82,24 @@ def shape_flag(name: str) -> str:
     return f"--input-shape {name if name.isprintable() else repr(name)}=D0,D1,..."
 
 
+def suggestion(name: object, names: Iterable[str]) -> str:
+    """The end of a message about a name that is not among `names`."""
+    return "".join(f"; did you mean {match!r}?" for match in difflib.get_close_matches(str(name), list(names), 1))
+
+
+def check_name(name: object, names: Sequence[str], role: str) -> None:
+    if name not in names:
+        others = f", only {', '.join(map(repr, names))}" if 0 < len(names) <= _MOST_NAMES_SHOWN else ""
+        raise ConversionError(f"the model has no {role} {name!r}{others}{suggestion(name, names)}")
+
+
 def check_input_shapes(input_shapes: InputShapes | None, names: Sequence[str]) -> dict[str, Sizes]:
     """The caller's shapes in one form, once they are known to be shapes of the model's inputs."""
     if not isinstance(input_shapes, Mapping | None):
         raise ConversionError("input_shapes must map input names to shapes")
     shapes = {}
     for name, sizes in (input_shapes or {}).items():
-        if name not in names:
-            nearest = "".join(f"; did you mean {match!r}?" for match in difflib.get_close_matches(str(name), names, 1))
-            raise ConversionError(f"the model has no input {name!r}, only {', '.join(map(repr, names))}{nearest}")
+        check_name(name, names, "input")
         if isinstance(sizes, str) or not isinstance(sizes, Iterable):
             raise ConversionError(f"the shape of {name!r} must be a sequence of sizes, not {sizes!r}")
         shapes[name] = tuple(_size(name, size) for size in sizes)

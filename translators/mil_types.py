@@ -54,3 +54,13 @@ def unpack_bits(data: np.ndarray, bits: int, count: int) -> np.ndarray:
         return (data[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & 2**bits - 1).ravel()[:count]
     rows = np.unpackbits(data, count=count * bits, bitorder="little").reshape(count, bits)
     return np.packbits(rows, axis=1, bitorder="little")[:, 0]
+
+
+def pack_bits(codes: np.ndarray, bits: int, order: str) -> np.ndarray:
+    """Codes one after another in bytes. `order` is "little" or "big": which bit of each comes first."""
+    flat = codes.reshape(-1, 1).view(np.uint8)
+    if bits == 8:
+        return flat[:, 0]
+    if order == "big":
+        return np.packbits(np.unpackbits(flat << (8 - bits), axis=1, count=bits))
+    return np.packbits(np.unpackbits(flat, axis=1, count=bits, bitorder="little"), bitorder="little")

@@ -1,10 +1,12 @@
 """To an ML Program in a `.mlpackage` folder."""
 
-from convert.exporters.default_shapes import find_default_shapes
+from convert.compression.mil import compress
+from convert.compression.plan import Plan
+from convert.exporters.flexible import default_shapes
 from convert.exporters.lowering import Lowering
 from convert.exporters.program_options import ProgramOptions
 from convert.formats import mil_writer
-from convert.formats.coreml_description import check_inputs
+from convert.formats.coreml_description import check_inputs, check_lists
 from convert.hub import Exported, Load
 from convert.options import Options
 from convert.passes.fusion import fuse
@@ -18,12 +20,13 @@ from translators.graph import FLOAT, Graph, Value
 
 
 def export(load: Load, options: Options) -> Exported:
-    settings = ProgramOptions(options.precision, options.min_ios, options.keep_float32)
+    settings = ProgramOptions(options)
     # As in Apple's converter, a recurrence is a loop.
     g, target = OnnxBuilder(most_unrolled_steps=1), MilBuilder(settings.min_ios, settings.dtype)
     imported = load(g)
     check_inputs(imported.inputs)
-    emptied = g.emptied
+    check_lists(imported.inputs, settings.min_ios)
+    emptied, plan = g.emptied, Plan(imported, settings.scheme)
     settings.check_kept(node.origin for graph in (imported.source_graph, imported.graph) for node in graph.all_nodes())
 
     def last_pass(graph: Graph[Value]) -> Graph[Value]:
@@ -40,6 +43,8 @@ def export(load: Load, options: Options) -> Exported:
         return Lowering(g, target, onnx_to_mil, "Core ML", MAX_RANK, last_pass).run(imported.graph, values)
 
     ops = target.subgraph(emit, [target.input(x) for x in imported.graph.inputs])
-    defaults = find_default_shapes(load, imported, emptied)
-    program = mil_writer.write_model(target, ops, imported.inputs, defaults, imported.output_names, imported.metadata)
-    return Exported(program, imported, ops, [*g.warnings, *target.warnings], program.min_ios)
+    defaults = default_shapes(load, imported, emptied)
+    compress(target, ops, plan, settings.keeps)
+    program = mil_writer.write_model(target, ops, imported, defaults)
+    warnings = [*g.warnings, *target.warnings]
+    return Exported(program, imported, ops, warnings, program.min_ios, compression=plan.result(program.byte_size()))

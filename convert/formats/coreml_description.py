@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from convert.interface import Metadata, Port, shape_flag, show
+from convert.hub import Imported
+from convert.interface import Image, Metadata, Port, shape_flag, show
 from registry import ConversionError
 from translators.builders.base import Builder
 from translators.builders.nn_limits import MAX_RANK
@@ -10,6 +11,8 @@ from translators.dims import is_static
 from translators.graph import BOOL, DType, Value, is_integer
 from translators.nn_weights import Message
 
+SEVERAL_LISTS_SINCE = 18
+_MOST_LISTED_SHAPES = 128
 _FLOAT_TYPES = {"float16", "bfloat16", "float32", "float64"}
 
 
@@ -27,6 +30,23 @@ def check_inputs(ports: Sequence[Port]) -> None:
                 f"input {port.name!r} has the shape {show(port.sizes)}, and Core ML cannot hold an empty tensor; "
                 f"if 0 stands for any size, give the shape with {shape_flag(port.name)}"
             )
+
+
+def check_lists(ports: Sequence[Port], ios: int) -> None:
+    listed = [port for port in ports if port.listed]
+    if not listed:
+        return
+    if len(listed[0].listed) > _MOST_LISTED_SHAPES:
+        raise ConversionError(f"Core ML lists at most {_MOST_LISTED_SHAPES} shapes; give {listed[0].name!r} ranges")
+    if ranged := [port.name for port in ports if not port.listed and not is_static(port.sizes or ())]:
+        raise ConversionError(
+            f"beside the list of shapes of {listed[0].name!r}, Core ML allows no range; "
+            f"pin {ranged[0]!r} or list its shapes"
+        )
+    if len(listed) > 1 and ios < SEVERAL_LISTS_SINCE:
+        raise ConversionError(
+            f"lists of shapes for several inputs need a .mlpackage for iOS {SEVERAL_LISTS_SINCE}; or else give ranges"
+        )
 
 
 def array_type(dtype: DType, label: str) -> str:
@@ -47,13 +67,32 @@ def add_metadata(spec: Message, metadata: Metadata) -> None:
 
 
 def add_input(g: Builder, spec: Message, name: str, port: Port, default: tuple[int, ...], largest: int) -> None:
-    """A dynamic size may be 1 to `largest`, where -1 means no bound."""
+    """A dynamic size without bounds of its own may be 1 to `largest`, where -1 means no bound."""
     feature = spec.description.input.add(name=name, shortDescription=port.description)
+    ranges = [_range(port, axis, size, largest) for axis, size in enumerate(port.sizes or ())]
+    is_ranged = not port.listed and not is_static(port.sizes or ())
+    if port.image:
+        image = _declare_image(feature, "input", port.image, default)
+        for *_, height, width in port.listed:
+            image.enumeratedSizes.sizes.add(height=height, width=width)
+        if is_ranged:
+            image.imageSizeRange.MergeFrom(type(image.imageSizeRange)(heightRange=ranges[2], widthRange=ranges[3]))
+        return
     _declare(g, feature, "input", port.dtype, default)
-    if not is_static(port.sizes or ()):
-        for size in port.sizes or ():
-            low, high = (size, size) if isinstance(size, int) else (1, largest)
-            feature.type.multiArrayType.shapeRange.sizeRanges.add(lowerBound=low, upperBound=high)
+    for shape in port.listed:
+        feature.type.multiArrayType.enumeratedShapes.shapes.add(shape=shape)
+    for bounds in ranges if is_ranged else ():
+        feature.type.multiArrayType.shapeRange.sizeRanges.add(**bounds)
+
+
+def _range(port: Port, axis: int, size: int | str, largest: int) -> dict[str, int]:
+    low, high = (size, size) if isinstance(size, int) else port.bounds.get(axis, (1, None))
+    return {"lowerBound": low, "upperBound": high or largest}
+
+
+def is_unbounded(port: Port) -> bool:
+    dynamic = [axis for axis, size in enumerate(port.sizes or ()) if isinstance(size, str)]
+    return not port.listed and any(port.bounds.get(axis, (1, None))[1] is None for axis in dynamic)
 
 
 def add_output(g: Builder, spec: Message, name: str, result: Value, text: str, with_shape: bool = True) -> None:
@@ -61,6 +100,39 @@ def add_output(g: Builder, spec: Message, name: str, result: Value, text: str, w
     _declare(
         g, feature, "output", result.dtype, result.static_shape if with_shape and is_static(result.shape) else None
     )
+
+
+def add_model_output(
+    g: Builder, spec: Message, model: Imported, position: int, names: Sequence[str], with_shape: bool = True
+) -> None:
+    """An array, an image, or a classifier's two outputs. `names` are the target's, the label's first."""
+    name, result = model.output_names[position], model.graph.outputs[position]
+    text = model.metadata.output_descriptions.get(name, "")
+    if model.classifier and name == model.classifier.probabilities:
+        kind, described = "string" if model.classifier.labels.dtype == object else "int64", spec.description
+        described.predictedFeatureName, described.predictedProbabilitiesName = names
+        described.output.add(name=names[0], type={f"{kind}Type": {}})
+        described.output.add(name=names[1], shortDescription=text, type={"dictionaryType": {f"{kind}KeyType": {}}})
+    elif name in model.image_outputs:
+        feature, is_fixed = (
+            spec.description.output.add(name=names[0], shortDescription=text),
+            is_static(result.shape[2:]),
+        )
+        shape = [size if isinstance(size, int) else 1 for size in result.shape]
+        image = _declare_image(feature, "output", model.image_outputs[name], shape)
+        for sizes in () if is_fixed else (image.imageSizeRange.heightRange, image.imageSizeRange.widthRange):
+            sizes.lowerBound, sizes.upperBound = 1, -1  # as Apple's converter declares it
+    else:
+        add_output(g, spec, names[0], result, text, with_shape)
+
+
+def _declare_image(feature: Message, role: str, image: Image, shape: Sequence[int]) -> Message:
+    if shape[0] != 1:
+        raise ConversionError(f"{role} {feature.name!r} has a batch of {shape[0]}, and a Core ML image is one picture")
+    declared = feature.type.imageType
+    declared.colorSpace = "GRAYSCALE" if image.color == "gray" else image.color.upper()
+    declared.height, declared.width = shape[2:]
+    return declared
 
 
 def _declare(g: Builder, feature: Message, role: str, dtype: DType, shape: tuple[int, ...] | None) -> None:

@@ -5,12 +5,11 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from convert.formats.coreml_schema import Model
 from convert.formats.files import inside, read_proto, staged
+from convert.formats.mil_values import Packed
 from convert.formats.weight_blob import write_blob
-from registry import Array, ConversionError
+from registry import ConversionError
 from translators.nn_weights import Message
 
 MODEL_PATH = "@model_path/"  # in a weight file's name, the folder of the spec
@@ -32,7 +31,7 @@ def read_package(package: Path) -> tuple[Message, Path]:
     return read_proto(path, Model, "a Core ML model"), path.parent
 
 
-def write_package(target: Path, spec: Message, weights: Sequence[tuple[Array, np.dtype]]) -> None:
+def write_package(target: Path, spec: Message, weights: Sequence[Packed]) -> None:
     if target.exists() and not (target / _MANIFEST).is_file() and (target.is_file() or any(target.iterdir())):
         raise ConversionError(f"{str(target)!r} exists and is not a package, so it is not replaced")
     items = {"model.mlmodel": "CoreML Model Specification", "weights": "CoreML Model Weights"}

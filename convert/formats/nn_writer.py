@@ -1,66 +1,104 @@
 """A built NeuralNetwork as a Core ML model."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from google.protobuf import message_factory
 
 from convert.formats import coreml_description as described
+from convert.formats import wire
+from convert.formats.coreml_features import channel_names
 from convert.formats.coreml_schema import Model
 from convert.formats.files import LARGEST_PROTO, PathLike, staged
 from convert.formats.names import Names
-from convert.interface import Metadata, Port
+from convert.formats.wire import Piece, Stored
+from convert.hub import Imported
 from convert.passes.dead_code import sweep
-from registry import Array, ConversionError, Unsupported
+from registry import ConversionError, Unsupported
 from translators.builders.nn import NeuralNetworkBuilder, as_floats
 from translators.builders.nn_limits import specification_version
-from translators.graph import Graph, Node, Value, present
+from translators.graph import FLOAT, Graph, Node, Value, present
 from translators.nn_weights import Message
 
 _CONTROL_LAYERS = {"branch", "copy", "loop"}
+_LAYERS = Model().neuralNetwork.DESCRIPTOR.fields_by_name["layers"]
+_Layer: Any = message_factory.GetMessageClass(_LAYERS.message_type)
 
 
 class NeuralNetworkModel:
     """A converted model. `spec` is its Model proto, which coremltools accepts."""
 
-    def __init__(self, spec: Message) -> None:
-        self.spec, self.min_ios = spec, {4: 13, 5: 14}[spec.specificationVersion]
+    def __init__(self, pieces: list[Piece], min_ios: int) -> None:
+        self._pieces, self.min_ios = pieces, min_ios
+
+    @cached_property
+    def spec(self) -> Message:
+        return Model.FromString(b"".join(wire.chunks(self._pieces)))
+
+    def byte_size(self) -> int:
+        return wire.size(self._pieces)
 
     def save(self, path: PathLike) -> None:
         """Write a `.mlmodel` file. A failure leaves an existing file as it was."""
+        is_edited = "spec" in vars(self)  # or may be, once the caller has had it
         with staged(Path(path)) as draft:
-            draft.write_bytes(self.spec.SerializeToString(deterministic=True))
+            wire.write(draft, [self.spec.SerializeToString(deterministic=True)] if is_edited else self._pieces)
 
 
 def write_model(
-    g: NeuralNetworkBuilder,
-    graph: Graph[Value],
-    inputs: Sequence[Port],
-    default_shapes: Sequence[tuple[int, ...]],
-    output_names: Sequence[str],
-    metadata: Metadata,
+    g: NeuralNetworkBuilder, graph: Graph[Value], model: Imported, default_shapes: Sequence[tuple[int, ...]]
 ) -> NeuralNetworkModel:
     """`graph` has blobs as its inputs, and the ONNX graph's values as its outputs."""
-    spec, names = Model(), Names(output_names)
-    described.add_metadata(spec, metadata)
-    for blob, port, default in zip(graph.inputs, inputs, default_shapes, strict=True):
+    classifier = model.classifier
+    spec, names = Model(), Names([*model.output_names, *([classifier.label] if classifier else [])])
+    described.add_metadata(spec, model.metadata)
+    for blob, port, default in zip(graph.inputs, model.inputs, default_shapes, strict=True):
         described.add_input(g, spec, names.assign(blob, port.name), port, default, largest=-1)
-    results, blobs = graph.outputs, _output_blobs(g, graph, output_names)
-    for result, blob, name in zip(results, blobs, output_names, strict=True):
+    model = replace(model, graph=replace(model.graph, outputs=list(graph.outputs)))
+    graph.outputs = _output_blobs(g, graph, model.output_names)
+    for position, (blob, name) in enumerate(zip(graph.outputs, model.output_names, strict=True)):
         if (chosen := names.assign(blob, name)) != name:
             g.warn(f"output {name!r} is renamed {chosen!r}: Core ML needs a name that no other input or output has")
-        described.add_output(g, spec, chosen, result, metadata.output_descriptions.get(name, ""))
+        label = [names.fresh(classifier.label)] if classifier and name == classifier.probabilities else []
+        described.add_model_output(g, spec, model, position, [*label, chosen])
 
-    graph.outputs = blobs
     used = sweep(graph, _CONTROL_LAYERS)
     graph.nodes += g.subgraph(lambda: [g.affine(x) for x in graph.inputs if x not in used]).nodes  # none may be unread
-    _check_size(graph)
     spec.specificationVersion = max(specification_version(node.op, node.attributes) for node in graph.all_nodes())
-    network = spec.neuralNetwork
-    network.arrayInputShapeMapping = "EXACT_ARRAY_MAPPING"
-    _LayerWriter(names).write_main(graph, network)
-    return NeuralNetworkModel(spec)
+    field = Model.DESCRIPTOR.fields_by_name["neuralNetworkClassifier" if classifier else "neuralNetwork"]
+    writer = _LayerWriter(names)
+    network = [*writer.main_layers(graph), *writer.encode(field.message_type, _network_settings(spec, model))]
+    pieces = [spec.SerializeToString(deterministic=True), *wire.field(field.number, network)]
+    check_size(wire.size(pieces))
+    return NeuralNetworkModel(pieces, {4: 13, 5: 14}[spec.specificationVersion])
+
+
+def check_size(size: int) -> None:
+    if size > LARGEST_PROTO:
+        raise ConversionError(
+            f"the weights take {size / 2**30:.1f} GiB, and a .mlmodel file ends at 2 GiB; "
+            "write a .mlpackage, or shrink them with --precision float16 or --quantize"
+        )
+
+
+def _network_settings(spec: Message, model: Imported) -> dict[str, Any]:
+    settings: dict[str, Any] = {"arrayInputShapeMapping": "EXACT_ARRAY_MAPPING", "preprocessing": []}
+    if model.image_outputs or any(port.image for port in model.inputs):
+        settings["imageInputShapeMapping"] = "RANK4_IMAGE_MAPPING"
+    for feature, port in zip(spec.description.input, model.inputs, strict=True):
+        if port.image and port.image.has_scaler:
+            biases = {f"{name}Bias": bias for name, bias in zip(channel_names(feature), port.image.bias, strict=True)}
+            scaler = {"channelScale": port.image.scale[0], **biases}
+            settings["preprocessing"].append({"featureName": feature.name, "scaler": scaler})
+    if classifier := model.classifier:
+        kind = "string" if classifier.labels.dtype == object else "int64"
+        settings[f"{kind}ClassLabels"] = {"vector": classifier.labels.tolist()}
+        settings["labelProbabilityLayerName"] = spec.description.predictedProbabilitiesName
+    return settings
 
 
 def _output_blobs(g: NeuralNetworkBuilder, graph: Graph[Value], names: Sequence[str]) -> list[Value]:
@@ -85,82 +123,56 @@ def _output_blobs(g: NeuralNetworkBuilder, graph: Graph[Value], names: Sequence[
     return list(extra.outputs)
 
 
-def _arrays(parameter: Any) -> Iterator[Array]:
-    if isinstance(parameter, np.ndarray):
-        yield parameter
-    elif isinstance(parameter, dict | list):
-        for item in parameter.values() if isinstance(parameter, dict) else parameter:
-            yield from _arrays(item)
-
-
 def _constants(node: Node[Value]) -> list[Value]:
     nodes = Graph([], [node], []).all_nodes()
     return [x for inner in nodes for x in present(inner.inputs) if x.const is not None]
-
-
-def _check_size(graph: Graph[Value]) -> None:
-    count = sum(array.size for node in graph.all_nodes() for array in _arrays(node.attributes))
-    count += sum(x.const.size for x in {x for node in graph.nodes for x in _constants(node)} if x.const is not None)
-    if 4 * count > LARGEST_PROTO:
-        raise ConversionError(f"the weights take {4 * count / 2**30:.1f} GiB, and a .mlmodel file ends at 2 GiB")
-
-
-def _packed_floats(array: Array) -> bytes:
-    """A WeightParams message's bytes. Merging these is far quicker than filling its repeated field."""
-    floats = np.ascontiguousarray(as_floats(array), "<f4")
-    header, size = bytearray(b"\x0a"), floats.nbytes
-    while size > 0x7F:
-        header.append(size & 0x7F | 0x80)
-        size >>= 7
-    return b"".join([header, bytes([size]), floats.data.cast("B")])
 
 
 class _LayerWriter:
     def __init__(self, blob_names: Names) -> None:
         self._blobs, self._layers = blob_names, Names()
 
-    def write_main(self, graph: Graph[Value], network: Message) -> None:
+    def main_layers(self, graph: Graph[Value]) -> Iterator[Piece]:
         for node in graph.nodes:
             # Constants are loaded in the main network, where every branch and loop can see them.
             for x in _constants(node):
                 if x not in self._blobs:
                     origin = (node.origin[0], self._blobs.of(x, f"{node.origin[1]}_constant"))
-                    self._write(
-                        Node("loadConstantND", [], [x], {"shape": list(x.shape), "data": x.const}, origin), network
+                    yield from self._layer(
+                        Node("loadConstantND", [], [x], {"shape": list(x.shape), "data": x.const}, origin)
                     )
-            self._write(node, network)
+            yield from self._layer(node)
 
-    def _write(self, node: Node[Value], network: Message) -> None:
-        layer = network.layers.add(name=self._layers.fresh(node.origin[1] or node.op))
-        for names, tensors, blobs in (
-            (layer.input, layer.inputTensor, node.inputs),
-            (layer.output, layer.outputTensor, node.outputs),
-        ):
-            for blob in present(blobs):
-                names.append(self._blobs.of(blob, f"{node.origin[1]}_{node.op}"))
-                tensors.add(rank=blob.rank)
-        parameters = layer
-        for field in node.op.split("."):
-            parameters = getattr(parameters, field)
-        self._fill(parameters, node.attributes)
+    def _layer(self, node: Node[Value]) -> list[Piece]:
+        """As an entry of a network's `layers`."""
+        label, inputs, outputs = f"{node.origin[1]}_{node.op}", present(node.inputs), present(node.outputs)
+        head = _Layer(
+            name=self._layers.fresh(node.origin[1] or node.op),
+            input=[self._blobs.of(blob, label) for blob in inputs],
+            output=[self._blobs.of(blob, label) for blob in outputs],
+            inputTensor=[{"rank": blob.rank} for blob in inputs],
+            outputTensor=[{"rank": blob.rank} for blob in outputs],
+        )
+        parameters = node.attributes
+        for name in reversed(node.op.split(".")):
+            parameters = {name: parameters}
+        return wire.field(_LAYERS.number, [head.SerializeToString(), *self.encode(_Layer.DESCRIPTOR, parameters)])
 
-    def _fill(self, message: Message, fields: Mapping[str, Any]) -> None:
-        message.SetInParent()
-        for name, value in fields.items():
-            field = getattr(message, name)
-            if isinstance(value, Graph):
-                for node in value.nodes:
-                    self._write(node, field)
-            elif isinstance(value, Value):
-                setattr(message, name, self._blobs.of(value, name))
-            elif isinstance(value, np.ndarray):
-                field.MergeFromString(_packed_floats(value))
-            elif isinstance(value, dict):
-                self._fill(field, value)
-            elif isinstance(value, list) and value and isinstance(value[0], dict):
-                for item in value:
-                    self._fill(field.add(), item)
-            elif isinstance(value, list):
-                field.extend(value)
-            elif value is not None:
-                setattr(message, name, value)
+    def encode(self, descriptor: Any, fields: Mapping[str, Any]) -> list[Piece]:
+        """A message of that type, with its fields in the order that protobuf writes them."""
+        pieces: list[Piece] = []
+        for field in sorted(map(descriptor.fields_by_name.__getitem__, fields), key=lambda field: field.number):
+            value = fields[field.name]
+            if isinstance(value, np.ndarray):
+                value = {"floatValue": Stored(value if value.dtype == np.float16 else as_floats(value), FLOAT)}
+            if isinstance(value, Stored):
+                pieces += wire.field(field.number, [value])
+            elif isinstance(value, Graph):
+                pieces += wire.field(field.number, [piece for node in value.nodes for piece in self._layer(node)])
+            elif field.message_type and value is not None:
+                for item in value if isinstance(value, list) else [value]:
+                    pieces += wire.field(field.number, self.encode(field.message_type, item))
+            else:
+                plain = self._blobs.of(value, field.name) if isinstance(value, Value) else value
+                pieces.append(message_factory.GetMessageClass(descriptor)(**{field.name: plain}).SerializeToString())
+        return pieces

@@ -1,0 +1,1 @@
+"""Weights in fewer bits, in each Core ML format's own way."""
