@@ -31,7 +31,7 @@ class ConversionWarning(UserWarning):
 class Unsupported(ConversionError):
     """Why one node cannot be translated. The walker adds which node it is."""
 
-    remedy = "export the model without this form of the operator, or end the model before it"
+    remedy = "export the model without this form of the operator, or end the model before it (--outputs)"
 
     def __init__(self, reason: str, remedy: str | None = None) -> None:
         super().__init__(reason)

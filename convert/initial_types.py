@@ -15,7 +15,8 @@ def shapes_from_initial_types(
     if input_shapes:
         raise ConversionError("give either initial_types or input_shapes, not both")
     try:
-        return {name: [_size(name, axis, size) for axis, size in enumerate(kind.shape)] for name, kind in initial_types}
+        tensors = {name: kind for name, kind in initial_types if not hasattr(kind, "key_type")}  # not dictionaries
+        return {name: [_size(name, *pair) for pair in enumerate(kind.shape)] for name, kind in tensors.items()}
     except (AttributeError, TypeError, ValueError) as error:
         raise ConversionError(
             "initial_types must be pairs of an input's name and a tensor type with a shape"

@@ -42,6 +42,7 @@ class Port:
     bounds: Mapping[int, Bounds] = field(default_factory=dict)  # of some dynamic axes
     listed: tuple[tuple[int, ...], ...] = ()  # if any, the only shapes allowed
     image: Image | None = None
+    default: float | None = None  # what an optional input is when it is left out
 
     def symbolic_shape(self) -> Shape:
         """Each dynamic dimension gets its own symbol, since exporters give unrelated ones the same name."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypedDict
 
+from convert.formats.files import PathLike
 from convert.interface import suggestion
 from registry import ConversionError
 
@@ -92,7 +93,8 @@ class Options:
         for name in sorted(set(keywords).difference(known)):
             raise ConversionError(f"there is no option {name!r}{suggestion(name, known)}")
         # An option is read more than once.
-        return Options(**{name: list(x) if isinstance(x, Iterator) else x for name, x in keywords.items()})
+        values: dict[str, Any] = {name: list(x) if isinstance(x, Iterator) else x for name, x in keywords.items()}
+        return Options(**values)
 
     def is_given(self, name: str) -> bool:
         value = getattr(self, name)

@@ -5,7 +5,8 @@ from typing import Literal
 import numpy as np
 import pytest
 
-from registry import Array, Direction, Translator, Unsupported
+import registry
+from registry import Array, Translator, Unsupported
 from translators.graph import FLOAT, Value
 
 RUN_TIME, CONSTANT = Value(FLOAT, (2,)), Value(np.dtype(int), (2,), np.array([3, 4]))
@@ -57,7 +58,5 @@ def test_attributes_that_do_not_bind(attributes, message):
 
 
 def test_an_operator_is_registered_once():
-    direction = Direction("somewhere")
-    direction("Op")(example)
-    with pytest.raises(ValueError, match="two translators for Op"):
-        direction("Op")(example)
+    with pytest.raises(ValueError, match="two translators for Gemm"):
+        registry.onnx_to_nn("Gemm")(registry.onnx_to_nn.translators["MatMul"].function)

@@ -2,7 +2,6 @@
 
 import mmap
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -10,14 +9,6 @@ from registry import Array
 
 _BLOCK_ELEMENTS = 1 << 20
 _LEAST_RELEASED_BYTES = 1 << 16
-
-
-def map_file(path: Path) -> Array:
-    """The file's bytes, read only as they are used."""
-    with path.open("rb") as file:
-        if not path.stat().st_size:
-            return np.zeros(0, np.uint8)
-        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
 
 
 def release(array: Array) -> None:

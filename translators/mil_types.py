@@ -62,5 +62,5 @@ def pack_bits(codes: np.ndarray, bits: int, order: str) -> np.ndarray:
     if bits == 8:
         return flat[:, 0]
     if order == "big":
-        return np.packbits(np.unpackbits(flat << (8 - bits), axis=1, count=bits))
+        return np.packbits(np.unpackbits(flat << np.uint8(8 - bits), axis=1, count=bits))
     return np.packbits(np.unpackbits(flat, axis=1, count=bits, bitorder="little"), bitorder="little")

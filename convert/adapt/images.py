@@ -1,8 +1,8 @@
 """Tensors as images: [N, C, H, W] pixels of 0 to 255, with the model's preprocessing in the graph."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -39,12 +39,20 @@ def _setting(options: Options, setting: str, name: str) -> Any:
     return given.get(name) if isinstance(given, Mapping) else given
 
 
+def _number(given: Any) -> float:
+    """Text may be a fraction, such as 1/127.5."""
+    above, _, below = str(given).partition("/")
+    if not math.isfinite(number := float(above) / float(below or 1)):
+        raise ValueError(given)
+    return number
+
+
 def _numbers(options: Options, setting: str, name: str, channels: int) -> list[float] | None:
     if (given := _setting(options, setting, name)) is None:
         return None
     try:
         entries = given.split(",") if isinstance(given, str) else np.ravel(given).tolist()
-        numbers = [float(Fraction(entry)) for entry in entries]
+        numbers = [_number(entry) for entry in entries]
     except (ArithmeticError, TypeError, ValueError) as error:
         raise ConversionError(f"{flag(setting)} takes finite numbers, not {given!r}") from error
     if len(numbers) not in (1, channels):
@@ -106,7 +114,7 @@ def _as_nchw(image: Image, sizes: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(known.get(axis, 1) for axis in range(4))
 
 
-def _affine(g: OnnxBuilder, x: Value, image: Image) -> Value:
+def _affine(x: Value, image: Image) -> Value:
     def operand(numbers: Sequence[float]) -> Any:
         return numbers[0] if len(set(numbers)) == 1 else np.array(numbers, np.float32).reshape(1, -1, 1, 1)
 
@@ -134,7 +142,7 @@ def make_inputs(g: OnnxBuilder, model: Imported, options: Options, with_scaler: 
 
 def _prepend(g: OnnxBuilder, model: Imported, pixels: Value, tensor: Value, image: Image) -> None:
     def emit() -> list[Value]:
-        x = pixels if image.has_scaler else _affine(g, pixels, image)
+        x = pixels if image.has_scaler else _affine(pixels, image)
         x = g.Transpose(x, perm=[0, 2, 3, 1]) if image.channels_last else x
         return [g.cast(g.squeeze(x, range(4 - tensor.rank)), tensor.dtype)]
 
@@ -173,7 +181,7 @@ def make_outputs(g: OnnxBuilder, model: Imported, options: Options) -> None:
             g.origin = ("output", name)
             y = g.unsqueeze(g.cast(y, FLOAT), range(4 - y.rank))
             y = g.Transpose(y, perm=[0, 3, 1, 2]) if image.channels_last else y
-            outputs[position] = g.Clip(_affine(g, y, image), 0, 255)
+            outputs[position] = g.Clip(_affine(y, image), 0, 255)
         return outputs
 
     end = g.subgraph(emit)

@@ -43,7 +43,7 @@ def _symbol(name: str, axis: int) -> str:
 
 
 def _ranged(name: str, entries: Sequence[Any]) -> GivenShape:
-    sizes, bounds = list(entries), {}
+    sizes, bounds = list(entries), dict[int, Bounds]()
     for axis, entry in enumerate(entries):
         if isinstance(entry, range) and entry.step == 1:
             entry = f"{entry.start}:{entry.stop - 1}"

@@ -15,8 +15,8 @@ from translators.mil_types import BY_NAME, pack_bits
 
 _FIRST_IOS, _BLOCKS_IOS, _BLOCK = 16, 18, 32
 _WEIGHTS = {
-    **{op: ("weight",) for op in ("conv", "conv_transpose", "linear")},
-    **{op: ("weight_ih", "weight_hh", "weight_ih_back", "weight_hh_back") for op in ("gru", "lstm", "rnn")},
+    **dict.fromkeys(("conv", "conv_transpose", "linear"), ("weight",)),
+    **dict.fromkeys(("gru", "lstm", "rnn"), ("weight_ih", "weight_hh", "weight_ih_back", "weight_hh_back")),
     "matmul": ("x", "y"),
     "gather": ("x",),
 }

@@ -1,5 +1,6 @@
 """Reading a protobuf file, and writing files so that a failure leaves nothing behind."""
 
+import mmap
 import os
 import tempfile
 from collections.abc import Iterator
@@ -7,9 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 from google.protobuf.message import DecodeError, Message
 
-from registry import ConversionError
+from registry import Array, ConversionError
 
 PathLike = str | os.PathLike[str]
 Proto = TypeVar("Proto", bound=Message)
@@ -28,6 +30,14 @@ def read_proto(path: Path, kind: type[Proto], description: str) -> Proto:
         return kind.FromString(data)
     except DecodeError as error:
         raise ConversionError(f"{str(path)!r} is not {description}, or is cut short") from error
+
+
+def map_file(path: Path) -> Array:
+    """The file's bytes, read only as they are used."""
+    with path.open("rb") as file:
+        if not path.stat().st_size:
+            return np.zeros(0, np.uint8)
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
 
 
 def inside(folder: Path, name: str) -> Path:

@@ -67,10 +67,11 @@ class FunctionReader:
         for parameter, argument in sorted(op.inputs.items()):
             arguments += [(parameter, item.name or literal(parameter, item.value)) for item in argument.arguments]
         # Before iOS 18 the compression ops have their arguments as attributes.
-        arguments += [(key, literal(key, value)) for key, value in sorted(op.attributes.items()) if key != "name"]
-        node = Node[str](
-            op.type, [key for _, key in arguments], [item.name for item in op.outputs], {}, (op.type, name)
-        )
+        kind, unread = op.type, {"name"}
+        if kind == "custom_layer":  # its attributes only name its class and list its arguments
+            kind, unread = f"custom::{self._value(op.attributes.get('class_name'), name).item()}", set(op.attributes)
+        arguments += [(key, literal(key, value)) for key, value in sorted(op.attributes.items()) if key not in unread]
+        node = Node[str](kind, [key for _, key in arguments], [item.name for item in op.outputs], {}, (kind, name))
         node.input_names = [parameter for parameter, _ in arguments]
         for item in op.outputs:
             if tensor_type(item.type).dataType in BY_NUMBER:

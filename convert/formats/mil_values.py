@@ -31,7 +31,7 @@ class Packed:
 
 
 def tensor_type(kind: MilType, shape: Sequence[Dim] = ()) -> dict[str, Any]:
-    dims = [{"constant": {"size": dim}} if isinstance(dim, int) else {"unknown": {}} for dim in shape]
+    dims: list[Any] = [{"constant": {"size": dim}} if isinstance(dim, int) else {"unknown": {}} for dim in shape]
     return {"tensorType": {"dataType": kind.number, "rank": len(dims), "dimensions": dims}}
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from convert.formats.files import map_file
 from convert.formats.mil_values import Packed
 from registry import Array
-from translators.mapped import map_file
 from translators.mil_types import MilType
 
 _HEADER = struct.Struct("<II56x")  # the number of tensors, the version
