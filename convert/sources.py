@@ -29,12 +29,18 @@ def format_of(path: Path) -> str:
 
 
 def open_file(path: Path, params: PathLike | None = None) -> Source:
+    """Weights stay in the file, so the source is for use at once, not for keeping."""
     kind = format_of(path)
     if kind == "mxnet":
         return open_mxnet(path, params)
     if params is not None:
         raise ConversionError(f"params (--params) names MXNet's weights, and {str(path)!r} is not an MXNet symbol")
-    return open_onnx(path) if kind == "onnx" else open_coreml(path)
+    if kind != "onnx":
+        return open_coreml(path)
+    from convert.formats.onnx_file import read_onnx
+    from convert.importers.onnx import OnnxSource
+
+    return OnnxSource(read_onnx(path), path.parent)
 
 
 def open_onnx(model: Any) -> Source:

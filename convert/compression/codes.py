@@ -1,5 +1,6 @@
 """A weight as small integers: on an even grid, or as entries of a table."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,7 +84,7 @@ def fit_palette(weights: Array, bits: int, dtype: DType) -> Palette:
     centres = np.unique(sample)
     if len(centres) > count:
         # The best spacing follows the cube root of the density, so few rounds are needed from there.
-        density, edges = np.histogram(sample, 16 * count)
+        density, edges = np.histogram(sample, math.isqrt(sample.size))
         spread = np.append(0, np.cumsum(np.cbrt(density)))
         centres = np.interp((np.arange(count) + 0.5) / count * spread[-1], spread, edges)
         sums = np.append(0, np.cumsum(sample))

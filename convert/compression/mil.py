@@ -55,8 +55,8 @@ def _with_float_table(g: MilBuilder, node: Node[Value]) -> list[Node[Value]]:
     if table.const.dtype.itemsize > 1 or table.const.size < FEWEST_WEIGHTS:
         return [node]
     (result,) = present(node.outputs)
-    node.inputs[node.inputs.index(table)] = g.cast(table, HALF)
-    node.outputs = [rows := g.variable(HALF, result.shape)]
+    node.inputs[node.inputs.index(table)] = g.cast(table, g.precision)
+    node.outputs = [rows := g.variable(g.precision, result.shape)]
     cast = Node("cast", [rows, Value(np.dtype(object), (), np.array("int32", object))], [result], {}, node.origin)
     cast.input_names = ["x", "dtype"]
     return [node, cast]

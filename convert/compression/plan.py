@@ -9,7 +9,7 @@ from convert.compression.codes import Grid, Palette, find_grid, fit_grid, fit_pa
 from convert.hub import Compression, Imported
 from registry import Array, ConversionError
 from translators.graph import DType, Node, Value
-from translators.mapped import release
+from translators.large_arrays import release
 
 FEWEST_WEIGHTS = 128  # a smaller tensor would save a few bytes, for the same loss
 

@@ -3,10 +3,11 @@
 import mmap
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 from google.protobuf.message import DecodeError, Message
@@ -17,27 +18,33 @@ PathLike = str | os.PathLike[str]
 Proto = TypeVar("Proto", bound=Message)
 
 LARGEST_PROTO = 2**31 - 1
+_SMALLEST_MAPPED = 1 << 16
+_MAPS = WeakValueDictionary[Hashable, mmap.mmap]()
 
 
-def read_proto(path: Path, kind: type[Proto], description: str) -> Proto:
+def read_proto(
+    path: Path, kind: type[Proto], description: str, read: Callable[[Path], bytes] = Path.read_bytes
+) -> Proto:
     try:
-        data = path.read_bytes()
+        if not (data := read(path)):
+            raise ConversionError(f"{str(path)!r} is empty")
+        return kind.FromString(data)
     except OSError as error:
         raise ConversionError(f"{str(path)!r} cannot be read: {error.strerror}") from error
-    if not data:
-        raise ConversionError(f"{str(path)!r} is empty")
-    try:
-        return kind.FromString(data)
     except DecodeError as error:
         raise ConversionError(f"{str(path)!r} is not {description}, or is cut short") from error
 
 
 def map_file(path: Path) -> Array:
-    """The file's bytes, read only as they are used."""
+    """The file's bytes, which are read only as they are used. A file is mapped once, as each map holds a descriptor."""
     with path.open("rb") as file:
-        if not path.stat().st_size:
-            return np.zeros(0, np.uint8)
-        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+        status = os.fstat(file.fileno())
+        if status.st_size < _SMALLEST_MAPPED:
+            return np.frombuffer(file.read(), np.uint8)
+        key = (path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns)
+        if (mapping := _MAPS.get(key)) is None:
+            mapping = _MAPS[key] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return np.frombuffer(mapping, np.uint8)
 
 
 def inside(folder: Path, name: str) -> Path:

@@ -22,6 +22,7 @@ from translators.builders.mil_limits import SPECIFICATION_VERSIONS
 from translators.builders.nn_limits import LARGEST_SAFE_DIMENSION
 from translators.dims import is_static
 from translators.graph import FLOAT, Graph, Node, Value, present
+from translators.large_arrays import view_key
 from translators.mil_types import BY_DTYPE, BY_NAME
 from translators.nn_weights import Message
 
@@ -195,7 +196,7 @@ class _BlockWriter:
         fits_blob = kind.blob_code and (kind.dtype.kind == "f" or kind.dtype.itemsize == 1 or self._ios >= 18)
         if not fits_blob or math.prod(value.shape) < _FEWEST_IN_BLOB:
             return immediate(value)
-        key = (array.ctypes.data, array.shape, array.strides, array.dtype, kind)  # views of one weight are stored once
+        key = (view_key(array), kind)  # views of one weight are stored once
         if key not in self._offsets:
             self._offsets[key] = self._offset
             self.weights.append(value)

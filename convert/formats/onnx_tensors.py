@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from convert.formats.files import inside
+from convert.formats.files import inside, map_file
 from registry import Array, ConversionError
 
 
@@ -47,8 +47,8 @@ def _read_external(tensor: onnx.TensorProto, folder: Path | None) -> Array:
     length = int(entries.get("length", min(math.prod(shape) * dtype.itemsize, max(available, 0))))
     if offset < 0 or not 0 <= length <= available:
         raise ValueError(f"its data file {str(location)!r} is cut short")
-    data = np.memmap(path, np.uint8, "r", offset, length) if length else np.zeros(0, np.uint8)
+    data = map_file(path)[offset : offset + length]
     if dtype.isbuiltin == 1:
-        return np.asarray(data).view(dtype.newbyteorder("<")).reshape(shape)
+        return data.view(dtype.newbyteorder("<")).reshape(shape)
     # ONNX knows how its narrow types are packed.
     return numpy_helper.to_array(onnx.TensorProto(data_type=tensor.data_type, dims=shape, raw_data=data.tobytes()))

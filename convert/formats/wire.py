@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from registry import Array
 from translators.graph import DType
-from translators.mapped import blocks
+from translators.large_arrays import blocks
 
 
 @dataclass(frozen=True)
@@ -54,3 +55,28 @@ def chunks(pieces: Iterable[Piece]) -> Iterator[bytes | memoryview]:
 def write(path: Path, pieces: Iterable[Piece]) -> None:
     with path.open("wb") as file:
         file.writelines(chunks(pieces))
+
+
+def _read_varint(data: memoryview, position: int) -> tuple[int, int]:
+    number = 0
+    for count, byte in enumerate(data[position : position + 10]):
+        number |= (byte & 0x7F) << 7 * count
+        if byte < 0x80:
+            return number, position + count + 1
+    raise DecodeError("a number is cut short")
+
+
+def long_fields(data: memoryview, start: int, end: int, least: int) -> Iterator[tuple[int, int, int, int]]:
+    """The fields of `least` bytes or more in that span: each one's number, start, start of content, and end."""
+    while start < end:
+        tag, content = _read_varint(data, start)
+        if tag & 7 in (0, 2):
+            length, content = _read_varint(data, content)
+            length *= tag & 7 == 2
+        elif (length := {1: 8, 5: 4}.get(tag & 7, -1)) < 0:
+            raise DecodeError("a field is of no known kind")
+        if content + length > end:
+            raise DecodeError("a field is cut short")
+        if length >= least:
+            yield tag >> 3, start, content, content + length
+        start = content + length

@@ -15,6 +15,7 @@ from translators.builders.mil_shapes import entries, output_shapes
 from translators.builders.nn_limits import MAX_RANK
 from translators.dims import Shape, is_static, unknown, unknown_shape
 from translators.graph import BOOL, FLOAT, DType, Graph, Node, Value, is_integer, present
+from translators.large_arrays import view_key
 from translators.mil_types import BY_DTYPE
 
 HALF, INT32, TEXT = np.dtype(np.float16), np.dtype(np.int32), np.dtype(object)
@@ -46,6 +47,7 @@ class MilBuilder(Builder):
         self._variables: dict[Value, Value] = {}
         self._casts: ChainMap[tuple[Value, DType], Value] = ChainMap()
         self._constants: dict[tuple[Hashable, DType], Value] = {}
+        self._arrays: dict[Hashable, Array] = {}
 
     def __getattr__(self, op: str) -> Callable[..., Value]:
         if op.startswith("_"):
@@ -150,8 +152,9 @@ class MilBuilder(Builder):
         """A variable of exactly that type. A constant keeps its array as it is, and is converted when it is written."""
         x = self.variable_of(operand) if isinstance(operand, Value) else self.constant(np.asarray(operand))
         if x.const is not None:
-            key = (x.const.dtype, x.shape, x.const.tobytes()) if x.const.size < 10 else x
+            key = (x.const.dtype, x.shape, x.const.tobytes()) if x.const.size < 10 else view_key(x.const)
             if (key, dtype) not in self._constants:
+                self._arrays[key] = x.const  # a view's key is its own only while it lives
                 self._constants[key, dtype] = Value(dtype, x.shape, _fitted(x.const, dtype), x.name)
             return self._constants[key, dtype]
         if x.dtype == dtype:
@@ -167,6 +170,10 @@ class MilBuilder(Builder):
             arguments = {"x": x, "dtype": self._argument(BY_DTYPE[dtype].name, None, FLOAT)}
             (self._casts[x, dtype],) = self.write("cast", arguments, [self.variable(dtype, x.shape)])
         return self._casts[x, dtype]
+
+    def holds(self, array: Array) -> bool:
+        """Whether this very view is already a constant of the program."""
+        return view_key(array) in self._arrays
 
     def as_float(self, x: Value) -> Value:
         return self.cast(x, FLOAT if self.node in self.float32_nodes else self.precision)

@@ -12,6 +12,7 @@ from translators.builders.base import Builder
 from translators.builders.nn_limits import LARGEST_EXACT_INTEGER, LARGEST_SAFE_DIMENSION, check_layer
 from translators.dims import unknown_shape
 from translators.graph import FLOAT, Graph, Node, Value, is_integer, present
+from translators.large_arrays import converted
 
 Operand = Value | Array | float | Sequence[float]
 
@@ -127,7 +128,7 @@ def as_floats(array: Array) -> Array:
     if array.dtype.kind in "OSUc":
         raise Unsupported("it works on text or complex numbers, and a Core ML network holds only real ones")
     with np.errstate(over="ignore"):
-        floats = array.astype(np.float32, copy=False)
+        floats = converted(array, FLOAT)
     if is_integer(array.dtype) and array.dtype.itemsize >= 4:
         large = [int(number) for number in array[np.abs(floats) >= LARGEST_EXACT_INTEGER]]
         if inexact := [number for number in large if int(np.float32(number)) != number and not is_sentinel(number)]:
