@@ -26,16 +26,13 @@ def export(load: Load, options: Options) -> Exported:
     g, target = OnnxBuilder(), MxnetBuilder()
     imported = load(g)
     _number_labels(target, imported)
-
-    def fuse_layers(graph: Graph[Value]) -> Graph[Value]:
-        # A batch normalization stays a layer, so that the model can be trained further.
-        return fuse(g, graph, attention=False, is_apart=lambda node: node.op == "BatchNormalization")
-
-    lowering = Lowering(g, target, onnx_to_mxnet, "MXNet", MAX_RANK, fuse_layers)
+    # A batch normalization stays a layer, so that the model can be trained further.
+    fused = fuse(g, imported.graph, attention=False, is_apart=lambda node: node.op == "BatchNormalization")
+    lowering = Lowering(g, target, onnx_to_mxnet, "MXNet", MAX_RANK)
 
     def emit(*variables: Value) -> list[Value]:
         heads: dict[Value, None] = {}
-        for result, name in zip(lowering.run(imported.graph, variables), imported.output_names, strict=True):
+        for result, name in zip(lowering.run(fused, variables), imported.output_names, strict=True):
             heads[_head(target, result, name, heads)] = None
         return list(heads)
 

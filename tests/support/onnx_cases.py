@@ -8,6 +8,8 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+from convert import ConversionError
+from support.checkpoints import Checkpoint
 from support.programs import APPLE_OPENS_PACKAGES, Package, assert_program_converts
 from support.running import assert_same, layer_kinds, run, to_onnx, to_spec
 
@@ -68,8 +70,11 @@ def assert_converts(model, *feeds, **options):
     return spec
 
 
-def case(op, *inputs, opset=18, outputs=1, layer=None, judge="onnxruntime", domain="", **attributes):
-    """`layer` is a NeuralNetwork layer that must be used. `judge="reference"` is for forms that onnxruntime lacks."""
+def case(op, *inputs, opset=18, outputs=1, layer=None, judge="onnxruntime", mxnet=None, domain="", **attributes):
+    """`layer` is a NeuralNetwork layer that must be used. `judge="reference"` is for forms that onnxruntime lacks.
+
+    `mxnet` is what the refusal says, for a form that MXNet cannot run at any size.
+    """
     attributes = {name.rstrip("_"): value for name, value in attributes.items()}  # for those named like an argument
     names = ["" if x is None else f"in{i}" for i, x in enumerate(inputs)]
     fed = {name: x for name, x in zip(names, inputs, strict=True) if isinstance(x, Input)}
@@ -86,11 +91,11 @@ def case(op, *inputs, opset=18, outputs=1, layer=None, judge="onnxruntime", doma
     opsets = [helper.make_opsetid("", opset), *([helper.make_opsetid(domain, 1)] if domain else [])]
     model = helper.make_model(graph, ir_version=10, opset_imports=opsets)
     label = "-".join([f"{op}{opset}", *(f"{name}={value}" for name, value in attributes.items())]).replace(" ", "")
-    return pytest.param((model, fed, layer, judge), id=label[:120])
+    return pytest.param((model, fed, layer, judge, mxnet), id=label[:120])
 
 
 def check(row, to):
-    model, inputs, layer, judge = row
+    model, inputs, layer, judge, mxnet = row
     rng = np.random.default_rng(0)
     feeds = [{name: x.sample(sizes, rng) for name, x in inputs.items()} for sizes in SIZES]
     expected = [
@@ -99,6 +104,9 @@ def check(row, to):
     variants = [({}, feeds)]
     if any(isinstance(dim, str) for x in inputs.values() for dim in x.shape):
         variants.append(({"input_shapes": {name: value.shape for name, value in feeds[0].items()}}, feeds[:1]))
+    if to == "mxnet":
+        _check_mxnet(model, variants, expected, mxnet)
+        return
     for options, used in variants:
         written = Package(model, precision="float32", **options) if to == "mlpackage" else to_spec(model, **options)
         back = to_onnx(written.path if to == "mlpackage" else written)
@@ -111,10 +119,27 @@ def check(row, to):
         assert layer is None or layer in layer_kinds(written)
 
 
-def table(*rows):
-    """A test of each row, in each Core ML format."""
+def _check_mxnet(model, variants, expected, refusal):
+    """Sizes that are not fixed may be refused, with the flag that pins them."""
+    if refusal:
+        with pytest.raises(ConversionError, match=refusal):
+            Checkpoint(model, **variants[-1][0])
+        return
+    for options, used in variants:
+        try:
+            written = Checkpoint(model, **options)
+        except ConversionError as error:
+            if options or len(variants) == 1 or "--input-shape" not in str(error):
+                raise
+            continue
+        for feed, outputs in zip(used, expected, strict=False):
+            assert_same(written.run(feed), outputs)
 
-    @pytest.mark.parametrize("to", ["mlmodel", "mlpackage"])
+
+def table(*rows):
+    """A test of each row, in each target format."""
+
+    @pytest.mark.parametrize("to", ["mlmodel", "mlpackage", "mxnet"])
     @pytest.mark.parametrize("row", rows)
     def test(row, to):
         check(row, to)

@@ -9,9 +9,9 @@ import numpy as np
 
 from registry import Array, Unsupported
 from translators.builders.base import Builder
-from translators.builders.mxnet_limits import check_constant, check_operator, working_type
+from translators.builders.mxnet_limits import NEVER_IN_PLACE, UNPLANNED, check_constant, check_operator, working_type
 from translators.dims import Shape, Symbol, is_static
-from translators.graph import FLOAT, DType, Graph, Node, Value, present
+from translators.graph import FLOAT, INT, DType, Graph, Node, Value, present
 
 Operand = Value | Array
 
@@ -20,6 +20,7 @@ class Entry(Value):
     """A tensor of the MXNet graph. A weight's `const` keeps the source's own array and type until it is written."""
 
     is_auxiliary = False  # a weight that MXNet keeps apart from the arguments
+    is_unplanned = False  # MXNet finds its shape only as it runs
 
 
 class MxnetBuilder(Builder):
@@ -50,12 +51,26 @@ class MxnetBuilder(Builder):
     def multi(self, op: str, dtypes: Sequence[DType], /, *inputs: Operand, **attributes: Any) -> list[Entry]:
         settings = {name: value for name, value in attributes.items() if value is not None}
         check_operator(op, present([*self.node.inputs, *self.node.outputs]) if self.node else [], settings)
-        outputs = [Entry(dtype, None) for dtype in dtypes]
-        node = Node[Value](op, [self.entry(x) for x in inputs], [*outputs], settings, self.origin)
+        entries, outputs = [self.entry(x) for x in inputs], [Entry(dtype, None) for dtype in dtypes]
+        unplanned = next((x for x in entries if x.is_unplanned), None)
+        if unplanned and op not in NEVER_IN_PLACE and not self.is_in_subgraph:
+            entries = [self._unplanned(x, unplanned) if x.producer and not x.is_unplanned else x for x in entries]
+        if op in UNPLANNED:
+            self.warn(
+                "MXNet finds some of the model's shapes only as it runs: load it with Symbol.bind or Gluon's "
+                "SymbolBlock, since Module and infer_shape need them beforehand"
+            )
+        node = Node[Value](op, [*entries], [*outputs], settings, self.origin)
         for output in outputs:
-            output.producer = node
+            output.producer, output.is_unplanned = node, bool(unplanned) or op in UNPLANNED
         self.record(node)
         return outputs
+
+    def _unplanned(self, x: Entry, like: Entry) -> Entry:
+        """A copy of `x`. MXNet fails to bind where a result of unknown shape could reuse a planned tensor's memory."""
+        one = self.size_array(like, gives=INT)
+        row = self.broadcast_like(self.expand_dims(x, axis=0), one, lhs_axes=[0], rhs_axes=[0])
+        return self.op("squeeze", row, axis=[0])
 
     def subgraph(self, emit: Callable[..., Sequence[Value]], inputs: Sequence[Value] = ()) -> Graph[Value]:
         self.witnesses = self.witnesses.new_child()
@@ -147,6 +162,9 @@ class MxnetBuilder(Builder):
     def select(self, condition: Value, a: Operand, b: Operand) -> Entry:
         """All three broadcast, which they do not for the classic `where`."""
         return self.op("_npi_where", condition, a, b, gives=self.entry(a).dtype)
+
+    def size(self, x: Value, axis: int) -> Entry:
+        return self.cut(self.shape_array(x, gives=INT), 0, axis, axis + 1)
 
     def concat(self, parts: Sequence[Operand], axis: int) -> Entry:
         return self.entry(parts[0]) if len(parts) == 1 else self.Concat(*parts, dim=axis, num_args=len(parts))

@@ -18,6 +18,10 @@ LARGEST_EXACT_SCALAR = 2**53  # attributes are read as doubles
 # The position of each type is its code in both files.
 STORED_TYPES = [np.dtype(name) for name in ("float32", "float64", "float16", "uint8", "int32", "int8", "int64", "bool")]
 
+# Operators whose outputs' shapes MXNet cannot infer, and some that never write over an input.
+UNPLANNED = {"_cond", "_contrib_boolean_mask", "_npi_unique", "_npx_nonzero", "_while_loop"}
+NEVER_IN_PLACE = UNPLANNED | {"Concat", "broadcast_like", "gather_nd", "slice_like", "take"}
+
 _RANK_LIMITS = {
     **dict.fromkeys(("_npi_where", "max", "mean", "min", "prod", "slice", "slice_like", "sum"), MAX_RANK),
     **dict.fromkeys(("_npi_bitwise_and", "_npi_bitwise_or", "_npi_bitwise_xor", "_npi_matmul"), MAX_RANK),

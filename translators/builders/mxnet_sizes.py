@@ -65,14 +65,6 @@ def allow_sizes_from_data(g: MxnetBuilder) -> None:
     """MXNet cannot plan a graph with such sizes, so none is written where pinning the inputs might avoid it."""
     if not g.has_fixed_inputs:
         raise _computed_size()
-    warn_of_unplanned_shapes(g)
-
-
-def warn_of_unplanned_shapes(g: MxnetBuilder) -> None:
-    g.warn(
-        "MXNet finds some of the model's shapes only as it runs: load it with Symbol.bind or Gluon's SymbolBlock, "
-        "since Module and infer_shape need them beforehand"
-    )
 
 
 def count_up_to(g: MxnetBuilder, count: Value) -> Entry:

@@ -1,3 +1,4 @@
+import math
 from typing import Literal
 
 from registry import decompose
@@ -43,8 +44,30 @@ def scatter_elements(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *
     return g.ScatterND(x, points, g.Reshape(updates, [-1]), reduction=reduction)
 
 
+def _scatter_combined(g: OnnxBuilder, x: Value, indices: Value, updates: Value, op: str) -> Value:
+    """The updates are sorted by their place, and each place's are combined into the last, which alone is written."""
+    depth, count = indices.size(-1), math.prod(indices.static_shape[:-1])
+    sizes, points = g.dims(x), g.Reshape(g.cast(indices, INT), [count, depth])
+    places = g.value(0)
+    for axis in range(depth):
+        places = places * sizes[axis] + g.Mod(g.Gather(points, axis, axis=1), sizes[axis])
+    places, order = g.multi("TopK", 2, places, [count], largest=0)
+    rows, steps = g.Gather(g.Reshape(updates, [count, -1]), order), g.arange(count)
+    for round_number in range((count - 1).bit_length()):  # each round doubles how many updates a row stands for
+        earlier = g.Max(steps - 2**round_number, 0)
+        joins = g.And(g.GreaterOrEqual(steps, 2**round_number), g.Equal(g.Gather(places, earlier), places))
+        rows = g.Where(g.along(joins, 0, 2), g.op(op, rows, g.Gather(rows, earlier)), rows)
+    spare = g.count(sizes[:depth])
+    table = g.pad(g.Reshape(x, [spare, -1]), {0: (0, 1)})
+    is_last = g.Less(places, g.slice(g.Concat(places, [spare], axis=0), 0, 1))
+    targets = g.along(g.Where(is_last, places, spare), 0, 2)
+    return g.Reshape(g.slice(g.ScatterND(table, targets, g.op(op, g.Gather(table, places), rows)), 0, 0, -1), sizes)
+
+
 @decompose("ScatterND")
 def scatter_nd(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *, reduction: str) -> Value | None:
+    if reduction in ("mul", "max", "min"):
+        return _scatter_combined(g, x, indices, updates, reduction.title())
     if reduction != "mean":
         return None
     total = g.ScatterND(g.cast(x, FLOAT), indices, g.cast(updates, FLOAT), reduction="add")

@@ -3,13 +3,11 @@ import numpy as np
 from registry import onnx_to_mxnet
 from translators.builders import mxnet_flow as flow
 from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_sizes import warn_of_unplanned_shapes
 from translators.graph import INT, Body, Value
 
 
 @onnx_to_mxnet("If")
 def if_(g: MxnetBuilder, condition: Value, *, then_branch: Body, else_branch: Body) -> list[Value]:
-    warn_of_unplanned_shapes(g)
     return [*flow.cond(g, condition, then_branch, else_branch)]
 
 
@@ -17,7 +15,6 @@ def if_(g: MxnetBuilder, condition: Value, *, then_branch: Body, else_branch: Bo
 def loop(
     g: MxnetBuilder, trips: Value | None = None, condition: Value | None = None, *initial: Value, body: Body
 ) -> list[Value]:
-    warn_of_unplanned_shapes(g)
 
     def test(iteration: Value, going: Value, *_: Value) -> Value:
         if trips is None:

@@ -30,6 +30,8 @@ def conv(
     strides: list[int] | None = None,
 ) -> Value:
     window = Window.of(kernel_shape or w.static_shape[2:], strides, dilations, pads, auto_pad)
+    if window.rank > 1 and any(part.const is None for part in present([w, bias])):
+        raise Unsupported("its weights are computed at run time, and MKL-DNN builds keep those of the first run")
     geometry, both = _geometry(window, x), list(map(min, window.before, window.after))
     before, after = (
         [0, 0, *(a - b for a, b in zip(side, both, strict=True))] for side in (window.before, window.after)

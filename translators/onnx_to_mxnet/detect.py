@@ -3,7 +3,7 @@ from typing import Literal
 
 from registry import Unsupported, onnx_to_mxnet
 from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_sizes import arange, spread, warn_of_unplanned_shapes
+from translators.builders.mxnet_sizes import arange, spread
 from translators.graph import FLOAT, Value
 
 
@@ -21,7 +21,6 @@ def non_max_suppression(
     """Each class of each image is a list of its own. A row carries its three indices through MXNet's operator."""
     if most_boxes <= 0:
         raise Unsupported("it selects no box, and MXNet has no empty tensors")
-    warn_of_unplanned_shapes(g)
     first, second = g.cut(boxes, 2, 0, 2), g.cut(boxes, 2, 2)
     if center_point_box:
         half = g.scalar_op("mul", second, 0.5)

@@ -8,7 +8,7 @@ from translators.analysis.elements import elements_of
 from translators.analysis.values import is_from_zero_up
 from translators.builders.mxnet import MxnetBuilder
 from translators.builders.mxnet_limits import MOST_ELEMENTS
-from translators.builders.mxnet_sizes import allow_sizes_from_data, arange, full, warn_of_unplanned_shapes
+from translators.builders.mxnet_sizes import allow_sizes_from_data, arange, full
 from translators.dims import Symbol
 from translators.graph import INT, Value
 from translators.onnx_to_mxnet.numbers import wrapped
@@ -115,7 +115,7 @@ def _fixed_slice(g: MxnetBuilder, x: Value, axis: int, size: int | Symbol, start
 
 def _computed_slice(g: MxnetBuilder, x: Value, axis: int, start: Value, end: Value, step: int) -> Value:
     allow_sizes_from_data(g)
-    size = g.cut(g.shape_array(x, gives=INT), 0, axis, axis + 1)
+    size = g.size(x, axis)
     start, end = (g.where(g.scalar_op("lesser", b, 0), g.broadcast_add(b, size), b) for b in (start, end))
     rows = g.op("_contrib_arange_like", g.cast(x, INT), axis=axis)
     offsets = g.broadcast_sub(rows, g.scalar_op("maximum", start, 0))
@@ -129,7 +129,6 @@ def _computed_slice(g: MxnetBuilder, x: Value, axis: int, start: Value, end: Val
 def non_zero(g: MxnetBuilder, x: Value) -> Value:
     if not 1 <= x.rank <= 5:
         raise Unsupported(f"its input has rank {x.rank}")
-    warn_of_unplanned_shapes(g)
     return g.transpose(g.op("_npx_nonzero", x, gives=INT), axes=[1, 0])
 
 

@@ -1,8 +1,12 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from registry import UnknownShape, Unsupported, onnx_to_mxnet
+import numpy as np
+
+from registry import Unsupported, onnx_to_mxnet
+from translators.analysis.elements import elements_of
 from translators.builders.mxnet import MxnetBuilder
+from translators.builders.mxnet_sizes import count_up_to
 from translators.graph import FLOAT, Value
 
 Mode = Literal["constant", "reflect", "edge", "wrap"]
@@ -34,12 +38,25 @@ def _border(g: MxnetBuilder, x: Value, axis: int, width: int, fill: float, mode:
     return row if width == 1 else g.repeat(row, repeats=width, axis=axis)
 
 
+def _padded_at_run_time(g: MxnetBuilder, x: Value, pads: Value, fill: Value | None) -> Value:
+    known, y = elements_of(pads), x
+    for axis in range(x.rank):
+        if known is None or (known[axis], known[axis + x.rank]) != (0, 0):
+            before, after = (g.cut(pads, 0, i, i + 1) for i in (axis, axis + x.rank))
+            size = g.size(x, axis)
+            rows = g.broadcast_sub(count_up_to(g, g.broadcast_add(g.broadcast_add(before, after), size)), before)
+            is_inside = g.broadcast_mul(g.scalar_op("greater_equal", rows, 0), g.broadcast_lesser(rows, size))
+            mask = g.unsqueeze(is_inside, range(1, x.rank - axis))
+            y = g.select(mask, g.take(y, rows, axis=axis, mode="clip"), fill or np.zeros(1, g.type_of(x)))
+    return y
+
+
 @onnx_to_mxnet("Pad")
 def pad(g: MxnetBuilder, x: Value, pads: Value, fill: Value | None = None, *, mode: Mode) -> Value:
-    if pads.const is None:
-        raise UnknownShape("input 'pads' is computed at run time")
-    if pads.const.min() < 0 or (fill is not None and fill.const is None):
-        raise Unsupported("its amounts are negative, or its value is computed at run time")
+    if pads.const is None and mode == "constant":
+        return _padded_at_run_time(g, x, pads, fill)
+    if pads.const is None or pads.const.min() < 0 or (fill is not None and fill.const is None):
+        raise Unsupported("its amounts are negative, or they or its value are computed at run time")
     before, after = pads.const[: x.rank].tolist(), pads.const[x.rank :].tolist()
     widest = map(max, before, after)
     if mode in ("reflect", "wrap") and any(isinstance(d, int) and w >= d for d, w in zip(x.shape, widest, strict=True)):

@@ -92,3 +92,15 @@ def cum_sum(g: MxnetBuilder, x: Value, axis: int, *, exclusive: int, reverse: in
     y: Value = g.op("_np_cumsum", g.reverse(x, axis=axis) if reverse else x, axis=axis)
     y = _shifted(g, y, axis, x.rank, "constant") if exclusive else y
     return wrapped(g, g.reverse(y, axis=axis) if reverse else y, x.dtype)
+
+
+@onnx_to_mxnet("Unique")
+def unique(g: MxnetBuilder, x: Value, *, sorted: int, axis: int | None = None) -> list[Value]:
+    along = None if axis is None else x.axis(axis)
+    wanted = dict.fromkeys(("return_index", "return_inverse", "return_counts"), True)
+    values, first, inverse, counts = g.multi("_npi_unique", [g.type_of(x), INT, INT, INT], x, axis=along, **wanted)
+    if sorted:
+        return [values, first, inverse, counts]
+    order = g.argsort(first, dtype=INT)
+    ranks = g.take(g.argsort(order, dtype=INT), inverse)
+    return [g.take(values, order, axis=along or 0), g.take(first, order), ranks, g.take(counts, order)]

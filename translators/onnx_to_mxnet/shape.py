@@ -6,11 +6,9 @@ import numpy as np
 from registry import Unsupported, onnx_to_mxnet
 from translators.analysis.simplify import permutation
 from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_sizes import Extent, arange, extents, full, spread
+from translators.builders.mxnet_sizes import Extent, arange, count_up_to, extents, full, spread
 from translators.dims import Dim, product
 from translators.graph import INT, Value
-
-_SIZES_ARE_INFERRED = "the output's sizes are inferred with it"
 
 
 def _codes(source: Sequence[Dim], target: Sequence[Dim]) -> list[int]:
@@ -37,9 +35,20 @@ def reshaped(g: MxnetBuilder, x: Value, source: Sequence[Dim], target: Sequence[
     return g.reshape_like(x, full(g, middle, 0, g.type_of(x)), **ranges)
 
 
-@onnx_to_mxnet("Reshape", ignore={"allowzero": _SIZES_ARE_INFERRED})
-def reshape(g: MxnetBuilder, x: Value, _shape: Value) -> Value:
-    return reshaped(g, x, x.known_shape or (), g.result_shape)
+@onnx_to_mxnet("Reshape")
+def reshape(g: MxnetBuilder, x: Value, shape: Value, *, allowzero: int) -> Value:
+    source, target = x.known_shape or (), g.result_shape
+    if not (g.has_fixed_inputs and shape.const is None and _codes(source, target).count(-1) > 1):
+        return reshaped(g, x, source, target)
+    # The sizes are data.
+    sizes: Value = shape
+    if not allowzero:
+        own = g.take(g.shape_array(x, gives=INT), np.arange(len(target)), mode="clip")
+        sizes = g.where(sizes, sizes, own)
+    rest = g.broadcast_div(g.size_array(x, gives=INT), g.abs(g.prod(sizes, axis=[0])))
+    sizes = g.select(g.scalar_op("lesser", sizes, 0), rest, sizes)
+    lengths = [d if isinstance(d, int) else count_up_to(g, g.cut(sizes, 0, i, i + 1)) for i, d in enumerate(target)]
+    return g.reshape_like(x, full(g, lengths, 0, g.type_of(x)))
 
 
 @onnx_to_mxnet("Flatten")
