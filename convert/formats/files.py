@@ -1,10 +1,8 @@
-"""Reading a protobuf file, and writing files so that a failure leaves nothing behind."""
+"""Reading a model's files."""
 
 import mmap
 import os
-import tempfile
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -12,6 +10,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from google.protobuf.message import DecodeError, Message
 
+from convert.formats.staging import staged as staged
 from registry import Array, ConversionError
 
 PathLike = str | os.PathLike[str]
@@ -52,30 +51,3 @@ def inside(folder: Path, name: str) -> Path:
     if Path(name).anchor or ".." in Path(name).parts:
         raise ValueError(f"{name!r} is outside the model's folder")
     return folder / name
-
-
-@contextmanager
-def staged(target: Path) -> Iterator[Path]:
-    """Yields a path to write in place of `target`. On success it replaces the target, after any files beside it."""
-    try:
-        with tempfile.TemporaryDirectory(prefix=".convert-", dir=target.parent) as name:
-            (folder := Path(name, "new")).mkdir()
-            yield (draft := folder / target.name)
-            for path in filter(Path.is_file, folder.rglob("*")):
-                with path.open("r+b") as file:
-                    os.fsync(file.fileno())
-            for path in sorted(folder.iterdir(), key=lambda path: path == draft):
-                _replace(path, target.with_name(path.name), Path(name, "old"))
-    except OSError as error:
-        raise ConversionError(f"{str(target)!r} cannot be written: {error.strerror}") from error
-
-
-def _replace(new: Path, target: Path, spare: Path) -> None:
-    """A folder cannot be renamed over another, so the old one steps aside, and comes back on a failure."""
-    try:
-        if new.is_dir() and target.exists():
-            target.rename(spare)
-        new.replace(target)
-    finally:
-        if spare.exists() and not target.exists():
-            spare.rename(target)

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from convert.formats.coreml_schema import Model
-from convert.formats.files import inside, read_proto, staged
+from convert.formats.files import inside, read_proto
 from convert.formats.mil_values import Packed
+from convert.formats.staging import staged
 from convert.formats.weight_blob import write_blob
 from registry import ConversionError
 from translators.nn_weights import Message

@@ -13,8 +13,9 @@ from convert.formats import coreml_description as described
 from convert.formats import wire
 from convert.formats.coreml_features import channel_names
 from convert.formats.coreml_schema import Model
-from convert.formats.files import LARGEST_PROTO, PathLike, staged
+from convert.formats.files import LARGEST_PROTO, PathLike
 from convert.formats.names import Names
+from convert.formats.staging import staged
 from convert.formats.wire import Piece, Stored
 from convert.hub import Imported
 from convert.passes.dead_code import sweep
