@@ -8,6 +8,7 @@ from convert.compression import plan
 from convert.hub import Exported, Load, Source
 from convert.options import Options
 from convert.plugins import plugins_loaded
+from convert.sources import within_limits
 from registry import ConversionError
 
 TARGETS = ("onnx", "mlmodel", "mlpackage", "mxnet")
@@ -20,7 +21,7 @@ def convert(source: Source, to: str, options: Options) -> Exported:
         both = {"onnx": ".onnx files", "coreml": "Core ML models; convert to ONNX first", "mxnet": "MXNet models"}
         raise ConversionError(f"the source and the target are both {both[source.format]}")
     options.check_target(to)
-    with plugins_loaded(options.plugins):
+    with plugins_loaded(options.plugins), within_limits():
         load = Loader(source, options, to)
         exported: Exported = importlib.import_module(f"convert.exporters.{to}").export(load, options)
         exported.warnings += load.check_flexible(exported.imported.inputs)

@@ -2,12 +2,17 @@
 
 import importlib
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from convert.formats.files import PathLike
-from convert.hub import Source
-from registry import ConversionError
+from convert.formats.recognise import check_file
+from convert.hub import Imported, Request, Source
+from registry import ConversionError, RefusedError
+from translators.builders.onnx import OnnxBuilder
 
 _FORMATS = {".onnx": "onnx", ".mlmodel": "mlmodel", ".mlpackage": "mlpackage", ".json": "mxnet", ".params": "mxnet"}
 
@@ -21,6 +26,8 @@ def as_path(path: Any, role: str) -> Path:
 def format_of(path: Path) -> str:
     """One of "onnx", "mlmodel", "mlpackage" and "mxnet"."""
     if path.suffix.lower() not in _FORMATS:
+        if os.path.exists(path):
+            check_file(path)
         raise ConversionError(
             f"{str(path)!r} is not in a supported format: "
             f"its name must end in .onnx, .mlmodel, .mlpackage or -symbol.json"
@@ -40,7 +47,7 @@ def open_file(path: Path, params: PathLike | None = None) -> Source:
     from convert.formats.onnx_file import read_onnx
     from convert.importers.onnx import OnnxSource
 
-    return OnnxSource(read_onnx(path), path.parent)
+    return _FileSource(path, ".onnx", lambda: OnnxSource(read_onnx(path), path.parent))
 
 
 def open_onnx(model: Any) -> Source:
@@ -50,7 +57,8 @@ def open_onnx(model: Any) -> Source:
 
     if isinstance(model, onnx.ModelProto):
         return OnnxSource(model, None)
-    return OnnxSource.open(as_path(model, "model, unless it is an onnx.ModelProto,"))
+    path = as_path(model, "model, unless it is an onnx.ModelProto,")
+    return _FileSource(path, ".onnx", lambda: OnnxSource.open(path))
 
 
 def open_coreml(model: Any) -> Source:
@@ -62,8 +70,53 @@ def open_coreml(model: Any) -> Source:
         return CoreMLSource(model.get_spec(), Path(weights).parent if weights else None)
     if isinstance(model, Model):
         return CoreMLSource(model, None)
-    return CoreMLSource.open(as_path(model, "model, unless it is a Core ML spec or an MLModel,"))
+    path = as_path(model, "model, unless it is a Core ML spec or an MLModel,")
+    is_package = path.suffix.lower() == ".mlpackage" or os.path.exists(path / "Manifest.json")
+    return _FileSource(path, ".mlpackage" if is_package else ".mlmodel", lambda: CoreMLSource.open(path))
 
 
 def open_mxnet(symbol: Any, params: Any) -> Source:
-    return importlib.import_module("convert.importers.mxnet").MxnetSource.open(symbol, params)
+    read = partial(importlib.import_module("convert.importers.mxnet").MxnetSource.open, symbol, params)
+    if isinstance(params, str | os.PathLike):
+        check_file(Path(params), ".params")
+    if isinstance(symbol, os.PathLike) or (isinstance(symbol, str) and "{" not in symbol):
+        path = Path(symbol)
+        return _FileSource(path, ".params" if path.suffix.lower() == ".params" else ".json", read)
+    return read()
+
+
+class _FileSource:
+    """A source whose errors name its file."""
+
+    def __init__(self, path: Path, extension: str, read: Callable[[], Source]) -> None:
+        check_file(path, extension)
+        self._path = path
+        with naming(path):
+            self._source = read()
+        self.format = self._source.format
+
+    def load(self, g: OnnxBuilder, request: Request) -> Imported:
+        with naming(self._path):
+            return self._source.load(g, request)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Makes an error about a file name it. A list of refusals names nodes instead."""
+    try:
+        with within_limits():
+            yield
+    except ConversionError as error:
+        if not isinstance(error, RefusedError) and repr(path.name)[1:-1] not in str(error):
+            error.args = (f"{str(path)!r}: {error}",)
+        raise
+
+
+@contextmanager
+def within_limits() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise ConversionError(f"there is not enough memory for this model{f' ({error})' * bool(str(error))}") from error
+    except RecursionError as error:
+        raise ConversionError("the model is nested too deeply") from error

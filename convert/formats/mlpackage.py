@@ -27,13 +27,21 @@ def read_package(package: Path) -> tuple[Message, Path]:
         raise ConversionError(
             f"{str(package)!r} is not a package: {_MANIFEST} cannot be read ({error.strerror})"
         ) from error
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, RecursionError, TypeError, ValueError) as error:
         raise ConversionError(f"the manifest of {str(package)!r} does not lead to a model: {error}") from error
     return read_proto(path, Model, "a Core ML model"), path.parent
 
 
+def _is_replaceable(target: Path) -> bool:
+    """Other programs have folders with a manifest too."""
+    try:
+        return not any(target.iterdir()) or b"rootModelIdentifier" in (target / _MANIFEST).read_bytes()
+    except OSError:
+        return False
+
+
 def write_package(target: Path, spec: Message, weights: Sequence[Packed]) -> None:
-    if target.exists() and not (target / _MANIFEST).is_file() and (target.is_file() or any(target.iterdir())):
+    if target.exists() and not _is_replaceable(target):
         raise ConversionError(f"{str(target)!r} exists and is not a package, so it is not replaced")
     items = {"model.mlmodel": "CoreML Model Specification", "weights": "CoreML Model Weights"}
     # Identifiers need only differ within a package, so fixed ones keep its bytes the same each time.

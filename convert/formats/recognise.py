@@ -54,8 +54,9 @@ def check_file(path: Path, expected: str | None = None) -> None:
 
 def _problem(path: Path, suffix: str) -> str | None:
     path.stat()
+    named = _BY_SUFFIX.get(path.suffix.lower())
     if path.is_dir():
-        found = next((kind for member, kind in _BY_MEMBER.items() if (path / member).exists()), _BY_SUFFIX.get(suffix))
+        found = next((kind for member, kind in _BY_MEMBER.items() if (path / member).exists()), named)
         if found:
             return f"is {found}"
         hint = "; if it is a Core ML package, name it NAME.mlpackage" * (path / "Manifest.json").exists()
@@ -67,7 +68,7 @@ def _problem(path: Path, suffix: str) -> str | None:
     if not head:
         return "is empty"
     if found := next((kind for start, kind in _BY_START.items() if re.match(start, head, re.DOTALL)), None):
-        return f"is {_BY_SUFFIX.get(suffix, found) if found == _ARCHIVE else found}"
+        return f"is {named if named and found == _ARCHIVE else found}"
     own = _own_format(path, head)
     if own and own != suffix and (own in (".onnx", ".mlmodel") or suffix in (*_OURS, ".mlpackage")):
         advice = (
@@ -76,7 +77,7 @@ def _problem(path: Path, suffix: str) -> str | None:
         return f"is {_OURS[own]}, whatever its name says; {advice}"
     if head.startswith(b"\x0a") and b"Placeholder" in head and not own:
         return f"is {_TENSORFLOW}"
-    return f"is {_BY_SUFFIX[suffix]}" if suffix in _BY_SUFFIX else None
+    return f"is {named}" if named and own != suffix else None
 
 
 def _own_format(path: Path, head: bytes) -> str | None:
