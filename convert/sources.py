@@ -10,9 +10,8 @@ from typing import Any
 
 from convert.formats.files import PathLike
 from convert.formats.recognise import check_file
-from convert.hub import Imported, Request, Source
+from convert.hub import Source
 from registry import ConversionError, RefusedError
-from translators.builders.onnx import OnnxBuilder
 
 _FORMATS = {".onnx": "onnx", ".mlmodel": "mlmodel", ".mlpackage": "mlpackage", ".json": "mxnet", ".params": "mxnet"}
 
@@ -47,7 +46,7 @@ def open_file(path: Path, params: PathLike | None = None) -> Source:
     from convert.formats.onnx_file import read_onnx
     from convert.importers.onnx import OnnxSource
 
-    return _FileSource(path, ".onnx", lambda: OnnxSource(read_onnx(path), path.parent))
+    return _open(path, ".onnx", lambda: OnnxSource(read_onnx(path), path.parent))
 
 
 def open_onnx(model: Any) -> Source:
@@ -58,7 +57,7 @@ def open_onnx(model: Any) -> Source:
     if isinstance(model, onnx.ModelProto):
         return OnnxSource(model, None)
     path = as_path(model, "model, unless it is an onnx.ModelProto,")
-    return _FileSource(path, ".onnx", lambda: OnnxSource.open(path))
+    return _open(path, ".onnx", lambda: OnnxSource.open(path))
 
 
 def open_coreml(model: Any) -> Source:
@@ -72,42 +71,41 @@ def open_coreml(model: Any) -> Source:
         return CoreMLSource(model, None)
     path = as_path(model, "model, unless it is a Core ML spec or an MLModel,")
     is_package = path.suffix.lower() == ".mlpackage" or os.path.exists(path / "Manifest.json")
-    return _FileSource(path, ".mlpackage" if is_package else ".mlmodel", lambda: CoreMLSource.open(path))
+    return _open(path, ".mlpackage" if is_package else ".mlmodel", lambda: CoreMLSource.open(path))
 
 
 def open_mxnet(symbol: Any, params: Any) -> Source:
     read = partial(importlib.import_module("convert.importers.mxnet").MxnetSource.open, symbol, params)
     if isinstance(params, str | os.PathLike):
         check_file(Path(params), ".params")
-    if isinstance(symbol, os.PathLike) or (isinstance(symbol, str) and "{" not in symbol):
+    if _is_path(symbol):
         path = Path(symbol)
-        return _FileSource(path, ".params" if path.suffix.lower() == ".params" else ".json", read)
+        return _open(path, ".params" if path.suffix.lower() == ".params" else ".json", read)
     return read()
 
 
-class _FileSource:
-    """A source whose errors name its file."""
+def _is_path(given: Any) -> bool:
+    """MXNet's symbol may be given as JSON text."""
+    return isinstance(given, os.PathLike) or (
+        isinstance(given, str) and not given.lstrip("\ufeff \t\r\n").startswith("{")
+    )
 
-    def __init__(self, path: Path, extension: str, read: Callable[[], Source]) -> None:
-        check_file(path, extension)
-        self._path = path
-        with naming(path):
-            self._source = read()
-        self.format = self._source.format
 
-    def load(self, g: OnnxBuilder, request: Request) -> Imported:
-        with naming(self._path):
-            return self._source.load(g, request)
+def _open(path: Path, extension: str, read: Callable[[], Source]) -> Source:
+    check_file(path, extension)
+    with naming(path):
+        return read()
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Makes an error about a file name it. A list of refusals names nodes instead."""
+def naming(path: Any) -> Iterator[None]:
+    """If `path` is one, makes errors name that file. A list of refusals names nodes instead."""
     try:
         with within_limits():
             yield
     except ConversionError as error:
-        if not isinstance(error, RefusedError) and repr(path.name)[1:-1] not in str(error):
+        is_named = not _is_path(path) or repr(Path(path).name)[1:-1] in str(error)
+        if not is_named and not isinstance(error, RefusedError):
             error.args = (f"{str(path)!r}: {error}",)
         raise
 
