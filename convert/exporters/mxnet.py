@@ -14,7 +14,7 @@ from convert.passes.dead_code import sweep
 from convert.passes.fusion import fuse
 from registry import ConversionError, Unsupported, onnx_to_mxnet
 from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_limits import MAX_RANK, STORED_TYPES, check_shape, working_type
+from translators.builders.mxnet_limits import MAX_RANK, STORED_TYPES, UNPLANNED, check_shape, working_type
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import DType, Graph, Value, present
 
@@ -40,6 +40,13 @@ def export(load: Load, options: Options) -> Exported:
     graph = target.subgraph(emit, [_variable(target, x, port) for x, port in pairs])
     names = _name_interface(target, graph, imported, used=sweep(graph))
     _warn_of_metadata(target, imported)
+    if any(node.op in UNPLANNED for node in graph.nodes):
+        target.warn(
+            "MXNet finds some of the model's shapes only as it runs: load it with Symbol.bind or Gluon's SymbolBlock, "
+            "since Module and infer_shape need them beforehand"
+        )
+    if any(node.op in ("_contrib_boolean_mask", "_npx_nonzero") for node in graph.all_nodes()):
+        target.warn("a size in the model depends on its data; where that size is 0, MXNet may stop with an error")
     return Exported(mxnet_writer.write_model(graph, names), imported, graph, [*g.warnings, *target.warnings])
 
 
@@ -112,5 +119,7 @@ def _warn_of_metadata(g: MxnetBuilder, imported: Imported) -> None:
     lost = [name.replace("_", " ") for name, value in fields.items() if value] + [repr(key) for key in user]
     if any(descriptions.values()) or any(port.description for port in imported.inputs):
         lost.append("the descriptions of inputs and outputs")
+    if imported.classifier:
+        lost.append("the class labels")
     if lost:
         g.warn(f"MXNet's files have no place for metadata, so this is left out: {', '.join(lost)}")

@@ -12,26 +12,26 @@ import numpy as np
 
 from convert.formats.files import PathLike, staged
 from convert.formats.names import Names
+from convert.formats.wire import Stored
 from registry import Array, ConversionError, ConversionWarning
 from translators.builders.mxnet import Entry
 from translators.builders.mxnet_limits import STORED_TYPES
-from translators.graph import DType, Graph, Value, present
+from translators.graph import Graph, Value, present
 
 _VERSION = 10901  # without one, MXNet takes the file for a very old one and changes what some operators mean
 _LIST_MAGIC, _ARRAY_MAGIC, _DENSE, _CPU = 0x112, 0xF993FAC9, 0, 1
-_CHUNK = 1 << 18  # elements
 _SYMBOL_SUFFIX, _PARAMS_SUFFIX = "-symbol.json", "-0000.params"
 
 
 class MxnetModel:
     """A converted model. `symbol` is its JSON, and `params` its weights under their `arg:` and `aux:` names."""
 
-    def __init__(self, symbol: str, weights: Mapping[str, tuple[Array, DType]]) -> None:
+    def __init__(self, symbol: str, weights: Mapping[str, Stored]) -> None:
         self.symbol, self._weights = symbol, weights
 
     @property
     def params(self) -> dict[str, Array]:
-        return {name: array.astype(dtype, copy=False) for name, (array, dtype) in self._weights.items()}
+        return {name: stored.array.astype(stored.dtype, copy=False) for name, stored in self._weights.items()}
 
     def save(self, path: PathLike) -> None:
         """Write NAME-symbol.json and NAME-0000.params, given either. A failure leaves existing files as they were."""
@@ -57,13 +57,12 @@ def _prefix(path: Path) -> str:
     raise ConversionError(f"MXNet finds a model's two files by their names: write to {meant!r}, not {path.name!r}")
 
 
-def _write_params(file: IO[bytes], weights: Mapping[str, tuple[Array, DType]]) -> None:
+def _write_params(file: IO[bytes], weights: Mapping[str, Stored]) -> None:
     file.write(struct.pack("<3Q", _LIST_MAGIC, 0, len(weights)))
-    for array, dtype in weights.values():
-        header = (_ARRAY_MAGIC, _DENSE, array.ndim, *array.shape, _CPU, 0, STORED_TYPES.index(dtype))
-        file.write(struct.pack(f"<I2i{array.ndim}q3i", *header))
-        for chunk in np.nditer(array, ["external_loop", "buffered"], order="C", buffersize=_CHUNK):
-            file.write(np.ascontiguousarray(chunk, dtype.newbyteorder("<")).data)
+    for stored in weights.values():
+        shape, code = stored.array.shape, STORED_TYPES.index(stored.dtype)
+        file.write(struct.pack(f"<I2i{len(shape)}q3i", _ARRAY_MAGIC, _DENSE, len(shape), *shape, _CPU, 0, code))
+        file.writelines(stored.chunks())
     file.write(struct.pack("<Q", len(weights)))
     for name in map(str.encode, weights):
         file.write(struct.pack("<Q", len(name)) + name)
@@ -87,7 +86,7 @@ def write_model(graph: Graph[Value], names: Names) -> MxnetModel:
 class _SymbolWriter:
     def __init__(self, names: Names) -> None:
         self._names = names
-        self.weights: dict[str, tuple[Array, DType]] = {}
+        self.weights: dict[str, Stored] = {}
 
     def document(self, graph: Graph[Value], is_main: bool = False) -> dict[str, Any]:
         nodes: list[dict[str, Any]] = []
@@ -121,7 +120,7 @@ class _SymbolWriter:
     def _declare(self, x: Value, name: str) -> dict[str, str]:
         """A dynamic size is written as 0."""
         if isinstance(x, Entry) and x.const is not None:
-            self.weights[f"{'aux' if x.is_auxiliary else 'arg'}:{name}"] = x.const, x.dtype
+            self.weights[f"{'aux' if x.is_auxiliary else 'arg'}:{name}"] = Stored(x.const, x.dtype)
         shape = [dim if isinstance(dim, int) else 0 for dim in x.shape]
         return {"__dtype__": str(STORED_TYPES.index(x.dtype)), "__shape__": _text(shape)}
 

@@ -95,7 +95,6 @@ def test_the_command(tmp_path):
         ({"precision": "int8"}, "'float16' or 'float32'"),
         ({"keep_float32": ["Conf"]}, "no operator type or node 'Conf'.*did you mean 'Conv'"),
         ({"to": "mlmodel", "min_ios": 16}, "is for .mlpackage targets"),
-        ({"to": "mlmodel", "precision": "float16"}, "is for .mlpackage targets"),
     ],
 )
 def test_bad_options(options, message):

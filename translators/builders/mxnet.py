@@ -55,11 +55,6 @@ class MxnetBuilder(Builder):
         unplanned = next((x for x in entries if x.is_unplanned), None)
         if unplanned and op not in NEVER_IN_PLACE and not self.is_in_subgraph:
             entries = [self._unplanned(x, unplanned) if x.producer and not x.is_unplanned else x for x in entries]
-        if op in UNPLANNED:
-            self.warn(
-                "MXNet finds some of the model's shapes only as it runs: load it with Symbol.bind or Gluon's "
-                "SymbolBlock, since Module and infer_shape need them beforehand"
-            )
         node = Node[Value](op, [*entries], [*outputs], settings, self.origin)
         for output in outputs:
             output.producer, output.is_unplanned = node, bool(unplanned) or op in UNPLANNED

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from translators.builders.mxnet import Entry, MxnetBuilder
+from translators.builders.mxnet_limits import UNPLANNED
 from translators.graph import FLOAT, INT, Graph, Value, present
 
 _ENDLESS = 2**31 - 1
@@ -40,6 +41,10 @@ def _closed(
     extra = g.subgraph(reading, graph.outputs[:1])
     graph.nodes, graph.outputs = graph.nodes + extra.nodes, [*extra.outputs, *graph.outputs[1:]]
     graph.inputs = free_entries(graph)
+    needed = set(graph.outputs)
+    for node in reversed(graph.nodes):
+        needed.update(() if needed.isdisjoint(node.outputs) else present(node.inputs))
+    graph.nodes = [node for node in graph.nodes if not needed.isdisjoint(node.outputs)]
     return graph
 
 
@@ -85,4 +90,32 @@ def while_loop(
         func_var_locs=_positions(carried, body.inputs),
         cond=tested,
         func=body,
+    )
+
+
+def foreach(
+    g: MxnetBuilder, sequence: Value, initial: Sequence[Value], step: Callable[..., Sequence[Value]]
+) -> list[Entry] | None:
+    """`step(item, *states)` returns some rows, which are stacked, and then the next states, in the same shapes.
+
+    Returns None if MXNet could not infer the shapes in the step, which this operator needs.
+    """
+    starts = [g.entry(x) for x in (sequence, *initial)]
+    carried = [Entry(x.dtype, None) for x in starts]
+    body = _closed(g, lambda: step(*carried), carried)
+    if any(node.op in UNPLANNED for node in body.all_nodes()):
+        return None
+    others = [x for x in body.inputs if x not in carried]
+    return g.multi(
+        "_foreach",
+        [y.dtype for y in body.outputs],
+        *starts,
+        *others,
+        num_args=len(body.inputs) + 1,
+        num_outputs=len(body.outputs),
+        num_out_data=len(body.outputs) - len(initial),
+        in_data_locs=_positions(carried[:1], body.inputs),
+        in_state_locs=_positions(carried[1:], body.inputs),
+        remain_locs=_positions(others, body.inputs),
+        body=body,
     )

@@ -1,7 +1,7 @@
 from typing import Literal
 
 from registry import decompose
-from translators.builders.onnx import OnnxBuilder
+from translators.builders.onnx import END, OnnxBuilder
 from translators.graph import BOOL, Size, Value
 
 
@@ -42,7 +42,8 @@ def pad(
     if mode == "constant":  # a negative amount may cut into the padding on the other side
         x = g.pad(x, added, fill)
     for axis, (before, after) in widths.items():
-        x = g.slice(x, axis, g.maximum(-before, 0), g.dim(x, axis) + g.minimum(after, 0))
+        end = (after if after < 0 else END) if isinstance(after, int) else g.dim(x, axis) + g.minimum(after, 0)
+        x = g.slice(x, axis, g.maximum(-before, 0), end)
         if mode != "constant":
             x = g.Gather(x, _source_rows(g, mode, g.dim(x, axis), *added[axis]), axis=axis)
     return x

@@ -1,9 +1,17 @@
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 
 from registry import onnx_to_mxnet
+from translators.analysis.elements import elements_of
 from translators.builders import mxnet_flow as flow
 from translators.builders.mxnet import MxnetBuilder
-from translators.graph import INT, Body, Value
+from translators.builders.mxnet_sizes import arange
+from translators.dims import Symbol
+from translators.graph import INT, Body, Graph, Value, present
+
+_MOST_STEPS = 2**24  # a vector of this length is made; exporters write "no limit" as a far larger count
 
 
 @onnx_to_mxnet("If")
@@ -16,6 +24,9 @@ def loop(
     g: MxnetBuilder, trips: Value | None = None, condition: Value | None = None, *initial: Value, body: Body
 ) -> list[Value]:
 
+    if results := _as_foreach(g, trips, condition, initial, body):
+        return results
+
     def test(iteration: Value, going: Value, *_: Value) -> Value:
         if trips is None:
             return going
@@ -26,3 +37,69 @@ def loop(
 
     starts = [g.entry(np.array(0, INT)), condition or g.entry(np.array(True)), *initial]
     return [*flow.while_loop(g, starts, test, step)[2:]]
+
+
+def _is_true(x: Value | None) -> bool:
+    return x is None or (x.const is not None and bool(x.const.all()))
+
+
+def _as_foreach(
+    g: MxnetBuilder, trips: Value | None, condition: Value | None, initial: Sequence[Value], body: Body
+) -> list[Value] | None:
+    """A loop of known length, whose values keep their shapes or gain a row. MXNet can infer this one's shapes."""
+    assert g.node is not None
+    graph: Graph[Value] = g.node.attributes["body"]
+    count = known.item() if trips is not None and (known := elements_of(trips)) is not None else None
+    is_counted = count in g.witnesses if isinstance(count, Symbol) else count is not None and 0 < count <= _MOST_STEPS
+    if not (is_counted and _is_true(condition) and _is_true(graph.outputs[0])):
+        return None
+    stacks = _stacks(graph)
+    states = [slot for slot in range(len(initial)) if slot not in stacks]
+    if any(
+        not initial[i].known_shape == graph.inputs[2 + i].known_shape == graph.outputs[1 + i].known_shape
+        for i in states
+    ):
+        return None
+
+    def step(iteration: Value, *carried: Value) -> list[Value]:
+        given = dict(enumerate(initial)) | dict(zip(states, carried, strict=True))
+        results = body(iteration, g.entry(np.array(True)), *given.values())[1:]
+        return [*(row for row, _ in stacks.values()), *(results[slot] for slot in states)]
+
+    outputs = flow.foreach(g, g.unsqueeze(arange(g, count), [1]), [initial[slot] for slot in states], step)  # type: ignore[arg-type]
+    if outputs is None:
+        return None
+    results: dict[int, Value] = dict(zip([*stacks, *states], outputs, strict=True))
+    for slot, (_, starts_with_row) in stacks.items():
+        rows = g.Reshape(results[slot], shape=[-3, -2])  # merges the first two axes
+        results[slot] = g.concat([g.cut(rows, 0, 0, 1) if starts_with_row else initial[slot], rows], 0)
+    return [results[slot] for slot in range(len(initial))]
+
+
+def _stacks(graph: Graph[Value]) -> dict[int, tuple[Value, bool]]:
+    """The carried values that are only appended to: each one's row, and whether the first row replaces its start.
+
+    These are the two forms that `onnx_flow.collecting_loop` writes.
+    """
+    nodes = list(graph.all_nodes())
+    uses = Counter(x for node in nodes for x in node.inputs)
+    uses.update(y for inner in (graph, *(sub for node in nodes for sub in node.subgraphs)) for y in inner.outputs)
+    stacks = {}
+    for slot, (before, after) in enumerate(zip(graph.inputs[2:], graph.outputs[1:], strict=True)):
+        node = after.producer
+        if node and node.op == "Concat" and node.attributes["axis"] == 0 and len(node.inputs) == 2:
+            head, row = present(node.inputs)
+            is_private = uses[before] == uses[head] == uses[after] == 1 and row.shape[0] == 1
+            if is_private and (head is before or _is_row_at_first(head, graph.inputs[0], row, before)):
+                stacks[slot] = row, head is not before
+    return stacks
+
+
+def _is_row_at_first(head: Value, iteration: Value, row: Value, stack: Value) -> bool:
+    choice = head.producer
+    test = present(choice.inputs)[0].producer if choice and choice.op == "If" else None
+    if choice is None or test is None or test.op != "Equal":
+        return False
+    left, right = present(test.inputs)
+    arms = [list(choice.attributes[name].outputs) for name in ("then_branch", "else_branch")]
+    return left is iteration and right.const is not None and not right.const.any() and arms == [[row], [stack]]

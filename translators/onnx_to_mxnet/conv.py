@@ -1,10 +1,11 @@
+from dataclasses import replace
 from typing import Any, Literal
 
 from registry import Unsupported, onnx_to_mxnet
 from translators.builders.mxnet import MxnetBuilder
 from translators.graph import FLOAT, Value, present
-from translators.onnx_to_mxnet.pad import padded
-from translators.windows import Window
+from translators.onnx_to_mxnet.pad import fixed_padding, padded_for
+from translators.windows import AutoPad, Window
 
 
 def _geometry(window: Window, x: Value) -> dict[str, Any]:
@@ -22,7 +23,7 @@ def conv(
     w: Value,
     bias: Value | None = None,
     *,
-    auto_pad: Literal["NOTSET", "VALID"],
+    auto_pad: AutoPad,
     group: int,
     dilations: list[int] | None = None,
     kernel_shape: list[int] | None = None,
@@ -32,11 +33,10 @@ def conv(
     window = Window.of(kernel_shape or w.static_shape[2:], strides, dilations, pads, auto_pad)
     if window.rank > 1 and any(part.const is None for part in present([w, bias])):
         raise Unsupported("its weights are computed at run time, and MKL-DNN builds keep those of the first run")
-    geometry, both = _geometry(window, x), list(map(min, window.before, window.after))
-    before, after = (
-        [0, 0, *(a - b for a, b in zip(side, both, strict=True))] for side in (window.before, window.after)
-    )
-    inputs = present([padded(g, x, before, after), w, bias])
+    geometry, window = _geometry(window, x), fixed_padding(x, window)
+    both = list(map(min, window.before, window.after))  # MXNet pads both ends alike
+    before, after = ([a - b for a, b in zip(side, both, strict=True)] for side in (window.before, window.after))
+    inputs = present([padded_for(g, x, x.shape[2:], replace(window, before=before, after=after)), w, bias])
     return g.Convolution(*inputs, **geometry, pad=both, num_filter=w.size(0), num_group=group, no_bias=bias is None)
 
 
@@ -57,6 +57,8 @@ def conv_transpose(
 ) -> Value:
     """MXNet cuts `pad` from both ends and gives `adj` back at the far one. What else is to go is sliced off."""
     window = Window.of(kernel_shape or w.static_shape[2:], strides, dilations, pads, auto_pad)
+    if window.rank == 3 and max(window.dilations) > 1:
+        raise Unsupported("attribute dilations is not supported over 3 spatial axes")
     ends = [end - extra for end, extra in zip(window.after, output_padding or [0] * window.rank, strict=True)]
     if any(-end >= stride for end, stride in zip(ends, window.strides, strict=True)):
         raise Unsupported("attribute output_padding is as large as the stride")

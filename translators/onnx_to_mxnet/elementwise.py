@@ -131,22 +131,16 @@ def where(g: MxnetBuilder, condition: Value, a: Value, b: Value) -> Value:
     return g.select(condition, a, b)
 
 
-def _check_top_bit(x: Value) -> None:
-    if x.dtype == np.uint64:
-        raise Unsupported("it may set the top bit of a uint64, which MXNet's int64 cannot hold", "use int64 or uint32")
-
-
 @onnx_to_mxnet("BitwiseNot")
 def bitwise_not(g: MxnetBuilder, x: Value) -> Value:
-    _check_top_bit(x)
+    if x.dtype == np.uint64:
+        raise Unsupported("it sets the top bit of a uint64, which MXNet's int64 cannot hold")
     return g.scalar_op("rminus", x, int(np.iinfo(x.dtype).max) if x.dtype.kind == "u" else -1)
 
 
 @onnx_to_mxnet("BitShift")
 def bit_shift(g: MxnetBuilder, x: Value, amount: Value, *, direction: Literal["LEFT", "RIGHT"]) -> Value:
     """By powers of two in int64, at most 32 bits at a time. An amount outside the type shifts every bit out."""
-    if direction == "LEFT":
-        _check_top_bit(x)
     bits, y, count = 8 * x.dtype.itemsize, g.cast(x, INT), g.cast(amount, INT)
     count = g.where(g.scalar_op("lesser", count, 0), g.filled_like(count, bits), g.scalar_op("minimum", count, bits))
     for part in [count] if bits <= 32 else [g.scalar_op("minimum", count, 32), g.scalar_op("minus", count, 32)]:

@@ -9,7 +9,7 @@ from translators.analysis.values import is_from_zero_up
 from translators.builders.mxnet import MxnetBuilder
 from translators.builders.mxnet_limits import MOST_ELEMENTS
 from translators.builders.mxnet_sizes import allow_sizes_from_data, arange, full
-from translators.dims import Symbol
+from translators.dims import Symbol, is_static
 from translators.graph import INT, Value
 from translators.onnx_to_mxnet.numbers import wrapped
 from translators.slices import clamp_slice, may_pass_the_front
@@ -57,6 +57,8 @@ def scatter_nd(
     g: MxnetBuilder, x: Value, indices: Value, updates: Value, *, reduction: Literal["none", "add"]
 ) -> Value:
     """MXNet scatters into zeros of a fixed shape, and takes no negative index."""
+    if reduction == "none" and not is_static(x.shape):
+        return _copy_rows(g, x, indices, updates)
     depth, shape = indices.size(-1), x.static_shape
     points = g.broadcast_mod(g.Reshape(g.cast(indices, INT), shape=[-1, depth]), np.array(shape[:depth], INT))
     points, rows = g.transpose(points, axes=[1, 0]), g.Reshape(updates, shape=[-1, *shape[depth:]])
@@ -64,6 +66,21 @@ def scatter_nd(
         return wrapped(g, g.broadcast_add(x, g.op("_backward_gather_nd", rows, points, shape=shape)), x.dtype)
     is_written = g.scatter_nd(g.ones_like(rows), points, shape=shape)
     return g.where(is_written, g.scatter_nd(rows, points, shape=shape), x)
+
+
+def _copy_rows(g: MxnetBuilder, x: Value, indices: Value, updates: Value) -> Value:
+    """With the indexed axes merged into one."""
+    depth = indices.size(-1)
+    points = g.broadcast_mod(
+        g.Reshape(g.cast(indices, INT), shape=[-1, depth]), g.cut(g.shape_array(x, gives=INT), 0, 0, depth)
+    )
+    places = g.cut(points, 1, 0, 1)
+    for axis in range(1, depth):
+        places = g.broadcast_add(g.broadcast_mul(places, g.size(x, axis)), g.cut(points, 1, axis, axis + 1))
+    table, rows = (
+        g.Reshape(g.unsqueeze(y, [0]), shape=[-1] + [0] * (x.rank - depth), reverse=True) for y in (x, updates)
+    )
+    return g.reshape_like(g.op("_contrib_index_copy", table, g.Reshape(places, shape=[-1]), rows), x)
 
 
 @onnx_to_mxnet("Slice")

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -6,8 +7,10 @@ import numpy as np
 from registry import Unsupported, onnx_to_mxnet
 from translators.analysis.elements import elements_of
 from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_sizes import count_up_to
+from translators.builders.mxnet_sizes import arange, count_up_to, full
+from translators.dims import Shape, is_static
 from translators.graph import FLOAT, Value
+from translators.windows import Window
 
 Mode = Literal["constant", "reflect", "edge", "wrap"]
 
@@ -36,6 +39,37 @@ def _border(g: MxnetBuilder, x: Value, axis: int, width: int, fill: float, mode:
     edge = g.cut(x, axis, -1) if at_end else g.cut(x, axis, 0, 1)
     row = edge if mode == "edge" else g.filled_like(edge, fill)
     return row if width == 1 else g.repeat(row, repeats=width, axis=axis)
+
+
+def fixed_padding(x: Value, window: Window) -> Window:
+    """With SAME padding as amounts, unless those depend on a size that is not fixed."""
+    sizes = [1 if stride == 1 else dim for dim, stride in zip(x.shape[2:], window.strides, strict=True)]
+    if not window.same or not is_static(sizes):
+        return window
+    totals = [max(k - 1 - (n - 1) % s, 0) for n, k, s in zip(sizes, window.spans, window.strides, strict=True)]  # type: ignore[operator]
+    before = [(total + (window.auto_pad == "SAME_LOWER")) // 2 for total in totals]
+    after = [total - amount for total, amount in zip(totals, before, strict=True)]
+    return replace(window, before=before, after=after, auto_pad="NOTSET")
+
+
+def padded_for(g: MxnetBuilder, x: Value, sizes: Shape, window: Window, fill: float = 0) -> Value:
+    """`x`, whose spatial axes have these sizes, with the window's padding.
+
+    For SAME, each axis grows by one less than the kernel, which gives the right number of windows at any size. Only
+    where the input lies in it is then computed at run time.
+    """
+    if not window.same:
+        return padded(g, x, [0, 0, *window.before], [0, 0, *window.after], fill)
+    margins = [span - 1 for span in window.spans]
+    y = padded(g, x, [0, 0, *margins], [0, 0, *margins], fill)
+    for axis, (size, margin, stride) in enumerate(zip(sizes, margins, window.strides, strict=True), 2):
+        if margin:
+            rest = g.scalar_op("mod", g.scalar_op("minus", g.size(x, axis), 1), stride)
+            total = g.scalar_op("maximum", g.scalar_op("rminus", rest, margin), 0)
+            before = g.scalar_op("div", g.scalar_op("plus", total, int(window.auto_pad == "SAME_LOWER")), 2)
+            rows = arange(g, g.concat([full(g, [size], 0), full(g, [margin], 0)], 0))
+            y = g.take(y, g.broadcast_add(rows, g.scalar_op("rminus", before, margin)), axis=axis)
+    return y
 
 
 def _padded_at_run_time(g: MxnetBuilder, x: Value, pads: Value, fill: Value | None) -> Value:

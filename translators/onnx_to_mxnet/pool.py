@@ -1,13 +1,11 @@
 import math
-from typing import Any, Literal
+from typing import Any
 
 from registry import Unsupported, onnx_to_mxnet
 from translators.builders.mxnet import MxnetBuilder
 from translators.graph import FLOAT, Value, is_integer
-from translators.onnx_to_mxnet.pad import padded
-from translators.windows import Window
-
-ExplicitPad = Literal["NOTSET", "VALID"]
+from translators.onnx_to_mxnet.pad import fixed_padding, padded_for
+from translators.windows import AutoPad, Window
 
 
 def _pool(g: MxnetBuilder, kind: str, x: Value, window: Window, ceil_mode: int, count_pads: int = 0) -> Value:
@@ -21,15 +19,15 @@ def _pool(g: MxnetBuilder, kind: str, x: Value, window: Window, ceil_mode: int, 
         if any(end + step > size for end, step, size in zip(window.after, window.strides, window.kernel, strict=True)):
             raise Unsupported("attribute ceil_mode=1 is not supported with this padding")
         settings["pooling_convention"] = "full"
+    sizes, window = x.shape[2:], fixed_padding(x, window)
     x = g.cast(x, FLOAT) if is_integer(x.dtype) else x
-    if window.before == window.after:
+    if window.before == window.after and not window.same:
         return g.Pooling(
             x, **settings, pad=window.before, count_include_pad=None if kind == "max" else bool(count_pads)
         )
 
     def pooled(source: Value) -> Value:
-        fill = -math.inf if kind == "max" else 0
-        return g.Pooling(padded(g, source, [0, 0, *window.before], [0, 0, *window.after], fill), **settings)
+        return g.Pooling(padded_for(g, source, sizes, window, -math.inf if kind == "max" else 0), **settings)
 
     if kind == "max" or count_pads:
         return pooled(x)
@@ -41,7 +39,7 @@ def max_pool(
     g: MxnetBuilder,
     x: Value,
     *,
-    auto_pad: ExplicitPad,
+    auto_pad: AutoPad,
     ceil_mode: int,
     kernel_shape: list[int],
     dilations: list[int] | None = None,
@@ -56,7 +54,7 @@ def average_pool(
     g: MxnetBuilder,
     x: Value,
     *,
-    auto_pad: ExplicitPad,
+    auto_pad: AutoPad,
     ceil_mode: int,
     count_include_pad: int,
     kernel_shape: list[int],
