@@ -41,7 +41,7 @@ class Bench:
 
 
 def _answer(command: Command) -> Any:
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return json.loads(run(Job(command)).printed.splitlines()[-1])
 
 
 def _size(path: Path) -> str:
@@ -127,15 +127,13 @@ def latency(b: Bench) -> Rows:
 
 def real(b: Bench) -> Rows:
     """Published models to `.mlpackage`"""
-    yield ["Model", "Input sizes", "Error, float32", "Error, float16 weights", *["Check"] * bool(b.package_check)]
+    yield ["Model", "Input sizes", "Error, float32", "Error, float16", *["Check"] * bool(b.package_check)]
     for name, title in b.chosen(PUBLISHED):
         source, package = b.workspace.published(name), b.scratch / "m.mlpackage"
         samples, errors, checks = [source.with_name(f"{name}-{i}.npz") for i in (0, 1)], [], []
         for precision in ("float32", "float16"):
             run(b.convert(source, package.name, "--precision", precision))
-            run(b.convert(package, "back.onnx"))
-            files = source, b.scratch / "back.onnx", *samples
-            found = _answer(b.workspace.script("ours", "compare_models", "error", *files))
+            found = _answer(b.workspace.script("ours", "compare_models", "error", source, package, *samples))
             errors.append(f"{max(sample['error'] for sample in found):.1e}")
             if b.package_check:
                 checks.append(subprocess.run([*shlex.split(b.package_check), package], stdout=2).returncode == 0)

@@ -4,6 +4,7 @@ import json
 import statistics
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -12,9 +13,15 @@ _TIMED_RUNS = 30
 
 
 def open_model(path: str) -> onnxruntime.InferenceSession:
+    """A package is read back with each float16 result rounded, since Core ML itself runs only on Apple's systems."""
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # or the idle model slows the other
-    return onnxruntime.InferenceSession(path, options)
+    if not path.endswith(".mlpackage"):
+        return onnxruntime.InferenceSession(path, options)
+    sys.path.append(str(Path(__file__).parents[2] / "tests"))
+    from support.programs import with_float16_rounding
+
+    return onnxruntime.InferenceSession(with_float16_rounding(path).SerializeToString(), options)
 
 
 def feeds_for(session: onnxruntime.InferenceSession, sample: str) -> dict[str, np.ndarray]:
@@ -24,11 +31,11 @@ def feeds_for(session: onnxruntime.InferenceSession, sample: str) -> dict[str, n
 
 
 def error(sessions: list[onnxruntime.InferenceSession], sample: str) -> dict[str, object]:
-    """The largest difference, as a share of the output's largest value."""
+    """The length of the difference, as a share of the output's length."""
     expected, got = (session.run(None, feeds_for(session, sample)) for session in sessions)
     if [y.shape for y in got] != [y.shape for y in expected]:
         sys.exit(f"the outputs have the shapes {[y.shape for y in got]}, not {[y.shape for y in expected]}")
-    shares = [np.abs(a - b).max() / np.abs(a).max() for a, b in zip(expected, got, strict=True)]
+    shares = [np.linalg.norm(a - b) / np.linalg.norm(a) for a, b in zip(expected, got, strict=True)]
     return {"shape": next(iter(np.load(sample).values())).shape, "error": float(np.max(shares))}
 
 

@@ -17,6 +17,13 @@ _MASK = -30000.0  # two of these and a score still add up to a finite number
 _MOVERS = RESHAPES | {"Concat", "Expand", "Gather", "Pad", "Slice", "Split", "Tile", "Transpose"}
 _ARITHMETIC = ELEMENTWISE | REDUCTIONS | _MOVERS | {"ConstantOfShape", "CumSum", "Range", "Trilu"}
 _CARRY_MASKS = _MOVERS | {"Add", "Cast", "ConstantOfShape", "Max", "Min", "Mul", "Trilu", "Where"}
+_DECIDING_INPUTS = {
+    "ConstantOfShape": 0,
+    "DynamicQuantizeLinear": 0,
+    "Expand": 1,
+    "Range": 0,
+    "Tile": 1,
+}  # from there on
 # Whatever the size of their inputs, these give numbers that float16 holds.
 _BOUNDED = {
     *("Atan", "Cos", "Erf", "GroupNormalization", "HardSigmoid", "InstanceNormalization", "LayerNormalization", "Log"),
@@ -64,6 +71,7 @@ def float32_nodes(g: OnnxBuilder, graph: Graph[Value], is_kept: Callable[[Node[V
     return (
         chosen
         | _making_indices(nodes)
+        | _deciding(nodes)
         | _using_integers(nodes, masking)
         | _out_of_range(nodes)
         | _summing_squares(nodes)
@@ -117,6 +125,21 @@ def _making_indices(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
             wanted.update(x for x in present(node.inputs) if _is_float(x))
         elif node.op == "Resize":
             wanted.update(node.inputs[1:])
+    return chosen
+
+
+def _deciding(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
+    """All that leads to the size of a generated tensor, such as a sound's length, or to a range to quantize in.
+
+    A rounding error there does not stay small: it changes the output's shape, or moves every level.
+    """
+    chosen, deciding = {node for node in nodes if node.op == "DynamicQuantizeLinear"}, set[Value | None]()
+    for node in reversed(nodes):
+        if node.op not in ("Shape", "Size") and not deciding.isdisjoint(present(node.outputs)):
+            chosen.add(node)
+            deciding.update(_reads(node))
+        elif node.op in _DECIDING_INPUTS:
+            deciding.update(node.inputs[_DECIDING_INPUTS[node.op] :])
     return chosen
 
 
