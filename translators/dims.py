@@ -6,7 +6,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-_unknowns = itertools.count()
+Unknown = tuple[int, ...]  # a serial number; or several, for the size to which those broadcast
+
+_MOST_BROADCAST = 8
+
+_serials = itertools.count()
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +18,7 @@ class Symbol:
     """A positive factor times some unknown sizes. Equal symbols are equal in every run; unequal ones may be too."""
 
     factor: int
-    unknowns: tuple[int, ...]
+    unknowns: tuple[Unknown, ...]
 
     def __repr__(self) -> str:
         return "?"
@@ -25,7 +29,7 @@ Shape = tuple[Dim, ...]
 
 
 def unknown() -> Symbol:
-    return Symbol(1, (next(_unknowns),))
+    return Symbol(1, ((next(_serials),),))
 
 
 def unknown_shape(rank: int) -> Shape:
@@ -36,11 +40,11 @@ def is_static(dims: Iterable[object]) -> bool:
     return all(isinstance(dim, int) for dim in dims)
 
 
-def _parts(dim: Dim) -> tuple[int, tuple[int, ...]]:
+def _parts(dim: Dim) -> tuple[int, tuple[Unknown, ...]]:
     return (dim, ()) if isinstance(dim, int) else (dim.factor, dim.unknowns)
 
 
-def _join(factor: int, unknowns: Iterable[int]) -> Dim:
+def _join(factor: int, unknowns: Iterable[Unknown]) -> Dim:
     ordered = tuple(sorted(unknowns))
     return Symbol(factor, ordered) if ordered and factor else factor
 
@@ -56,6 +60,18 @@ def quotient(dividend: Dim, divisor: Dim) -> Dim | None:
     if bottom <= 0 or top % bottom or Counter(below) - Counter(above):
         return None
     return _join(top // bottom, (Counter(above) - Counter(below)).elements())
+
+
+def broadcast(a: Dim | None, b: Dim | None) -> Dim | None:
+    """Either of two symbols may be 1, so together they make a third: the same one wherever they meet."""
+    if a == 1 or b == 1 or a == b:
+        return b if a == 1 else a
+    if not (isinstance(a, Symbol) and isinstance(b, Symbol)):
+        return next((dim for dim in (a, b) if isinstance(dim, int)), None)
+    if any(dim.factor != 1 or len(dim.unknowns) != 1 for dim in (a, b)):
+        return None
+    serials = tuple(sorted({*a.unknowns[0], *b.unknowns[0]}))
+    return Symbol(1, (serials,)) if len(serials) <= _MOST_BROADCAST else None
 
 
 def common_shape(first: Shape | None, second: Shape | None) -> Shape | None:

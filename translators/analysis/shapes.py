@@ -4,13 +4,15 @@ Sizes found here are folded into the model, so a rule states only what holds for
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from itertools import zip_longest
 from typing import Any
 
 import onnx
 
 from translators.analysis.elements import elements_of
 from translators.analysis.onnx_inference import ask_onnx
-from translators.dims import Dim, Shape, Symbol, product, quotient, unknown_shape
+from translators.dims import Dim, Shape, Symbol, broadcast, is_static, product, quotient, unknown_shape
 from translators.graph import DType, Value, padded
 from translators.onnx_schema import REDUCTIONS
 from translators.slices import clamp_slice
@@ -19,6 +21,10 @@ Inputs = Sequence[Any]  # Values, with None for omitted ones; each rule knows wh
 Rule = Callable[[Inputs, Mapping[str, Any]], Sequence[Dim | None] | None]
 
 _END_OF_AXIS = 2**31 - 1  # exporters spell "to the end" with this or any larger number
+_BROADCASTING = {
+    *("Add", "And", "Div", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Mean", "Min", "Mod"),
+    *("Mul", "Or", "Pow", "Sub", "Sum", "Where", "Xor"),
+}
 _KEEP_RANK = {"CenterCropPad", "CumSum", "Pad", "Resize", "Slice", "Split", "Tile", "TopK", "Trilu"}
 
 
@@ -27,6 +33,8 @@ def infer(
 ) -> list[tuple[DType, Shape | None]]:
     """The type and shape of each output. `attributes` includes the defaults."""
     results = ask_onnx(proto, opset, inputs)
+    if all(shape is not None and is_static(shape) for _, shape in results):
+        return results
     op = proto.op_type
     found: Sequence[Dim | None] | None
     if not inputs or any(value is not None and value.known_shape is None for value in inputs):
@@ -77,19 +85,19 @@ def _flatten(inputs: Inputs, attributes: Mapping[str, Any]) -> Sequence[Dim | No
     return [product(shape[:axis]), product(shape[axis:])]
 
 
+def _together(*shapes: Sequence[Dim | None]) -> list[Dim | None]:
+    columns = zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
+    return [reduce(broadcast, column) for column in columns][::-1]
+
+
 def _expand(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None] | None:
-    shape, sizes = inputs[0].shape, _sizes(inputs[1])
-    if sizes is None:
-        return None
-    rank = max(len(shape), len(sizes))
-    pairs = zip([1] * (rank - len(shape)) + list(shape), [1] * (rank - len(sizes)) + sizes, strict=True)
-    return [_broadcast(dim, size) for dim, size in pairs]
+    sizes = _sizes(inputs[1])
+    return None if sizes is None else _together(inputs[0].shape, sizes)
 
 
-def _broadcast(a: Dim | None, b: Dim | None) -> Dim | None:
-    if a == 1 or b == 1 or a == b:
-        return b if a == 1 else a
-    return next((dim for dim in (a, b) if isinstance(dim, int)), None)
+def _mat_mul(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None] | None:
+    a, b = (x.shape for x in inputs)
+    return [*_together(a[:-2], b[:-2]), a[-2], b[-1]] if min(len(a), len(b)) > 1 else None
 
 
 def _tile(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
@@ -146,6 +154,8 @@ def _resize(inputs: Inputs, attributes: Mapping[str, Any]) -> Sequence[Dim | Non
 
 
 _RULES: dict[str, Rule] = {
+    **dict.fromkeys(_BROADCASTING, lambda inputs, _: _together(*(x.shape for x in inputs))),
+    "MatMul": _mat_mul,
     "ConstantOfShape": lambda inputs, _: _sizes(inputs[0]),
     "Expand": _expand,
     "Flatten": _flatten,

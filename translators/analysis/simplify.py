@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from translators.graph import Emitter, Value, present
+from translators.graph import BOOL, FLOAT, Emitter, Value, present
 from translators.onnx_schema import RESHAPES
 
 Rule = Callable[[Emitter, Sequence[Any], Mapping[str, Any], Value], Value | None]
@@ -77,6 +77,44 @@ def _resize(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], _:
     return g.op("Resize", *filled, **attributes) if filled != list(inputs) else None
 
 
+def _unsqueeze(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], output: Value) -> Value | None:
+    if same := _undone_reshape(g, inputs, attributes, output):
+        return same
+    before, axes = _made_from(inputs[0], "Unsqueeze"), inputs[1]
+    if not before or before[1].const is None or axes.const is None:
+        return None
+    added = {output.axis(axis) for axis in axes.const.ravel().tolist()}
+    kept = [axis for axis in range(output.rank) if axis not in added]
+    return g.op("Unsqueeze", before[0], sorted(added | {kept[axis] for axis in before[1].const.ravel().tolist()}))
+
+
+def _where(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Value) -> Value | None:
+    condition, a, b = inputs
+    if condition.const is None or condition.const.any() != condition.const.all():
+        return None
+    chosen = a if condition.const.all() else b
+    return chosen if chosen.shape == output.shape else None
+
+
+def _made_from(x: Value, op: str) -> list[Value]:
+    return present(x.producer.inputs) if x.producer and x.producer.op == op and not x.guessed else []
+
+
+def _masked_copy(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -> Value | None:
+    """PyTorch's `y[mask] = x[mask]` goes through a tensor that is often empty, which Core ML may reject."""
+    y, points, updates = inputs
+    picked, rows = _made_from(updates, "GatherND"), _made_from(points, "Transpose")
+    masks = _made_from(rows[0], "NonZero") if rows else []
+    if not (picked and masks) or picked[1] is not points or updates.producer.attributes.get("batch_dims"):
+        return None
+    x, mask = picked[0], masks[0]
+    fits = x.known_shape == y.shape and mask.known_shape and mask.shape == y.shape[: mask.rank]
+    if not fits or mask.dtype != BOOL or y.dtype != FLOAT or attributes.get("reduction", "none") != "none":
+        return None
+    trailing = list(range(mask.rank, y.rank))
+    return g.op("Where", g.op("Unsqueeze", mask, trailing) if trailing else mask, x, y)
+
+
 def _neutral(number: int, commutes: bool) -> Rule:
     def rule(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Value) -> Value | None:
         for x, other in (inputs, inputs[::-1])[: 1 + commutes]:
@@ -91,7 +129,10 @@ def _neutral(number: int, commutes: bool) -> Rule:
 _RULES: dict[str, Rule] = {
     **dict.fromkeys(RESHAPES, _undone_reshape),
     "Reshape": _reshape,
+    "Unsqueeze": _unsqueeze,
     "Transpose": _transpose,
+    "Where": _where,
+    "ScatterND": _masked_copy,
     "Concat": _concat,
     "Expand": _same_shape,
     "Tile": _same_shape,
@@ -101,6 +142,8 @@ _RULES: dict[str, Rule] = {
     "Cast": lambda _, inputs, __, output: inputs[0] if inputs[0].dtype == output.dtype else None,
     "Pad": lambda _, inputs, *__: inputs[0] if inputs[1].const is not None and not inputs[1].const.any() else None,
     "Add": _neutral(0, commutes=True),
+    "And": _neutral(1, commutes=True),
+    "Or": _neutral(0, commutes=True),
     "Sub": _neutral(0, commutes=False),
     "Mul": _neutral(1, commutes=True),
     "Div": _neutral(1, commutes=False),

@@ -10,9 +10,15 @@ _NEED_FLOATS = ("L2", "LogSum", "LogSumExp", "Mean")
 _INDEX_TYPE = "indices are int64, whatever their declared type"
 
 
+def _are_height_and_width(x: Value, axes: list[int] | None) -> bool:
+    return len(x.known_shape or ()) == 4 and sorted(map(x.axis, axes or ())) == [2, 3]
+
+
 def _register_reduction(name: str, kind: str) -> None:
     @mil_to_onnx(f"reduce_{name}")
     def reduction(g: OnnxBuilder, x: Value, axes: list[int] | None = None, keep_dims: bool = False) -> Value:
+        if kind == "Mean" and keep_dims and x.dtype == FLOAT and _are_height_and_width(x, axes):
+            return g.GlobalAveragePool(x)  # onnxruntime keeps this one in the layout of its convolutions
         return g.op(
             f"Reduce{kind}", g.cast(x, FLOAT) if kind in _NEED_FLOATS else x, axes or None, keepdims=int(keep_dims)
         )

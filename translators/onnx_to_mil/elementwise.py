@@ -156,11 +156,12 @@ def _spread(g: MilBuilder, x: Value, others: list[Value]) -> Any:
         return g.tile(x=x, reps=[size if dim == 1 else 1 for size, dim in zip(sizes, x.shape, strict=True)])
     for y in larger:
         shape = g.sizes(y, range(y.rank))
-        x = (
-            g.logical_and(x=x, y=g.fill(shape=shape, value=True))
-            if x.dtype == BOOL
-            else g.mul(x=x, y=g.fill(shape=shape, value=np.ones((), x.dtype)))
-        )
+        if x.const is not None and x.const.size == 1 and x.rank <= y.rank:
+            x = g.fill(shape=shape, value=x.const.reshape(()))
+        elif x.dtype == BOOL:
+            x = g.logical_and(x=x, y=g.fill(shape=shape, value=True))
+        else:
+            x = g.mul(x=x, y=g.fill(shape=shape, value=np.ones((), x.dtype)))
     return x
 
 

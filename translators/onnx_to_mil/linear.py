@@ -10,8 +10,10 @@ _LARGEST_LINEAR_RANK = 3
 
 def _linear(g: MilBuilder, x: Value, weight: Array, bias: Array | None) -> Value:
     """`weight` is [out, in]."""
-    if x.rank > _LARGEST_LINEAR_RANK:
-        y = g.matmul(x=x, y=weight, transpose_x=False, transpose_y=True)
+    is_stored_as_in_out = x.rank > 1 and g.holds(weight.T) and not g.holds(weight)
+    if is_stored_as_in_out or x.rank > _LARGEST_LINEAR_RANK:
+        stored = weight.T if is_stored_as_in_out else weight
+        y = g.matmul(x=x, y=stored, transpose_x=False, transpose_y=not is_stored_as_in_out)
         return y if bias is None else g.add(x=y, y=bias)
     return g.linear(x=x, weight=weight, bias=np.zeros(len(weight), np.float32) if bias is None else bias)
 

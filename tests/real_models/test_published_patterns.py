@@ -1,0 +1,83 @@
+"""What published models exposed, each cut down to a few nodes."""
+
+import numpy as np
+import pytest
+from support.onnx_cases import W, assert_converts, parse
+from support.programs import Package, assert_program_converts, with_float16_rounding
+from support.running import assert_same, run, to_onnx
+
+
+def run_in_float16(model, feed):
+    package = Package(model)
+    return run(with_float16_rounding(package.path), feed)
+
+
+def test_float16_does_not_change_the_length_of_an_output():
+    """Piper rounds predicted durations up, and their sum is the length of the sound."""
+    model = parse(
+        """g (float[1,2] x) => (y) {
+            h = MatMul(x, w) t = Softplus(h) whole = Ceil(t) total = ReduceSum<keepdims=0>(whole)
+            n = Cast<to=7>(total) frames = Range(zero, n, one) y = Cast<to=1>(frames)
+        }""",
+        w=np.eye(2, dtype=np.float32),
+        zero=0,
+        one=1,
+    )
+    feed = {"x": [[40.001, 3]]}  # float16 rounds the first to 40
+    assert_same(run_in_float16(model, feed), [np.arange(45)])
+
+
+def test_float16_does_not_move_the_levels_of_dynamic_quantization():
+    """In quantized MiniLM one level that flips in the first layer grows to a fifth of the output."""
+    model = parse(
+        """g (float[8,16] x) => (y) {
+            h = MatMul(x, w) t = Tanh(h) q, scale, zero = DynamicQuantizeLinear(t) y = MatMulInteger(q, codes, zero)
+        }""",
+        w=W(16, 32),
+        codes=W(32, 4, low=-60, high=60, dtype=np.int8),  # with all eight bits onnxruntime saturates on some CPUs
+    )
+    feed = {"x": W(8, 16)}
+    assert_same(run_in_float16(model, feed), run(model, feed), 0, 0)
+
+
+@pytest.mark.parametrize("shape", ["N,3", "N,3,2"])
+def test_a_masked_copy_makes_no_empty_tensor(shape):
+    """Piper copies the few values that lie outside a spline's interval: usually none."""
+    model = parse(
+        f"""g (float[{shape}] x) => (y) {{
+            level = {"Identity(x)" if shape == "N,3" else "ReduceMax<keepdims=0>(x, last)"} mask = Greater(level, five)
+            rows = NonZero(mask) points = Transpose(rows) picked = GatherND(x, points)
+            rest = Neg(x) y = ScatterND(rest, points, picked)
+        }}""",
+        five=5.0,
+        last=[-1],
+    )
+    x = W(*[4, 3, 2][: shape.count(",") + 1])
+    assert "non_zero" not in assert_program_converts(model, {"x": x}, {"x": x[:3] * 20}).kinds()
+
+
+def test_sizes_that_broadcast_stay_apart_from_both_sides():
+    model = parse(
+        """g (float[A] a, float[B] b) => (first, second, again) {
+            both = Add(a, b) more = Mul(both, a) n = Shape(more) na = Shape(a) nb = Shape(b) m = Shape(both)
+            first = Sub(n, na) second = Sub(n, nb) again = Sub(n, m)
+        }"""
+    )
+    assert_converts(model, {"a": W(1), "b": W(5)}, {"a": W(4), "b": W(1)}, {"a": W(3), "b": W(3)})
+
+
+def test_a_chain_of_unsqueezes_is_one_op():
+    model = parse(
+        "g (float[N,M] x) => (y) { a = Unsqueeze(x, p) b = Unsqueeze(a, q) y = Unsqueeze(b, r) }",
+        p=[-1],
+        q=[-2],
+        r=[-4],
+    )
+    assert assert_program_converts(model, {"x": W(2, 3)}).kinds() == ["expand_dims"]
+
+
+def test_global_pooling_comes_back_as_the_operator_that_onnxruntime_fuses():
+    package = assert_program_converts(
+        parse("g (float[1,3,H,W] x) => (y) { y = GlobalAveragePool(x) }"), {"x": W(1, 3, 4, 5)}
+    )
+    assert [node.op_type for node in to_onnx(package.path).graph.node] == ["GlobalAveragePool"]
