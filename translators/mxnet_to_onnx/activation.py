@@ -1,0 +1,94 @@
+import math
+from typing import Literal
+
+from registry import Invalid, mxnet_to_onnx
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import INT, DType, Value
+from translators.mxnet_to_onnx.arguments import optional_input
+from translators.mxnet_to_onnx.elementwise import UNARY
+from translators.mxnet_to_onnx.numbers import as_type, as_weight, is_true
+from translators.nn_to_onnx.activation import gelu
+
+
+@mxnet_to_onnx("Activation")
+def activation(
+    g: OnnxBuilder,
+    x: Value,
+    *,
+    act_type: Literal["relu", "sigmoid", "tanh", "softrelu", "softsign", "log_sigmoid", "mish"],
+) -> Value:
+    return g.Softplus(x) if act_type == "softrelu" else UNARY[act_type](g, x)
+
+
+@mxnet_to_onnx("LeakyReLU")
+def leaky_relu(
+    g: OnnxBuilder,
+    x: Value,
+    gamma: Value | None = None,
+    *,
+    act_type: Literal["leaky", "prelu", "rrelu", "elu", "selu", "gelu", "gelu_erf", "gelu_tanh"] = "leaky",
+    slope: float = 0.25,
+    lower_bound: float = 0.125,
+    upper_bound: float = 0.334,
+) -> Value:
+    if slopes := optional_input(gamma, act_type == "prelu", "gamma"):
+        slopes = as_weight(g, slopes, x)
+        return g.PRelu(x, g.along(slopes, 1, x.rank) if slopes.rank == 1 and x.rank > 1 else slopes)
+    if act_type in ("leaky", "rrelu"):
+        return g.LeakyRelu(x, alpha=slope if act_type == "leaky" else (lower_bound + upper_bound) / 2)
+    if act_type in ("elu", "selu"):
+        return g.Elu(x, alpha=slope) if act_type == "elu" else g.Selu(x)
+    return gelu(g, x, mode="TANH_APPROXIMATION" if act_type == "gelu_tanh" else "EXACT")
+
+
+@mxnet_to_onnx("hard_sigmoid")
+def hard_sigmoid(g: OnnxBuilder, x: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
+    return g.HardSigmoid(x, alpha=alpha, beta=beta)
+
+
+@mxnet_to_onnx("SoftmaxActivation")
+def softmax_activation(g: OnnxBuilder, x: Value, *, mode: Literal["instance", "channel"] = "instance") -> Value:
+    return g.Softmax(x, axis=1 if mode == "channel" else -1)
+
+
+def _masked(g: OnnxBuilder, op: str, x: Value, mask: Value, axis: int, fill: float) -> Value:
+    """A row that is masked whole gives NaN, which the second Where replaces."""
+    return g.Where(mask, g.op(op, g.Where(mask, x, -math.inf), axis=axis), fill)
+
+
+def _register_softmax(name: str, op: str, sign: int) -> None:
+    @mxnet_to_onnx(name)
+    def softmax(
+        g: OnnxBuilder,
+        x: Value,
+        length: Value | None = None,
+        *,
+        axis: int = -1,
+        temperature: float | None = None,
+        dtype: DType | None = None,
+        use_length: bool = False,
+    ) -> Value:
+        result_type = dtype or x.dtype
+        if result_type.itemsize > x.dtype.itemsize or x.dtype.kind != "f":
+            x = as_type(g, x, result_type)
+        x = x / (sign * (1.0 if temperature is None else temperature))
+        if (length := optional_input(length, use_length, "length")) is None:
+            return as_type(g, g.op(op, x, axis=axis), result_type)
+        if x.rank > 1 and length.rank != x.rank - 1:
+            raise Invalid(f"its lengths {list(length.shape)} do not fit its input {list(x.shape)}")
+        limits = g.unsqueeze(as_type(g, length, INT), [x.axis(axis)] if length.rank < x.rank else [])
+        mask = g.Less(g.along(g.arange(g.dim(x, axis)), axis, x.rank), limits)
+        return as_type(g, _masked(g, op, x, mask, axis, 0), result_type)
+
+
+def _register_masked_softmax(name: str, op: str, fill: float) -> None:
+    @mxnet_to_onnx(name, ignore={"normalize": "subtracting the maximum changes no result"})
+    def masked_softmax(g: OnnxBuilder, x: Value, mask: Value, *, axis: int = -1, temperature: float = 1.0) -> Value:
+        return _masked(g, op, x / temperature, is_true(g, mask), axis, fill)
+
+
+_register_softmax("softmax", "Softmax", 1)
+_register_softmax("softmin", "Softmax", -1)
+_register_softmax("log_softmax", "LogSoftmax", 1)
+_register_masked_softmax("masked_softmax", "Softmax", 0)
+_register_masked_softmax("masked_log_softmax", "LogSoftmax", -math.inf)

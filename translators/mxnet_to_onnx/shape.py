@@ -1,0 +1,178 @@
+"""Operators that move, join or repeat elements."""
+
+import numpy as np
+
+from registry import Invalid, mxnet_to_onnx
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import INT, Size, Value
+from translators.mxnet_to_onnx.arguments import COUNT, Ints, require_rank
+from translators.mxnet_to_onnx.numbers import as_real, as_type, flat, promoted
+from translators.mxnet_to_onnx.reshape import with_rank
+
+
+@mxnet_to_onnx("shape_array")
+def shape_array(g: OnnxBuilder, x: Value) -> Value:
+    return g.Shape(x)
+
+
+@mxnet_to_onnx("size_array")
+def size_array(g: OnnxBuilder, x: Value) -> Value:
+    return g.value([g.count(g.dims(x))], INT)
+
+
+@mxnet_to_onnx("transpose", "_np_transpose")
+def transpose(g: OnnxBuilder, x: Value, *, axes: Ints = ()) -> Value:
+    return g.Transpose(x, perm=[x.axis(axis) for axis in axes or range(x.rank)[::-1]]) if x.rank else x
+
+
+@mxnet_to_onnx("SwapAxis")
+def swap_axis(g: OnnxBuilder, x: Value, *, dim1: int = 0, dim2: int = 0) -> Value:
+    swaps = {x.axis(dim1): dim2, x.axis(dim2): dim1}
+    return transpose(g, x, axes=[swaps.get(axis, axis) for axis in range(x.rank)])
+
+
+@mxnet_to_onnx("_np_moveaxis")
+def moveaxis(g: OnnxBuilder, x: Value, *, source: Ints, destination: Ints) -> Value:
+    moved = {x.axis(place): x.axis(axis) for axis, place in zip(source, destination, strict=True)}
+    others = [axis for axis in range(x.rank) if axis not in moved.values()]
+    return transpose(g, x, axes=[moved[place] if place in moved else others.pop(0) for place in range(x.rank)])
+
+
+@mxnet_to_onnx("_npi_rollaxis")
+def rollaxis(g: OnnxBuilder, x: Value, *, axis: int, start: int = 0) -> Value:
+    start += x.rank * (start < 0)
+    return g.move_axis(x, axis, start - (x.axis(axis) < start))
+
+
+@mxnet_to_onnx("reverse", "_npi_flip")
+def reverse(g: OnnxBuilder, x: Value, *, axis: Ints | None = None) -> Value:
+    for chosen in range(x.rank) if axis is None else axis:
+        x = g.flip(x, chosen)
+    return x
+
+
+@mxnet_to_onnx("_npi_rot90")
+def rot90(g: OnnxBuilder, x: Value, *, k: int = 1, axes: Ints = (0, 1)) -> Value:
+    first, second = axes
+    y = reverse(g, x, axis=[[], [second], [first, second], [first]][k % 4])
+    return swap_axis(g, y, dim1=first, dim2=second) if k % 2 else y
+
+
+@mxnet_to_onnx("_np_roll")
+def roll(g: OnnxBuilder, x: Value, *, shift: Ints, axis: Ints | None = None) -> Value:
+    if axis is None:
+        return g.Reshape(roll(g, flat(g, x), shift=shift, axis=[0]), g.dims(x))
+    for amount, chosen in np.broadcast(shift, axis):
+        cut = g.Mod(-int(amount), g.dim(x, int(chosen)))
+        x = g.Concat(g.slice(x, int(chosen), cut), g.slice(x, int(chosen), 0, cut), axis=int(chosen))
+    return x
+
+
+@mxnet_to_onnx("Concat", ignore=COUNT)
+def concat(g: OnnxBuilder, *xs: Value, dim: int | None = 1) -> Value:
+    return g.Concat(*promoted(g, *(flat(g, x) if dim is None else x for x in xs)), axis=dim or 0)
+
+
+@mxnet_to_onnx("_npi_concatenate", ignore=COUNT)
+def concatenate(g: OnnxBuilder, *xs: Value, axis: int | None = 0) -> Value:
+    return concat(g, *xs, dim=axis)
+
+
+@mxnet_to_onnx("stack", ignore=COUNT)
+def stack(g: OnnxBuilder, *xs: Value, axis: int = 0) -> Value:
+    return g.stack(promoted(g, *xs), axis)
+
+
+_OWN_AXIS = {**COUNT, "dim": "the operator's name says which axis it joins"}
+
+
+@mxnet_to_onnx("_npi_vstack", ignore=COUNT)
+def vstack(g: OnnxBuilder, *xs: Value) -> Value:
+    return concat(g, *(with_rank(g, x, 2) for x in xs), dim=0)
+
+
+@mxnet_to_onnx("_npi_hstack", ignore=_OWN_AXIS)
+def hstack(g: OnnxBuilder, *xs: Value) -> Value:
+    return concat(g, *(with_rank(g, x, 1) for x in xs), dim=int(xs[0].rank > 1))
+
+
+@mxnet_to_onnx("_npi_dstack", ignore=_OWN_AXIS)
+def dstack(g: OnnxBuilder, *xs: Value) -> Value:
+    return concat(g, *(with_rank(g, x, 3) for x in xs), dim=2)
+
+
+@mxnet_to_onnx("_npi_column_stack", ignore=COUNT)
+def column_stack(g: OnnxBuilder, *xs: Value) -> Value:
+    return concat(g, *(g.unsqueeze(x, range(x.rank, 2)) for x in xs), dim=1)
+
+
+@mxnet_to_onnx("tile")
+def tile(g: OnnxBuilder, x: Value, *, reps: Ints) -> Value:
+    x = g.unsqueeze(x, range(len(reps) - x.rank))
+    return g.Tile(x, [*[1] * (x.rank - len(reps)), *reps]) if reps else x
+
+
+@mxnet_to_onnx("repeat")
+def repeat(g: OnnxBuilder, x: Value, *, repeats: int, axis: int | None = None) -> Value:
+    x, axis = (flat(g, x), 0) if axis is None else (x, x.axis(axis))
+    sizes = g.dims(x)
+    sizes[axis] *= repeats
+    return g.Reshape(
+        g.Tile(g.Unsqueeze(x, [axis + 1]), [1] * (axis + 1) + [repeats] + [1] * (x.rank - axis - 1)), sizes
+    )
+
+
+@mxnet_to_onnx("_npi_repeats")
+def repeat_each(g: OnnxBuilder, x: Value, *, repeats: Ints, axis: int | None = None) -> Value:
+    if len(repeats) == 1:
+        return repeat(g, x, repeats=repeats[0], axis=axis)
+    return g.Gather(flat(g, x) if axis is None else x, np.repeat(np.arange(len(repeats)), repeats), axis=axis or 0)
+
+
+@mxnet_to_onnx("broadcast_to")
+def broadcast_to(g: OnnxBuilder, x: Value, *, shape: Ints = ()) -> Value:
+    require_rank(x, len(shape))
+    return g.Expand(x, [size or 1 for size in shape])
+
+
+@mxnet_to_onnx("_npi_broadcast_to")
+def numpy_broadcast_to(g: OnnxBuilder, x: Value, *, shape: Ints = ()) -> Value:
+    return g.Expand(x, [1 if size == -2 else size for size in shape])  # -2 keeps a size
+
+
+@mxnet_to_onnx("broadcast_axis")
+def broadcast_axis(g: OnnxBuilder, x: Value, *, axis: Ints = (), size: Ints = ()) -> Value:
+    sizes = dict(zip(map(x.axis, axis), size, strict=True))
+    return g.Expand(x, [sizes.get(i, 1) for i in range(x.rank)])
+
+
+@mxnet_to_onnx("broadcast_like")
+def broadcast_like(
+    g: OnnxBuilder, x: Value, like: Value, *, lhs_axes: Ints | None = None, rhs_axes: Ints | None = None
+) -> Value:
+    if lhs_axes is None or rhs_axes is None:
+        return g.Expand(x, g.dims(like))
+    sizes: dict[int, Size] = {x.axis(own): g.dim(like, other) for own, other in zip(lhs_axes, rhs_axes, strict=True)}
+    return g.Expand(x, [sizes.get(axis, 1) for axis in range(x.rank)])
+
+
+def _register_blocks(name: str, op: str) -> None:
+    @mxnet_to_onnx(name)
+    def blocks(g: OnnxBuilder, x: Value, *, block_size: int) -> Value:
+        if block_size < 1:
+            raise Invalid(f"block_size={block_size} is not positive")
+        if x.dtype.kind == "f" or x.dtype.itemsize < 4:
+            return as_type(g, g.op(op, as_real(g, x), blocksize=block_size), x.dtype)
+        # Runtimes have these operators only for floats, which cannot hold wide integers.
+        batch, channels, height, width = g.dims(x)
+        if op == "DepthToSpace":
+            y = g.Transpose(g.Reshape(x, [batch, block_size, block_size, -1, height, width]), perm=[0, 3, 4, 1, 5, 2])
+            return g.Reshape(y, [batch, -1, height * block_size, width * block_size])
+        y = g.Reshape(x, [batch, channels, height // block_size, block_size, -1, block_size])
+        return g.Reshape(
+            g.Transpose(y, perm=[0, 3, 5, 1, 2, 4]), [batch, -1, height // block_size, width // block_size]
+        )
+
+
+_register_blocks("depth_to_space", "DepthToSpace")
+_register_blocks("space_to_depth", "SpaceToDepth")
