@@ -1,6 +1,7 @@
 """The rules that the layout of the code rests on."""
 
 import ast
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -44,23 +45,33 @@ def modules_after(code):
 
 
 def test_the_command_imports_nothing_heavy_before_it_converts():
-    assert not modules_after("import convert.cli") & {"numpy", "onnx"}
+    assert not modules_after("import convert.cli") & {"jinja2", "numpy", "onnx", "rich"}
 
 
 def test_converting_does_not_import_coremltools_or_the_other_direction():
     modules = modules_after(f"import convert; convert.convert_onnx({str(ROOT / 'fixtures/shapes.onnx')!r})")
-    assert not modules & {"coremltools", "onnxruntime", "translators.nn_to_onnx.conv"}
+    assert not modules & {"PIL", "coremltools", "jinja2", "onnxruntime", "rich", "translators.nn_to_onnx.conv"}
 
 
 def test_the_public_surface():
     assert dir(convert) == [
+        "Conversion",
         "ConversionError",
         "ConversionWarning",
+        "Inspection",
+        "OperatorSupport",
+        "Run",
+        "Verification",
         "convert_coreml",
         "convert_file",
         "convert_mxnet",
         "convert_onnx",
+        "inspect_model",
+        "list_operators",
+        "run_model",
+        "verify_model",
     ]
+    assert not set(dir(convert)) & {module.name for module in pkgutil.iter_modules(convert.__path__)}
     assert all(getattr(convert, name).__doc__ for name in dir(convert))
 
 

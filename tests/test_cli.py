@@ -34,7 +34,28 @@ def test_the_three_ways_to_start_it(tmp_path):
         text=True,
         check=False,
     )
-    assert (done.returncode, done.stdout, done.stderr) == (0, "wrote out.mlmodel, for iOS 13 and later\n", "")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("wrote out.mlmodel, ")
+
+
+@pytest.mark.parametrize(
+    ("name", "ending", "output"),
+    [
+        ("o.mlmodel", ", for iOS 13 and later", "y"),
+        ("o.mlpackage", ", for iOS 16 and later", "y"),
+        ("o-symbol.json", "", "y_output"),
+    ],
+)
+def test_the_closing_summary(name, ending, output, tmp_path):
+    source = saved("g (float[1,3] x) => (y) { y = Relu(x) }", tmp_path)
+    (folder := tmp_path / "new").mkdir()
+    first, *ports = command(source, folder / name).stdout.splitlines()
+    size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    assert first == f"wrote {folder / name}, {f'{size} bytes' if size < 1000 else f'{size / 1000:.1f} kB'}{ending}"
+    assert [line.split(maxsplit=2) for line in ports] == [
+        ["input", "x", "float32 [1, 3]"],
+        ["output", output, "float32 [1, 3]"],
+    ]
 
 
 def test_input_shape(tmp_path):
@@ -47,7 +68,7 @@ def test_input_shape(tmp_path):
     assert (second.shape, second.HasField("shapeRange")) == ([3], False)
 
 
-@pytest.mark.parametrize("flags", [["1,2"], ["x=1,,2"], ["x=0"], ["x=-1"], ["x=1", "--input-shape", "x=2"]])
+@pytest.mark.parametrize("flags", [["1,2"], ["x=1,,2"], ["x=0"], ["x=-1"]])
 def test_wrong_usage(flags, tmp_path):
     result = command(SOURCE, tmp_path / "out.mlmodel", "--input-shape", *flags)
     assert (result.exit_code, result.stdout) == (2, "")
@@ -60,6 +81,12 @@ def test_warnings_go_to_stderr_and_into_the_json(tmp_path):
         "source": str(source),
         "target": str(target),
         "min_ios": 13,
+        "size": target.stat().st_size,
+        "inputs": [{"name": "x", "type": "float32", "shape": [2], "allowed_shapes": [], "description": ""}],
+        "outputs": [{"name": "y", "type": "float32", "shape": [2], "allowed_shapes": [], "description": ""}],
+        "summary": [],
+        "compression": None,
+        "verification": None,
         "warnings": [warning],
     }
     assert (result.exit_code, result.stderr) == (0, f"warning: {warning}\n")

@@ -1,0 +1,55 @@
+"""`convert SOURCE TARGET`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from convert.commands import verify as verify_command
+from convert.commands.check_flags import check_flags
+from convert.commands.flags import interface_flags, source_flags, target_flags
+from convert.commands.output import columns, json_flag, plain, reporting
+from convert.text import show_size
+
+if TYPE_CHECKING:
+    from convert.api import Conversion
+
+
+@click.command()
+@click.argument("source")
+@click.argument("target")
+@source_flags
+@interface_flags
+@target_flags
+@click.option("--verify", is_flag=True, help="Run the source and the target, and compare them.")
+@check_flags
+@json_flag
+@click.version_option(package_name="model-convert", message="model-convert %(version)s")
+def conversion(source: str, target: str, as_json: bool, **options: Any) -> None:
+    """Convert the model SOURCE into TARGET. Each is a .onnx, a .mlmodel, a .mlpackage or MXNet's NAME-symbol.json.
+
+    \b
+    The other commands, each with its own --help:
+      convert inspect MODEL         What is in a model, and where it can go
+      convert verify SOURCE TARGET  Whether two models give the same numbers
+      convert run MODEL             Run a model on arrays or an image
+      convert ops                   The operators that each format supports
+
+    Exit status: 0 done, 1 refused or bad input, 2 wrong usage, 3 verification found a difference, 4 nothing could be
+    verified.
+    """
+    with reporting(as_json, source=source, target=target, min_ios=None) as result:
+        from convert.api import convert_file
+
+        done = convert_file(source, target, **options)
+        result.fields |= plain(done)
+        result.lines = _summary(target, done)
+        if done.verification is not None:
+            result.lines += ["", *verify_command.describe(done.verification)]
+            result.status = verify_command.STATUSES[done.verification.status] if options["verify"] else 0
+        result.lines += [f"wrote {options['report']}"] if options["report"] else []
+
+
+def _summary(target: str, done: "Conversion") -> list[str]:
+    oldest = f", for iOS {done.min_ios} and later" if done.min_ios else ""
+    ports = [*(("input", x.name, x) for x in done.inputs), *(("output", y.name, y) for y in done.outputs)]
+    return [f"wrote {target}, {show_size(done.size)}{oldest}", *columns(ports), *(f"  {x}" for x in done.summary)]

@@ -1,0 +1,85 @@
+"""`convert run`."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from convert.commands.check_flags import conversion_flags, mxnet_flag, parse_data, seed_flag
+from convert.commands.flags import source_flags
+from convert.commands.output import columns, json_flag, reporting
+from convert.text import show_shape
+
+if TYPE_CHECKING:
+    from registry import Array
+
+_VALUES_SHOWN = 6
+_FLAGS = ("inputs", "outputs", "image", "mean", "std", "scale", "bias", "color", "layout", "labels")
+
+
+@click.command(params=conversion_flags(*_FLAGS))
+@click.argument("model")
+@click.argument("data", nargs=-1, metavar="[DATA]...")
+@click.option("--save", metavar="FILE.npz", help="Save the outputs, and any tensors that are asked for.")
+@click.option("--save-inputs", metavar="FILE.npz", help="Save the inputs, as the model took them.")
+@click.option("--tensor", "tensors", metavar="NAME", multiple=True, help="A tensor inside the model to show and save.")
+@click.option("--all-tensors", is_flag=True, help="Show and save every tensor inside the model.")
+@seed_flag
+@mxnet_flag
+@source_flags
+@json_flag
+def run(
+    model: str, data: tuple[str, ...], tensors: tuple[str, ...], all_tensors: bool, as_json: bool, **options: Any
+) -> None:
+    """Run MODEL, and print a summary of its outputs and its top labels.
+
+    DATA is a .npz file, a .npy file or an image, or NAME=FILE for each input. Without it the inputs are random.
+    """
+    if len(samples := parse_data(data)) > 1:
+        raise click.BadParameter("give one file, or NAME=FILE for each input", param_hint="DATA")
+    with reporting(as_json, model=model) as result:
+        from convert.running.api import run_model
+
+        done = run_model(model, next(iter(samples), None), tensors=all_tensors or tensors, **options)
+        groups = {"inputs": done.inputs, "outputs": done.outputs, "tensors": done.tensors}
+        summaries = {group: [_summary(*item) for item in arrays.items()] for group, arrays in groups.items()}
+        top_labels = [{"label": label, "score": score} for label, score in done.top_labels]
+        result.fields |= {"engine": done.engine, **summaries, "top_labels": top_labels, "notes": done.notes}
+        result.lines = [
+            f"ran {model} on {done.engine}",
+            *columns((group[:-1], *_cells(entry)) for group, entries in summaries.items() for entry in entries),
+            *(
+                ["top labels", *columns((f"{score:.4f}", label) for label, score in done.top_labels)]
+                if top_labels
+                else []
+            ),
+            *(f"note: {note}" for note in done.notes),
+            *(f"wrote {options[name]}" for name in ("save", "save_inputs") if options[name]),
+        ]
+
+
+def _summary(name: str, array: "Array") -> dict[str, Any]:
+    """The statistics are of the finite values."""
+    import numpy as np
+
+    is_text = array.dtype.kind in "OSUc"
+    first = array.ravel()[:_VALUES_SHOWN]
+    found: dict[str, Any] = {"name": name, "type": "string" if is_text else array.dtype.name, "shape": array.shape}
+    found["first_values"] = (first.astype(str) if is_text else first).tolist()
+    if not is_text:
+        finite = (numbers := array.astype(float))[np.isfinite(numbers)]
+        found["not_finite"] = array.size - finite.size
+        found |= {key: float(getattr(finite, key)()) for key in ("min", "max", "mean") if finite.size}
+    return found
+
+
+def _cells(summary: dict[str, Any]) -> tuple[str, str, str]:
+    count, values = math.prod(summary["shape"]), summary["first_values"]
+    if count > len(values) and "mean" in summary:
+        text = "min {min:.4g}, max {max:.4g}, mean {mean:.4g}".format(**summary)
+        text += f", {summary['not_finite']} not finite" * bool(summary["not_finite"])
+    else:
+        text = ", ".join(f"{x:.6g}" if isinstance(x, float) else repr(x) for x in values) + ", ..." * (
+            count > len(values)
+        )
+    return summary["name"], f"{summary['type']} {show_shape(summary['shape'])}", text

@@ -1,0 +1,1 @@
+"""What is in a model, where it can go, and which operators each direction has."""

@@ -1,0 +1,1 @@
+"""Running a model of any format, on the best engine that this machine has."""

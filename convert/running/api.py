@@ -1,0 +1,144 @@
+"""`run_model`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Unpack
+
+import numpy as np
+
+from convert import progress
+from convert.adapt.images import check_settings, input_image
+from convert.formats.files import PathLike
+from convert.formats.label_files import read_labels
+from convert.interface import Port, check_name
+from convert.lineage import nodes_behind
+from convert.model_file import ModelFile
+from convert.options import Keywords, Options, as_names
+from convert.plugins import plugins_loaded
+from convert.running.data import Data, save_arrays
+from convert.running.engine import RunFailed
+from convert.running.feeds import given_feeds
+from convert.running.images import Encoding, encoding_of
+from convert.running.runner import Runner
+from convert.running.samples import Sampler, Wanted
+from convert.running.sizes import given_limits, space_of
+from convert.side_files import ARRAYS, side_file
+from convert.sources import within_limits
+from registry import Array, ConversionError
+from translators.graph import present
+
+_LABELS_SHOWN = 5
+_USED_OPTIONS = (
+    *("input_shapes", "input_dtypes", "function", "plugins", "inputs", "outputs"),
+    *("image", "mean", "std", "scale", "bias", "color", "layout", "labels"),
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `run_model` computed. `top_labels` are a classifier's best for the first item, each with its score."""
+
+    engine: str
+    inputs: Mapping[str, Array]
+    outputs: Mapping[str, Array]
+    tensors: Mapping[str, Array]
+    top_labels: tuple[tuple[str | int, float], ...]
+    notes: tuple[str, ...]
+
+
+def run_model(
+    model: PathLike,
+    data: Data | None = None,
+    *,
+    tensors: bool | str | Sequence[str] = False,
+    save: PathLike | None = None,
+    save_inputs: PathLike | None = None,
+    seed: int | None = None,
+    mxnet_python: PathLike | None = None,
+    params: PathLike | None = None,
+    **keywords: Unpack[Keywords],
+) -> Run:
+    """Run the model at a path on `data`: an array, a mapping of arrays, or a .npy, .npz or image file.
+
+    Without `data` the inputs are seeded random ones. `tensors` names tensors inside the model to keep, or is True for
+    all. `save` names a .npz file for them and the outputs. The options of a conversion give shapes, cuts, an image's
+    preprocessing and labels.
+    """
+    options = Options.of(keywords)
+    for name in (name for name in keywords if name not in _USED_OPTIONS and options.is_given(name)):
+        raise ConversionError(f"{name} is an option of a conversion, and has no effect on a run")
+    check_settings(options)
+    paths = [side_file(path, "file to save", ARRAYS, data) for path in (save, save_inputs)]
+    if save is not None and paths[0] == paths[1]:
+        raise ConversionError("the inputs and the outputs cannot be saved in the same file")
+    progress.announce("reading the model")
+    file, notes = ModelFile(model, "model", options, params), list[str]()
+    labels = file.outline.labels if options.labels is None else read_labels(options.labels).tolist()
+    with within_limits(), plugins_loaded(options.plugins), Runner(file, mxnet_python) as runner:
+        ports, names = runner.interface()
+        wanted = _wanted(file, ports)
+        progress.announce("running the model")
+        try:
+            if data is None:
+                sample = Sampler(file, wanted, seed, lambda feeds: runner.run(feeds, names)).first()
+                feeds, outputs = sample.feeds, sample.results
+                notes.append("no data was given, so the inputs are random")
+            else:
+                outputs = runner.run(feeds := given_feeds(data, wanted, {}, notes.append), names)
+            inside = _look_inside(runner, feeds, names, tensors)
+        except RunFailed as error:
+            raise ConversionError(f"the model does not run: {error}") from error
+    notes += [f"the model was read back, as {runner.fallback_reason}"] if runner.fallback_reason else []
+    top_labels = _top_labels(outputs, labels)
+    if options.labels is not None and not top_labels:
+        raise ConversionError(f"there are {len(labels)} labels, and no output has that many scores")
+    for path, arrays in zip(paths, (outputs | inside, feeds), strict=True):
+        if path:
+            save_arrays(path, arrays, runner.is_read_back and arrays is not feeds)
+    frozen = MappingProxyType
+    return Run(runner.engine.name, frozen(feeds), frozen(outputs), frozen(inside), top_labels, tuple(notes))
+
+
+def _wanted(file: ModelFile, ports: Sequence[Port]) -> list[Wanted]:
+    options, found = file.options, []
+    images = as_names(options.image, "image")
+    for name in (*images, *(options.input_shapes or ())):
+        check_name(name, [port.name for port in ports], "input")
+    for port in ports:
+        declared = [x for x in file.outline.inputs if x.name == port.name]
+        limits = [*given_limits(options, port), *declared]
+        encoding = encoding_of(next(iter(declared), None))
+        if port.name in images:
+            image = input_image(options, port.name, next((x.shape for x in limits if x.shape), port.sizes or ()))
+            encoding = Encoding(image.channels_last, image.color == "bgr", image.scale, image.bias)
+        found.append(Wanted(port, space_of(port, limits), encoding))
+    return found
+
+
+def _look_inside(
+    runner: Runner, feeds: Mapping[str, Array], outputs: Sequence[str], tensors: bool | str | Sequence[str]
+) -> dict[str, Array]:
+    if not tensors:
+        return {}
+    graph = runner.file.graph()
+    known = [name for node in graph.nodes for name in present(node.outputs)]
+    if isinstance(tensors, bool):
+        # A Core ML classifier's outputs are not tensors of its graph.
+        ends = outputs if set(outputs) <= set(known) else graph.outputs
+        needed = (name for node in nodes_behind(graph, ends, feeds) for name in present(node.outputs))
+        return runner.look_inside(feeds, [name for name in needed if name not in outputs])
+    for name in (names := as_names(tensors, "tensors")):
+        check_name(name, known, "tensor")
+    found = runner.look_inside(feeds, names)
+    for name in (name for name in names if name not in found):
+        raise ConversionError(f"the tensor {name!r} cannot be computed from these inputs")
+    return found
+
+
+def _top_labels(outputs: Mapping[str, Array], labels: Sequence[str | int]) -> tuple[tuple[str | int, float], ...]:
+    for y in outputs.values() if labels else ():
+        if y.dtype.kind == "f" and y.size and len(labels) in (y.size, y.size // len(np.atleast_1d(y))):
+            scores = y.ravel()[: len(labels)]
+            return tuple((labels[i], float(scores[i])) for i in np.argsort(-scores, kind="stable")[:_LABELS_SHOWN])
+    return ()

@@ -1,0 +1,173 @@
+"""Any model through our own reader, and then on onnxruntime."""
+
+import tempfile
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from convert.adapt.cuts import load_part
+from convert.exporters.onnx import export
+from convert.formats.onnx_writer import save_model
+from convert.hub import Imported, Request, Source
+from convert.interface import InputShapes, Port
+from convert.lineage import nodes_behind, written
+from convert.model_file import ModelFile
+from convert.options import Options, as_names
+from convert.outline.coreml import float16_results
+from convert.outline.records import FEWEST_WEIGHTS
+from convert.passes.dead_code import remove_dead_code
+from convert.refusals import raise_problems
+from convert.running.engine import Arrays, CannotRun, Rejected, RunFailed, as_array, port_of
+from convert.running.onnx_engine import Session, unwrapped
+from registry import Array, ConversionError, Invalid, RefusedError
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import FLOAT, Graph, Value
+
+Measure = Callable[[OnnxBuilder, Value], Value]
+
+
+def _rounded(g: OnnxBuilder, x: Value) -> Value:
+    return x if x.guessed or x.dtype != FLOAT else g.cast(g.cast(x, np.dtype(np.float16)), FLOAT)
+
+
+def _nearly_rounded(g: OnnxBuilder, x: Value) -> Value:
+    """Without overflow, and without the settings and masks that a conversion would keep exact."""
+    if x.guessed or x.dtype != FLOAT or (x.const is not None and x.const.size < FEWEST_WEIGHTS):
+        return x
+    return g.Where(g.Less(g.Abs(x), float(np.finfo(np.float16).max)), _rounded(g, g.Clip(x, -65504, 65504)), x)
+
+
+def _itself(_: OnnxBuilder, x: Value) -> Value:
+    return x
+
+
+def _peak(g: OnnxBuilder, x: Value) -> Value:
+    size = g.Abs(g.cast(x, FLOAT))
+    return g.ReduceMax(g.Where(g.Less(size, np.inf), size, 0), keepdims=0)
+
+
+@dataclass(frozen=True)
+class _Rounding:
+    """A source in which the named tensors are changed by `rounded`."""
+
+    source: Source
+    names: Iterable[str]
+    rounded: Measure
+
+    @property
+    def format(self) -> str:
+        return self.source.format
+
+    def load(self, g: OnnxBuilder, request: Request) -> Imported:
+        g.replacements = dict.fromkeys(self.names, partial(self.rounded, g)) | g.replacements
+        return self.source.load(g, request)
+
+
+def _tap(g: OnnxBuilder, whole: Imported, wanted: Sequence[str], measure: Measure) -> tuple[Imported, list[str]]:
+    """The model with those of `wanted` as its outputs that it can compute, and their names."""
+    results = dict(zip(whole.output_names, whole.graph.outputs, strict=True))
+    live = {*whole.graph.inputs, *(y for node in whole.graph.nodes for y in node.outputs)}
+    tensors = {name: y for name, y in g.tensors.items() if y in live or y.const is not None} | results
+    values = {name: tensors[name] for name in wanted if name in tensors}
+    _raise_failures(whole.graph, [y for name, y in values.items() if y.guessed and name in results])
+    found = [name for name, y in values.items() if not y.guessed]
+    ending = g.subgraph(lambda: [measure(g, values[name]) for name in found])
+    graph = remove_dead_code(Graph(whole.graph.inputs, [*whole.graph.nodes, *ending.nodes], ending.outputs))
+    names = [f"tap {number}" for number in range(len(found))]
+    return replace(whole, graph=graph, output_names=names, classifier=None), found
+
+
+def _raise_failures(graph: Graph[Value], outputs: Sequence[Value]) -> None:
+    behind = Graph([], nodes_behind(graph, outputs), outputs)
+    problems = [node.problem for node in behind.all_nodes() if node.problem]
+    try:
+        raise_problems(behind)
+    except RefusedError as error:
+        first = error.refusals[0]
+        kind = RunFailed if isinstance(problems[0], Invalid) else CannotRun
+        raise kind(f"node {first.node!r} ({first.operator}): {first.reason}") from error
+
+
+class ReadBack:
+    """`rounding` says which tensors are rounded to float16.
+
+    They are those that an ML Program has "stored" so, which may overflow; or "all", to see what float16 alone does.
+    """
+
+    name = "read-back"
+
+    def __init__(self, file: ModelFile, rounding: Literal["none", "stored", "all"]) -> None:
+        self._file, self._rounding = file, rounding
+        self._last: tuple[Hashable, list[str], Session | None] | None = None
+
+    def interface(self) -> tuple[list[Port], list[str]]:
+        outline = self._file.outline
+        if reading := self._file.try_reading():
+            return reading.imported.inputs, reading.imported.output_names
+        dtypes = self._file.options.input_dtypes or {}
+        ports = (replace(x, dtype=np.dtype(dtypes.get(x.name, x.dtype))) for x in map(port_of, outline.inputs))
+        return list(ports), [feature.name for feature in outline.outputs]
+
+    def run(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> Arrays:
+        return self._run(feeds, wanted, _itself)
+
+    def peaks(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> dict[str, float]:
+        """The largest finite magnitude in each tensor, without holding the tensors."""
+        return {name: float(peak) for name, peak in self._run(feeds, wanted, _peak).items()}
+
+    def close(self) -> None:
+        self._last = None
+
+    def _source(self) -> Source:
+        file = self._file
+        if self._rounding == "all":
+            graph = file.graph()
+            return _Rounding(file.source, [*graph.inputs, *graph.constants, *written(graph)], _nearly_rounded)
+        if self._rounding == "stored" and file.format in ("mlmodel", "mlpackage"):
+            return _Rounding(file.source, float16_results(file.source.spec), _rounded)
+        return file.source
+
+    def _run(self, feeds: Mapping[str, Array], wanted: Sequence[str], measure: Measure) -> Arrays:
+        key = (tuple((name, array.shape) for name, array in feeds.items()), tuple(wanted), measure)
+        if self._last is None or self._last[0] != key:
+            self.close()
+            self._last = key, *self._open(feeds, wanted, measure)
+        _, names, session = self._last
+        results = session.run({name: unwrapped(array) for name, array in feeds.items()}) if session else []
+        return {name: as_array(y, self._file.outline.labels) for name, y in zip(names, results, strict=True)}
+
+    def _open(
+        self, feeds: Mapping[str, Array], wanted: Sequence[str], measure: Measure
+    ) -> tuple[list[str], Session | None]:
+        """Pinned to the sizes at hand, so that no layer lacks a size that it needs."""
+        options, found = self._file.options, list[str]()
+        pinned = [x.name for x in self.interface()[0] if x.sizes is None or x.declared or str in map(type, x.sizes)]
+        pinned += list(options.input_shapes or ())
+        shapes = {name: x.shape for name, x in feeds.items() if name in pinned and x.size and x.ndim}
+        dtypes = {name: np.dtype(kind) for name, kind in (options.input_dtypes or {}).items()}
+        cuts = as_names(options.inputs, "inputs"), as_names(options.outputs, "outputs")
+
+        def load(g: OnnxBuilder, input_shapes: InputShapes | None = None) -> Imported:
+            request = Request(input_shapes or shapes, dtypes, options.function)
+            model, found[:] = _tap(g, load_part(g, self._source(), request, *cuts), wanted, measure)
+            return model
+
+        try:
+            model = export(load, Options()).model
+        except (CannotRun, RunFailed):
+            raise
+        except ConversionError as error:
+            raise CannotRun(str(error)) from error
+        if not found:
+            return [], None
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            save_model(model, path := Path(folder, "read-back.onnx"))
+            del model
+            try:
+                return found, Session(path)
+            except Rejected as error:  # of what our reader made, which says nothing about the file
+                raise CannotRun(str(error)) from error

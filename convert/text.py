@@ -1,0 +1,24 @@
+"""Names, counts, shapes and sizes as people read them."""
+
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that it can neither steer a terminal nor forge a line."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def show_shape(shape: Sequence[int | str]) -> str:
+    return f"[{', '.join(map(str, shape))}]"
+
+
+def show_size(size: float) -> str:
+    for unit in ("bytes", "kB", "MB"):
+        if size < 999.95:
+            return f"{size:.{int(unit != 'bytes')}f} {unit}"
+        size /= 1000
+    return f"{size:.1f} GB"

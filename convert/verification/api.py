@@ -1,0 +1,76 @@
+"""`verify_model`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+from convert import progress
+from convert.formats.files import PathLike
+from convert.model_file import ModelFile
+from convert.options import Options
+from convert.plugins import plugins_loaded
+from convert.report.page import write_report
+from convert.report.rows import Became
+from convert.running.runner import Runner
+from convert.side_files import REPORT, side_file
+from convert.sources import within_limits
+from convert.verification.checks import CheckKeywords, Checks
+from convert.verification.pair import as_converted_to
+from convert.verification.results import Verification
+from convert.verification.verifier import Verifier
+
+
+@dataclass(frozen=True)
+class Written:
+    """What the conversion that has just written a target knows of it."""
+
+    became: Became | None = None
+    summary: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    params: Path | None = None
+
+
+def verify_model(
+    source: PathLike,
+    target: PathLike,
+    *,
+    report: PathLike | None = None,
+    params: PathLike | None = None,
+    **keywords: Unpack[CheckKeywords],
+) -> Verification:
+    """Run the models at two paths on the same inputs, and compare them. A difference is a result, and does not raise.
+
+    The inputs are seeded random ones, or `data`. `expect` holds the source's outputs, saved elsewhere.
+    `rtol`, `atol` and `min_snr` replace the default tolerance, and `report` names an HTML page to write.
+    The options of a conversion say how the target's inputs and outputs differ from the source's.
+    """
+    page = side_file(report, "report", REPORT)
+    checks, options = Checks.split(keywords)
+    checks.prepare(is_verifying=True, is_reporting=page is not None)
+    return verify_paths(source, target, params, options, checks, page, Written())
+
+
+def verify_paths(
+    source_path: PathLike,
+    target_path: PathLike,
+    params: PathLike | None,
+    options: Options,
+    checks: Checks,
+    page: Path | None,
+    written: Written,
+) -> Verification:
+    progress.announce("reading the models")
+    with within_limits(), plugins_loaded(options.plugins):
+        source = ModelFile(source_path, "source", options, params)
+        target = ModelFile(target_path, "target", Options(), written.params)
+        source = as_converted_to(source, target)
+        with (
+            Runner(source, checks.mxnet_python, rounds=False) as first,
+            Runner(target, checks.mxnet_python, must_load=True) as second,
+        ):
+            verifier = Verifier(first, second, checks, may_be_swapped=written.became is None)
+            verification = verifier.verify(with_trace=page is not None)
+        if page:
+            write_report(page, source, target, verification, written.became, written.summary, written.warnings)
+    return verification

@@ -1,0 +1,64 @@
+"""Whether two models' agreement proves anything."""
+
+from typing import Any
+
+from convert import pipeline
+from convert.lineage import reads
+from convert.model_file import ModelFile
+from convert.options import Options
+from convert.running.data import came_from_read_back
+from convert.running.runner import Runner
+from registry import ConversionError
+from translators.graph import Graph, Value
+from translators.onnx_schema import RANDOM
+
+_SAVED = "give the source's real outputs with --expect FILE.npz and their inputs with --data"
+_WAYS = {
+    "onnx": _SAVED,
+    "mxnet": f"name an interpreter that has MXNet with --mxnet-python, or {_SAVED}",
+    "coreml": f"run this command on macOS, or {_SAVED} (on a Mac, `convert run --save` writes them)",
+}
+
+
+def doubts(source: Runner, target: Runner, expect: Any, may_be_swapped: bool) -> list[str]:
+    """Why the check could not have caught a wrong translation, each with the way to one that could."""
+    way = _WAYS.get(source.file.format, _WAYS["coreml"])
+    checked = (
+        "this shows that the target runs, and agrees with our reading of the source, but not that the reading is right"
+    )
+    if expect is not None:
+        is_circular = came_from_read_back(expect)
+        return [f"the saved outputs come from our own reader: {checked}; {way}"] if is_circular else []
+    if source.is_read_back:
+        return [f"the source could only be run through our own reader, which is under test: {checked}; {way}"]
+    if source.file.path.samefile(target.file.path):
+        return ["the source and the target are the same file"]
+    if may_be_swapped and target.is_read_back and _is_reading_of(source.file, target.file):
+        return [
+            "the source is what our reader makes of the target, so it was compared with itself; name the original first"
+        ]
+    return []
+
+
+def _is_reading_of(source: ModelFile, target: ModelFile) -> bool:
+    """As when the two paths are given in the wrong order."""
+    if source.format != "onnx" or target.format == "onnx" or source.proto.producer_name != "model-convert":
+        return False
+    try:
+        again = pipeline.convert(target.source, "onnx", Options()).model
+    except ConversionError:
+        return False
+    return bool(again.graph == source.proto.graph)
+
+
+def random_outputs(file: ModelFile) -> set[str]:
+    """No two runtimes draw the same numbers."""
+    if (reading := file.try_reading()) is None:
+        return set()
+    graph, tainted = reading.imported.graph, set[Value | None]()
+    for node in graph.nodes:
+        if any(inner.op in RANDOM for inner in Graph([], [node], []).all_nodes()) or not tainted.isdisjoint(
+            reads(node)
+        ):
+            tainted.update(node.outputs)
+    return {name for name, y in zip(reading.imported.output_names, graph.outputs, strict=True) if y in tainted}

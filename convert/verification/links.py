@@ -1,0 +1,141 @@
+"""Which of a target's inputs and outputs stand for which of its source's, and how their values relate.
+
+Images and labels are worked out here in NumPy, apart from the graphs that the conversion added for them.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from convert.adapt.images import input_image, output_image
+from convert.adapt.labels import find_scores
+from convert.formats.label_files import read_labels
+from convert.interface import Port, check_name
+from convert.model_file import ModelFile
+from convert.options import Options, as_names, as_texts
+from convert.outline.records import Feature
+from convert.running.data import fit
+from convert.running.engine import Arrays
+from convert.running.images import Encoding, encoding_of
+from convert.running.samples import Wanted
+from convert.running.sizes import given_limits, limits_of, space_of
+from convert.verification.names import pair_up
+from registry import Array, ConversionError
+
+
+@dataclass(frozen=True)
+class InputLink:
+    source: Wanted
+    target: Port | None  # None if the target does without it
+    is_decoded: bool = False  # the target takes the pixels of which the source's tensor is made
+
+
+@dataclass(frozen=True)
+class OutputLink:
+    name: str
+    tensor: str  # of the source
+    target: str | None = None
+    change: Callable[[Array], Array] | None = None  # that the conversion made to the tensor
+
+    @property
+    def is_plain(self) -> bool:
+        return self.change is None
+
+    def expected(self, tensor: Array) -> Array:
+        return self.change(tensor) if self.change else tensor
+
+
+def link_inputs(
+    source: ModelFile, ports: Sequence[Port], target: ModelFile, theirs: Sequence[Port], options: Options
+) -> list[InputLink]:
+    images, by_name = as_names(options.image, "image"), {port.name: port for port in theirs}
+    for name in images:
+        check_name(name, [port.name for port in ports], "input")
+    pairs = pair_up([port.name for port in ports], list(by_name), as_texts(options.rename, "rename"))
+    links = []
+    for port in ports:
+        other = by_name.get(pairs.get(port.name, ""))
+        own = [x for x in source.outline.inputs if x.name == port.name]
+        declared = [*given_limits(options, port), *own]
+        limits = [*(x for x in target.outline.inputs if x.name == other.name), limits_of(other)] if other else []
+        image = encoding_of(next(iter(own), None))
+        is_decoded = port.name in images or (image is None and any(x.type.endswith("image") for x in limits))
+        if is_decoded:
+            shapes = (*(x.shape for x in declared), port.sizes, *(x.shape for x in limits))
+            found = input_image(options, port.name, next(filter(None, shapes), ()))
+            image = Encoding(found.channels_last, found.color == "bgr", found.scale, found.bias)
+            limits = [_channels_last(x) for x in limits] if found.channels_last else limits
+        links.append(InputLink(Wanted(port, space_of(port, [*declared, *limits]), image), other, is_decoded))
+    return links
+
+
+def _channels_last(image: Feature) -> Feature:
+    def moved(shape: Sequence[Any]) -> tuple[Any, ...]:
+        return (*shape[:-3], *shape[-2:], *shape[-3:-2])
+
+    return replace(
+        image, shape=image.shape and moved(image.shape), allowed_shapes=tuple(map(moved, image.allowed_shapes))
+    )
+
+
+def target_feeds(links: Sequence[InputLink], ports: Sequence[Port], feeds: Mapping[str, Array]) -> Arrays:
+    """An input that only the target has, such as a state, gets its default or zeros."""
+    found = {}
+    for link in links:
+        array, image = feeds[link.source.port.name], link.source.image
+        if link.target:
+            if link.is_decoded and image:
+                pixels = image.decode(array)
+                array = pixels.round() if np.allclose(pixels, pixels.round(), rtol=0, atol=0.01) else pixels
+            found[link.target.name] = fit(array, link.target)
+    for port in ports:
+        shape = [size if isinstance(size, int) else 1 for size in port.sizes or ()]
+        found.setdefault(port.name, np.full(shape, port.default or 0, port.dtype))
+    return found
+
+
+def labels_of(source: ModelFile, target: ModelFile, options: Options) -> Array:
+    if options.labels is not None:
+        return read_labels(options.labels)
+    return np.array(source.outline.labels or target.outline.labels)
+
+
+def link_outputs(
+    source: ModelFile, names: Sequence[str], target: ModelFile, theirs: Sequence[str], options: Options
+) -> list[OutputLink]:
+    links = [OutputLink(name, name) for name in names]
+    for name in as_names(options.image_output, "image_output"):
+        check_name(name, names, "output")
+        links[names.index(name)] = OutputLink(name, name, change=partial(_pixels, options, name))
+    is_classifier = options.labels is not None or (target.outline.labels and len(theirs) > len(names))
+    if is_classifier and not source.outline.labels:
+        labels, reading = labels_of(source, target, options), source.try_reading()
+        position = find_scores(reading.imported, options, len(labels)) if reading else 0
+        name, rows = names[position], partial(_rows, len(labels), options.softmax)
+        links[position : position + 1] = [
+            OutputLink(options.label_name or "classLabel", name, change=lambda y: labels[rows(y).argmax(1)]),
+            OutputLink(options.probabilities_name or name, name, change=rows),
+        ]
+    pairs = pair_up([link.name for link in links], theirs, as_texts(options.rename, "rename"))
+    return [replace(link, target=pairs.get(link.name)) for link in links]
+
+
+def _pixels(options: Options, name: str, tensor: Array) -> Array:
+    image = output_image(options, name, tensor.shape)
+    planes = np.moveaxis(tensor, -1, -3) if image.channels_last else tensor
+    return Encoding(False, scale=image.scale, bias=image.bias).encode(planes).clip(0, 255)
+
+
+def _rows(count: int, softmax: bool, scores: Array) -> Array:
+    if scores.size % count:
+        raise ConversionError(
+            f"there are {count} labels, and the source gives scores of the shape {list(scores.shape)}"
+        )
+    rows = scores.reshape(-1, count).astype(float)
+    if not softmax:
+        return rows
+    powers = np.exp(rows - rows.max(1, keepdims=True))
+    return powers / powers.sum(1, keepdims=True)
