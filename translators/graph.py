@@ -11,6 +11,7 @@ from translators.dims import Shape, is_static
 
 DType = np.dtype[Any]
 FLOAT, INT, BOOL = np.dtype(np.float32), np.dtype(np.int64), np.dtype(np.bool_)
+DOUBLE, STRING = np.dtype(np.float64), np.dtype(object)
 
 # What a graph calls its tensors: names in a graph read from a file, Values in one that a builder made.
 Key = TypeVar("Key", bound=Hashable)
@@ -21,6 +22,11 @@ Body = Callable[..., list["Value"]]
 
 def is_integer(dtype: DType) -> bool:
     return "int" in dtype.name  # NumPy's own test does not know int4
+
+
+def dictionary_of(key: DType, value: DType = FLOAT) -> DType:
+    """The type of a dictionary, which has `names` as no tensor's has. One is of rank 0, and a list of them of rank 1."""
+    return np.dtype([("key", key), ("value", value)])
 
 
 class Emitter(Protocol):

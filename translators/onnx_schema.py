@@ -15,6 +15,11 @@ from translators.graph import Value
 # Sources are upgraded to this opset. It is fixed, so that a newer onnx cannot change what a translator is given.
 CURRENT_OPSET = 29
 
+ML_DOMAIN = "ai.onnx.ml"
+ML = f"{ML_DOMAIN}::"  # starts the names of its operators in a graph
+ML_OPSET = 1  # of those in a built graph; later forms are rebuilt from these
+NEWEST_ML_OPSET = 5
+
 ELEMENTWISE = frozenset(
     {
         *("Abs", "Acos", "Acosh", "Add", "And", "Asin", "Asinh", "Atan", "Atanh", "BitShift", "BitwiseAnd"),
@@ -35,26 +40,30 @@ RANDOM = frozenset(
 )
 
 
+def _lookup(op: str, opset: int) -> tuple[str, int, str]:
+    return op.removeprefix(ML), opset, ML_DOMAIN if op.startswith(ML) else ""
+
+
 @cache
 def find_schema(op: str, opset: int) -> defs.OpSchema | None:
-    return defs.get_schema(op, opset) if defs.has(op, opset) else None
+    return defs.get_schema(*_lookup(op, opset)) if defs.has(*_lookup(op, opset)) else None
 
 
 @cache
 def attribute_types(op: str, opset: int) -> Mapping[str, Any]:
-    return {name: attribute.type for name, attribute in defs.get_schema(op, opset).attributes.items()}
+    return {name: attribute.type for name, attribute in defs.get_schema(*_lookup(op, opset)).attributes.items()}
 
 
 @cache
 def attribute_defaults(op: str, opset: int) -> Mapping[str, Any]:
-    attributes = defs.get_schema(op, opset).attributes
+    attributes = defs.get_schema(*_lookup(op, opset)).attributes
     return {name: plain_attribute(a.default_value) for name, a in attributes.items() if a.default_value.type}
 
 
 @cache
 def input_type_names(op: str, opset: int) -> Sequence[str]:
     """Each input's type or type variable. The last stands for any further inputs."""
-    return [formal.type_str for formal in defs.get_schema(op, opset).inputs]
+    return [formal.type_str for formal in defs.get_schema(*_lookup(op, opset)).inputs]
 
 
 def plain_attribute(attribute: onnx.AttributeProto) -> Any:
@@ -94,5 +103,9 @@ def node_proto(
 
 def type_proto(value: Value, symbol_name: Callable[[Symbol], str | None] = lambda _: None) -> onnx.TypeProto:
     dims = value.known_shape
+    if value.dtype.names:
+        key, item = (helper.np_dtype_to_tensor_dtype(value.dtype[name]) for name in value.dtype.names)
+        dictionary = helper.make_map_type_proto(key, helper.make_tensor_type_proto(item, []))
+        return helper.make_sequence_type_proto(dictionary) if dims else dictionary
     shape = None if dims is None else [dim if isinstance(dim, int) else symbol_name(dim) for dim in dims]
     return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(value.dtype), shape)

@@ -1,7 +1,7 @@
 """To ONNX."""
 
 from convert.formats import onnx_writer
-from convert.hub import Exported, Load
+from convert.hub import Exported, Imported, Load
 from convert.options import Options
 from convert.passes.dead_code import remove_dead_code
 from convert.passes.opset import DEFAULT_OPSET, OLDEST_OPSET, change_opset
@@ -9,6 +9,8 @@ from convert.passes.transposes import cancel_transposes
 from convert.refusals import raise_problems
 from registry import ConversionError
 from translators.builders.onnx import OnnxBuilder
+from translators.builders.onnx_ml import zip_map
+from translators.graph import FLOAT
 from translators.onnx_schema import CURRENT_OPSET
 
 
@@ -19,8 +21,27 @@ def export(load: Load, options: Options) -> Exported:
     g = OnnxBuilder(DEFAULT_OPSET)
     imported = load(g)
     raise_problems(imported.graph)
+    if options.zipmap:
+        _zip_probabilities(g, imported)
     graph = change_opset(g, remove_dead_code(cancel_transposes(g, imported.graph)), opset)
     model = onnx_writer.write_model(graph, opset, imported.inputs, imported.output_names, imported.metadata)
     if opset < DEFAULT_OPSET:  # older operators also take fewer types
         onnx_writer.check_model(model, f"the model cannot be written at opset {opset}; leave the opset out")
     return Exported(model, imported, graph, list(g.warnings))
+
+
+def _zip_probabilities(g: OnnxBuilder, imported: Imported) -> None:
+    """Makes them a list of dictionaries, one for each sample."""
+    classifier, graph = imported.classifier, imported.graph
+    if classifier is None or classifier.probabilities not in imported.output_names:
+        raise ConversionError(
+            "zipmap (--zipmap) is for a classifier's probabilities, and the model has no such output; "
+            "--labels makes a classifier"
+        )
+    outputs, position = list(graph.outputs), imported.output_names.index(classifier.probabilities)
+    g.origin = ("output", classifier.probabilities)
+    scores, labels = outputs[position], classifier.labels
+    tail = g.subgraph(lambda: [zip_map(g, g.cast(g.Reshape(scores, [-1, len(labels)]), FLOAT), labels)])
+    graph.nodes += tail.nodes
+    outputs[position] = tail.outputs[0]
+    graph.outputs = outputs

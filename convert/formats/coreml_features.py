@@ -71,6 +71,12 @@ def _image_size(feature: Message) -> Sizes:
     )
 
 
+def probabilities_name(description: Message) -> str | None:
+    """Of a classifier's output. Many converters leave it to be told by its type."""
+    named = [f.name for f in description.output if f.name == description.predictedProbabilitiesName]
+    return next(iter(named or [f.name for f in description.output if f.type.HasField("dictionaryType")]), None)
+
+
 def read_metadata(description: Message) -> Metadata:
     found = description.metadata
     return Metadata(

@@ -33,7 +33,7 @@ def _plain(message: Message, field: Any) -> Any:
     value = getattr(message, field.name)
     if not isinstance(value, bool | int | float | str | bytes) and not hasattr(value, "DESCRIPTOR"):
         return list(value)
-    if field.message_type:
+    if field.message_type or field.containing_oneof:
         return value if message.HasField(field.name) else None
     return enum_name(message, field.name) if field.enum_type else value
 

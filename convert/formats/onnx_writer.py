@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
@@ -13,13 +14,15 @@ from convert.interface import Metadata, Port
 from registry import ConversionError
 from translators.dims import Symbol
 from translators.graph import Graph, Value, present
-from translators.onnx_schema import attribute_proto, type_proto
+from translators.onnx_schema import ML, ML_DOMAIN, ML_OPSET, attribute_proto, type_proto
 
 
 def write_model(
     graph: Graph[Value], opset: int, inputs: Sequence[Port], output_names: Sequence[str], metadata: Metadata
 ) -> onnx.ModelProto:
     opsets = [helper.make_opsetid("", opset)]
+    if any(node.op.startswith(ML) for node in graph.all_nodes()):
+        opsets.append(helper.make_opsetid(ML_DOMAIN, ML_OPSET))
     model = onnx.ModelProto(
         ir_version=max(4, helper.find_min_ir_version_for(opsets)),  # before 4, weights had to be inputs too
         opset_import=opsets,
@@ -30,7 +33,10 @@ def write_model(
     helper.set_model_props(model, metadata.user | {key: text for key, text in standard.items() if text})
     writer = _Writer(model.graph, opset)
     for value, port in zip(graph.inputs, inputs, strict=True):
-        writer.names.assign(value, port.name)
+        name = writer.names.assign(value, port.name)
+        if port.default is not None:  # an input with an initializer may be left out
+            default = np.full(value.static_shape, port.default, value.dtype)
+            model.graph.initializer.append(numpy_helper.from_array(default, name))
         sizes = zip(value.shape, port.sizes or (), strict=True)
         writer.symbols |= {dim: str(size) for dim, size in sizes if isinstance(dim, Symbol)}
     writer.write(graph, model.graph, "main", output_names)
@@ -81,15 +87,19 @@ class _Writer:
                 copies.append((value, output := self.names.fresh(wanted)))
             proto.output.add(name=output, type=type_proto(value, self.symbols.get))
         for node in graph.nodes:
-            label = node.origin[1] or node.op
+            op = node.op.removeprefix(ML)
+            label = node.origin[1] or op
             written = proto.node.add(
-                op_type=node.op,
+                op_type=op,
                 name=self.node_names.fresh(label),
                 input=["" if value is None else self._read(value, label) for value in node.inputs],
-                output=[
-                    self.names.of(v, f"{label}_{node.op}") if v else self.names.fresh("unused") for v in node.outputs
-                ],
+                output=[self.names.of(v, f"{label}_{op}") if v else self.names.fresh("unused") for v in node.outputs],
             )
+            if node.op.startswith(ML):
+                written.domain = ML_DOMAIN
+                for value in present(node.outputs):  # ONNX cannot infer the types of most
+                    if value not in graph.outputs:
+                        proto.value_info.add(name=self.names.of(value), type=type_proto(value, self.symbols.get))
             for key, value in node.attributes.items():
                 if isinstance(value, Graph):
                     self.write(

@@ -7,8 +7,9 @@ from convert.formats.coreml_schema import Model
 from convert.formats.files import read_proto
 from convert.formats.mlpackage import read_package
 from convert.hub import Imported, Request
-from convert.importers.mil import import_program
-from convert.importers.nn import NETWORK_KINDS, import_network
+from convert.importers.mil import prepare_program
+from convert.importers.nn import NETWORK_KINDS, prepare_network
+from convert.importers.stages import prepare_stages
 from registry import ConversionError
 from translators.builders.onnx import OnnxBuilder
 from translators.nn_weights import Message
@@ -29,10 +30,11 @@ class CoreMLSource:
     def load(self, g: OnnxBuilder, request: Request) -> Imported:
         kind = self.spec.WhichOneof("Type")
         if kind == "mlProgram":
-            return import_program(g, self.spec, self.folder, request.input_shapes, request.function)
+            return prepare_program(g, self.spec, self.folder, request.input_shapes, request.function).build(g)
+        if kind is None:
+            raise ConversionError("this Core ML file holds no model")
         if request.function is not None:
             raise ConversionError(f"only an ML Program has functions, and this model is of the kind {kind!r}")
-        if kind not in NETWORK_KINDS:
-            found = f"is of the kind {kind!r}" if kind else "holds no model"
-            raise ConversionError(f"this Core ML file {found}; only neural networks and ML Programs can be converted")
-        return import_network(g, self.spec, request.input_shapes)
+        if kind in NETWORK_KINDS:
+            return prepare_network(g, self.spec, request.input_shapes).build(g)
+        return prepare_stages(g, self.spec, self.folder, request.input_shapes).build(g)

@@ -1,17 +1,15 @@
 """One function of an ML Program as a built ONNX graph, which computes in float32, int64 and bool."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from convert.formats.coreml_features import is_image, read_input, read_metadata
 from convert.formats.mil_reader import FunctionReader, element_type, tensor_type
-from convert.hub import Imported
-from convert.importers.coreml_ports import finish_output, warn_of_interface
+from convert.importers.coreml_ports import Prepared, finish_output
 from convert.interface import InputShapes, Port, check_input_shapes
 from convert.walker import Call, Walker, translators_of
-from registry import ConversionError, mil_to_onnx
+from registry import Array, ConversionError, mil_to_onnx
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import BOOL, FLOAT, INT, DType, Graph, Value, is_integer
 from translators.nn_weights import Message
@@ -20,9 +18,9 @@ from translators.nn_weights import Message
 _TAKE_STORED_TYPES = ("classify", "constexpr_", "quantize")
 
 
-def import_program(
+def prepare_program(
     g: OnnxBuilder, spec: Message, folder: Path | None, input_shapes: InputShapes | None, function_name: str | None
-) -> Imported:
+) -> Prepared:
     function, description = _choose_function(g, spec, function_name)
     reader, metadata = FunctionReader(function, folder), read_metadata(spec.description)
     metadata.output_descriptions = {feature.name: feature.shortDescription for feature in description.output}
@@ -30,7 +28,6 @@ def import_program(
     features = {feature.name: feature for feature in (*description.input, *description.state)}
     if set(features) != set(declared) or not description.output:
         raise ConversionError(f"the description's inputs {list(features)} or its outputs are not the function's")
-    warn_of_interface(g, description)
     given = check_input_shapes(input_shapes, list(features))
     ports = [_port(feature, declared[name]).pinned(given.get(name)) for name, feature in features.items()]
     states = [feature.name for feature in description.state]
@@ -42,11 +39,8 @@ def import_program(
         pairs = zip([*description.output, *description.state], results, strict=True)
         return [finish_output(g, feature, _widened(g, y)) for feature, y in pairs]
 
-    built = g.subgraph(emit, [g.variable(port.dtype, port.symbolic_shape(), port.name) for port in ports])
-    if labels := _labels(graph):
-        metadata.user.setdefault("class_labels", json.dumps(labels, ensure_ascii=False))
     names = [*(feature.name for feature in description.output), *(f"{name}_out" for name in states)]
-    return Imported(built, ports, names, metadata, graph)
+    return Prepared(description, ports, names, metadata, graph, _labels(graph), emit)
 
 
 def _choose_function(g: OnnxBuilder, spec: Message, name: str | None) -> tuple[Message, Message]:
@@ -77,12 +71,12 @@ def _port(feature: Message, declared: Message) -> Port:
     return Port(feature.name, dtype, read_input(feature).sizes if is_variadic else sizes, feature.shortDescription)
 
 
-def _labels(graph: Graph[str]) -> list[object]:
+def _labels(graph: Graph[str]) -> Array | None:
     for node in graph.nodes:
         arguments = dict(zip(node.input_names or (), node.inputs, strict=False))
         if node.op == "classify" and (key := arguments.get("classes")) in graph.constants:
-            return graph.constants[key or ""].tolist()
-    return []
+            return graph.constants[key or ""]
+    return None
 
 
 def _wide(dtype: DType) -> DType:

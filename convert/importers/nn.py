@@ -1,6 +1,5 @@
 """A Core ML NeuralNetwork as a built ONNX graph: preprocessing, the layers, and a classifier's outputs."""
 
-import json
 from collections.abc import Sequence
 from functools import partial
 
@@ -8,8 +7,7 @@ import numpy as np
 
 from convert.formats.coreml_features import channel_names, is_image, read_input, read_metadata
 from convert.formats.nn_reader import read_network
-from convert.hub import Imported
-from convert.importers.coreml_ports import finish_output, require_rank, warn_of_interface
+from convert.importers.coreml_ports import Prepared, finish_output, require_rank
 from convert.importers.nn_mapping import RECURRENT_LAYERS, ShapeMapping
 from convert.interface import InputShapes, check_input_shapes
 from convert.walker import Call, Walker, translators_of
@@ -24,7 +22,7 @@ from translators.nn_weights import Message
 NETWORK_KINDS = ("neuralNetwork", "neuralNetworkClassifier", "neuralNetworkRegressor")
 
 
-def import_network(g: OnnxBuilder, spec: Message, input_shapes: InputShapes | None) -> Imported:
+def prepare_network(g: OnnxBuilder, spec: Message, input_shapes: InputShapes | None) -> Prepared:
     kind, description = spec.WhichOneof("Type"), spec.description
     if not description.output:
         raise ConversionError("the model declares no outputs")
@@ -55,10 +53,7 @@ def import_network(g: OnnxBuilder, spec: Message, input_shapes: InputShapes | No
                 outputs.append(finish_output(g, feature, mapping.output(g, feature, require_rank(feature, y))))
         return outputs
 
-    graph = g.subgraph(emit, [g.variable(port.dtype, port.symbolic_shape(), port.name) for port in ports])
-    if labels is not None:
-        metadata.user.setdefault("class_labels", json.dumps(labels.tolist(), ensure_ascii=False))
-    return Imported(graph, ports, [feature.name for feature in description.output], metadata, layers)
+    return Prepared(description, ports, [f.name for f in description.output], metadata, layers, labels, emit)
 
 
 def _translate(g: OnnxBuilder, call: Call) -> Sequence[Value] | None:
@@ -69,7 +64,6 @@ def _translate(g: OnnxBuilder, call: Call) -> Sequence[Value] | None:
 
 
 def _warn_of_differences(g: OnnxBuilder, spec: Message, layers: Graph[str], mapping: ShapeMapping) -> None:
-    warn_of_interface(g, spec.description)
     if spec.isUpdatable:
         g.warn("the model is updatable; its settings for training on a device have no place in ONNX")
     if mapping.has_one_step and any(node.op in RECURRENT_LAYERS for node in layers.nodes):

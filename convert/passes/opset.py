@@ -14,7 +14,7 @@ from translators.builders.onnx import OnnxBuilder
 from translators.decompose.index import trilu
 from translators.decompose.norm import layer_normalization
 from translators.graph import Graph, Node, Value, present
-from translators.onnx_schema import REDUCTIONS, attribute_types, find_schema, input_type_names
+from translators.onnx_schema import ML, REDUCTIONS, attribute_types, find_schema, input_type_names
 
 DEFAULT_OPSET = 18  # the first with all that Core ML's layers need
 OLDEST_OPSET = 7
@@ -75,6 +75,8 @@ def _count_axes_from_the_front(node: Node[Value]) -> None:
 
 
 def _fits(node: Node[Value], opset: int) -> bool:
+    if node.op.startswith(ML):
+        return True
     if not find_schema(node.op, opset) or node.attributes.get("reduction") in ("max", "min"):
         return False
     if opset < 8 and node.op in ("Max", "Min") and len({x.known_shape for x in present(node.inputs)}) > 1:

@@ -1,0 +1,153 @@
+"""A Core ML pipeline, or one classical model, as a built ONNX graph."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from convert.formats.coreml_features import read_metadata
+from convert.formats.stage_reader import Stage, read_stages
+from convert.importers import stage_ports
+from convert.importers.coreml_ports import Prepared
+from convert.importers.mil import prepare_program
+from convert.importers.nn import NETWORK_KINDS, prepare_network
+from convert.interface import InputShapes, Port, check_input_shapes
+from convert.walker import Call, Walker, translators_of
+from registry import Array, ConversionError, Invalid, Unsupported, classic_to_onnx
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import Value, present
+from translators.nn_weights import Message
+
+_SUPPRESSION = "nonMaximumSuppression"
+_IN_THE_OS = "its weights live in Apple's OS, not in the model"
+_REASONS = {
+    **dict.fromkeys(("audioFeaturePrint", "textClassifier", "visionFeaturePrint", "wordTagger"), _IN_THE_OS),
+    **dict.fromkeys(("gazetteer", "serializedModel", "wordEmbedding"), "only Apple's OS can read its data"),
+    "soundAnalysisPreprocessing": "its code lives in Apple's OS, not in the model",
+    "customModel": "its code is in an app, not in the model",
+    "linkedModel": "it only names another, compiled model",
+}
+
+
+def prepare_stages(g: OnnxBuilder, spec: Message, folder: Path | None, input_shapes: InputShapes | None) -> Prepared:
+    description = spec.description
+    stages = _Stages(g, spec, folder)
+    given = check_input_shapes(input_shapes, stages.graph.inputs)
+    ports = [stage_ports.pinned(stages.port(f), given.get(f.name), stages.takes_batch) for f in description.input]
+    names = [feature.name for feature in description.output]
+    if spec.isUpdatable:
+        g.warn("the model is updatable; its settings for training on a device have no place in ONNX")
+
+    def emit(*inputs: Value) -> list[Value]:
+        outputs = Walker(g, [stages.translate], "ONNX has no counterpart to this kind of model").walk(
+            stages.graph, *inputs
+        )
+        for name, y in zip(names, outputs, strict=True):
+            if y.dtype.names and not y.guessed:
+                raise ConversionError(f"output {name!r} is an input's dictionary, which ONNX cannot hand on as it is")
+        return outputs
+
+    labels = stages.labels(dict(zip(names, stages.graph.outputs, strict=True)).get(description.predictedFeatureName))
+    return Prepared(description, ports, names, read_metadata(description), stages.graph, labels, emit)
+
+
+class _Stages:
+    def __init__(self, g: OnnxBuilder, spec: Message, folder: Path | None) -> None:
+        self._g = g
+        self.graph, stages = read_stages(spec)
+        self._stages = {stage.node: stage for stage in stages}
+        self._networks = {
+            node: prepare_program(g, stage.spec, folder, None, None)
+            if node.op == "mlProgram"
+            else prepare_network(g, stage.spec, None)
+            for node, stage in self._stages.items()
+            if node.op in (*NETWORK_KINDS, "mlProgram")
+        }
+        self._names = {key for node in self.graph.nodes for key in present([*node.inputs, *node.outputs])}
+        self._keys: dict[str | None, Array] = {}  # of each dictionary that is held as a row
+
+    @property
+    def takes_batch(self) -> bool:
+        """Core ML predicts one sample at a time, and most stages can do the same for many."""
+        ports = [port for network in self._networks.values() for port in network.ports]
+        return (
+            all(port.sizes and port.sizes[0] == stage_ports.BATCH for port in ports)
+            and not any(node.op == _SUPPRESSION for node in self.graph.nodes)
+            and not any(
+                feature is not None and key in self.graph.inputs and feature.type.HasField("dictionaryType")
+                for node, stage in self._stages.items()
+                for key, feature in zip(node.inputs, stage.inputs, strict=True)
+            )
+        )
+
+    def port(self, feature: Message) -> Port:
+        """An input is laid out for the first stage that reads it."""
+        node = next((node for node in self.graph.nodes if feature.name in node.inputs), None)
+        if node in self._networks:
+            port = self._networks[node].ports[node.inputs.index(feature.name)]
+            return replace(port, description=feature.shortDescription or port.description)
+        if node is None or node.op != _SUPPRESSION:
+            return stage_ports.batched_port(feature)
+        port, position = stage_ports.declared_port(feature), node.inputs.index(feature.name)
+        if position < 2:
+            return replace(port, sizes=port.sizes or ("boxes", 4 if position else "classes"))
+        stored = node.attributes.get("iouThreshold" if position == 2 else "confidenceThreshold", 0.0)
+        return replace(port, default=stored) if feature.type.isOptional else port
+
+    def labels(self, predicted: str | None) -> Array | None:
+        """Those of the stage that predicts this feature, or else of a detector."""
+        nodes = [node for node in self.graph.nodes if predicted and predicted in node.outputs]
+        node = next(iter(nodes or [node for node in self.graph.nodes if node.op == _SUPPRESSION]), None)
+        if node is not None and node.op == "categoricalMapping":
+            return self._labels_of_probabilities()
+        return None if node is None else self._labels(self._stages[node])
+
+    def _labels_of_probabilities(self) -> Array | None:
+        stages = (
+            self._stages[node] for node in self.graph.nodes if not set(node.outputs).isdisjoint(self.graph.outputs)
+        )
+        return next((labels for stage in stages if (labels := self._labels(stage)) is not None), None)
+
+    def _labels(self, stage: Stage) -> Array | None:
+        if stage.node in self._networks:
+            return self._networks[stage.node].labels
+        try:
+            return stage.labels
+        except Invalid:  # the stage is refused for this when it is translated
+            return None
+
+    def translate(self, call: Call) -> Sequence[Value] | None:
+        stage = self._stages[call.node]
+        results = self._network(call) if call.node in self._networks else self._classical(call, stage)
+        labels = self._labels(stage)
+        for key, feature, y in zip(call.node.outputs, stage.outputs, results or (), strict=False):
+            if feature is not None and feature.type.HasField("dictionaryType") and not y.dtype.names:
+                self._keys[key] = np.arange(y.size(1)) if labels is None else labels
+        if call.node.op == "identity":
+            pairs = zip(call.node.outputs, call.node.inputs, strict=False)
+            self._keys |= {new: self._keys[old] for new, old in pairs if old in self._keys}
+        return results
+
+    def _network(self, call: Call) -> Sequence[Value]:
+        g, network = self._g, self._networks[call.node]
+        if len(network.ports) != len(call.inputs):
+            raise Unsupported("it has a state, which is converted only for a program on its own")
+        inputs = [stage_ports.as_port(g, x, port) for x, port in zip(present(call.inputs), network.ports, strict=True)]
+        with g.private_names(self._names | set(g.tensors)):
+            return network.emit(*inputs)
+
+    def _classical(self, call: Call, stage: Stage) -> Sequence[Value] | None:
+        g, node = self._g, call.node
+        if node.op not in classic_to_onnx.translators:
+            if node.op in _REASONS:
+                remedy = "compute its result outside the model, and start the model after it (--inputs)"
+                raise Unsupported(_REASONS[node.op], remedy)
+            return None
+        if node.op not in (_SUPPRESSION, "identity"):
+            pairs = zip(call.inputs, stage.inputs, strict=True)
+            call.inputs = [x and stage_ports.as_rows(g, x, feature) for x, feature in pairs]
+            if node.op.endswith("Vectorizer"):
+                call.attributes["keys"] = [self._keys.get(key) for key in node.inputs]
+        results = translators_of(classic_to_onnx, g)(call) or ()
+        return [stage_ports.as_declared(g, y, feature) for y, feature in zip(results, stage.outputs, strict=False)]

@@ -1,0 +1,59 @@
+import math
+
+import numpy as np
+
+from registry import Invalid, classic_to_onnx
+from translators.builders.onnx import END, OnnxBuilder
+from translators.graph import FLOAT, Value
+from translators.nn_weights import Message
+
+_NAMES = ("confidenceInput", "coordinatesInput", "iouThresholdInput", "confidenceThresholdInput")
+INPUT_FIELDS = tuple(f"{name}FeatureName" for name in _NAMES)
+OUTPUT_FIELDS = ("confidenceOutputFeatureName", "coordinatesOutputFeatureName")
+_IGNORED = {
+    **dict.fromkeys((*INPUT_FIELDS, *OUTPUT_FIELDS), "the reader orders the features by them"),
+    **dict.fromkeys(("stringClassLabels", "int64ClassLabels"), "the importer keeps them as metadata"),
+}
+
+
+@classic_to_onnx("nonMaximumSuppression", ignore=_IGNORED)
+def non_maximum_suppression(
+    g: OnnxBuilder,
+    confidence: Value,
+    coordinates: Value,
+    iou: Value | None = None,
+    least: Value | None = None,
+    *,
+    pickTop: Message,
+    iouThreshold: float,
+    confidenceThreshold: float,
+    box_counts: tuple[int, int],
+) -> list[Value]:
+    """`box_counts` is the fewest and the most boxes that the outputs declare, where -1 means no bound."""
+    if isinstance(coordinates.shape[-1], int) and coordinates.shape[-1] != 4:
+        raise Invalid(f"its coordinates have the shape {list(coordinates.shape)}, and a box needs four")
+    boxes = g.Reshape(g.cast(coordinates, FLOAT), [-1, 4])
+    classes = g.dim(confidence, -1)
+    scores = g.Reshape(g.cast(confidence, FLOAT), [-1, classes])
+    best = g.ReduceMax(scores, [1], keepdims=0)
+    eligible = g.unsqueeze(g.GreaterOrEqual(best, _threshold(g, least, confidenceThreshold)), [0])
+    if pickTop is not None and pickTop.perClass:
+        eligible = g.And(eligible, g.Equal(g.ArgMax(scores, axis=1, keepdims=0), g.unsqueeze(g.arange(classes), [1])))
+    candidates = g.unsqueeze(g.Where(eligible, best, -math.inf), [0])
+    limits = [g.dim(boxes, 0)], _threshold(g, iou, iouThreshold), [float(np.finfo(np.float32).min)]
+    chosen = g.Gather(g.NonMaxSuppression(g.unsqueeze(boxes, [0]), candidates, *limits, center_point_box=1), 2, axis=1)
+
+    # They come class by class, and Core ML gives the most confident first.
+    order = g.multi("TopK", 2, g.Gather(best, chosen), g.Shape(chosen), axis=0)[1]
+    fewest, most = box_counts
+    kept = g.slice(g.Gather(chosen, order), 0, 0, END if most < 0 else most)
+    outputs = [g.Gather(x, kept) for x in (scores, boxes)]
+    if fewest:
+        outputs = [g.slice(g.pad(y, {0: (0, fewest)}), 0, 0, g.maximum(g.dim(kept, 0), fewest)) for y in outputs]
+    if fewest == most:
+        outputs = [g.Reshape(y, [most, width]) for y, width in zip(outputs, (classes, 4), strict=True)]
+    return outputs
+
+
+def _threshold(g: OnnxBuilder, given: Value | None, stored: float) -> Value:
+    return g.value([stored]) if given is None else g.Reshape(g.cast(given, FLOAT), [1])

@@ -1,0 +1,32 @@
+"""What several kinds of model store alike."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from registry import Array, Invalid
+from translators.builders.onnx import OnnxBuilder
+from translators.graph import FLOAT, INT, STRING, Value
+from translators.nn_weights import Message
+
+
+def either_vector(strings: Message, integers: Message, what: str = "labels") -> Array:
+    if strings is not None and strings.vector:
+        return np.array(list(strings.vector), STRING)
+    if integers is not None and integers.vector:
+        return np.array(integers.vector, INT)
+    raise Invalid(f"it has no {what}")
+
+
+def matrix(rows: Iterable[Sequence[float]], what: str) -> Array:
+    arrays = [np.array(row, np.float64) for row in rows]
+    if len({len(row) for row in arrays}) != 1 or not arrays[0].size:
+        raise Invalid(f"its {what} are missing, or differ in length")
+    return np.stack(arrays)
+
+
+def side_by_side(g: OnnxBuilder, inputs: Sequence[Value]) -> Value:
+    """A predictor reads its inputs as one vector."""
+    if not inputs or any(x.dtype.kind not in "fiu" for x in inputs):
+        raise Invalid("its inputs must be numbers or arrays")
+    return g.Concat(*(g.cast(x, FLOAT) for x in inputs), axis=1)

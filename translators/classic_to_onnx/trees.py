@@ -1,0 +1,93 @@
+from typing import Literal
+
+import numpy as np
+
+from registry import Array, Invalid, Unsupported, classic_to_onnx
+from translators.builders import onnx_ml
+from translators.builders.onnx import OnnxBuilder
+from translators.classic_to_onnx.fields import either_vector, side_by_side
+from translators.forest import MODES, Branch, Forest, Leaf
+from translators.graph import Value
+from translators.nn_weights import Message
+
+
+@classic_to_onnx("treeEnsembleRegressor")
+def tree_regressor(
+    g: OnnxBuilder,
+    *inputs: Value,
+    treeEnsemble: Message,
+    postEvaluationTransform: Literal["NoTransform", "Classification_SoftMax", "Regression_Logistic"],
+) -> Value:
+    sums = onnx_ml.tree_sums(g, side_by_side(g, inputs), _forest(treeEnsemble))
+    return _transformed(g, sums, postEvaluationTransform)
+
+
+@classic_to_onnx("treeEnsembleClassifier")
+def tree_classifier(
+    g: OnnxBuilder,
+    *inputs: Value,
+    treeEnsemble: Message,
+    postEvaluationTransform: Literal[
+        "NoTransform", "Classification_SoftMax", "Regression_Logistic", "Classification_SoftMaxWithZeroClassReference"
+    ],
+    stringClassLabels: Message,
+    int64ClassLabels: Message,
+) -> list[Value]:
+    """onnxruntime's TreeEnsembleClassifier guesses what two classes mean from the signs of the leaves, so is not used."""
+    scores, kind = onnx_ml.tree_sums(g, side_by_side(g, inputs), _forest(treeEnsemble)), postEvaluationTransform
+    labels, width = tree_labels(treeEnsemble, stringClassLabels, int64ClassLabels), scores.size(1)
+    if kind == "Classification_SoftMaxWithZeroClassReference":
+        if len(labels) != width + 1:
+            raise Unsupported(f"Apple does not say what {kind} gives when the reference class has a score of its own")
+        scores, kind = g.pad(scores, {1: (1, 0)}), "Classification_SoftMax"
+    elif width == 1 and kind == "Classification_SoftMax":
+        raise Unsupported("Apple does not say what a softmax of one score gives for two classes")
+    elif width == 1:  # it is the second class's
+        scores = g.Concat(1 - scores if kind == "NoTransform" else g.Neg(scores), scores, axis=1)
+    return [onnx_ml.best_label(g, scores, labels), _transformed(g, scores, kind)]
+
+
+def tree_labels(ensemble: Message, strings: Message, integers: Message) -> Array:
+    """A forest without labels numbers its classes."""
+    if any(labels is not None and labels.vector for labels in (strings, integers)):
+        return either_vector(strings, integers)
+    return np.arange(max(ensemble.numPredictionDimensions, 2), dtype=np.int64)
+
+
+def _transformed(g: OnnxBuilder, scores: Value, kind: str) -> Value:
+    if kind == "NoTransform":
+        return scores
+    return g.Sigmoid(scores) if kind == "Regression_Logistic" else g.Softmax(scores, axis=1)
+
+
+def _forest(ensemble: Message) -> Forest:
+    if ensemble is None:
+        raise Invalid("it has no trees")
+    nodes = {(node.treeId, node.nodeId): _node(node) for node in ensemble.nodes}
+    base = list(ensemble.basePredictionValue) or [0.0] * ensemble.numPredictionDimensions
+    if len(nodes) < len(ensemble.nodes):
+        raise Invalid("two of its nodes have the same number")
+    if len(base) != ensemble.numPredictionDimensions:
+        raise Invalid(f"it has {ensemble.numPredictionDimensions} results and {len(base)} base values")
+    with np.errstate(over="ignore"):
+        return Forest.of_numbered(nodes, base).with_branches(_in_float32)
+
+
+def _node(node: Message) -> Branch | Leaf:
+    if node.nodeBehavior == node.LeafNode:
+        return {entry.evaluationIndex: entry.evaluationValue for entry in node.evaluationInfo}
+    if not 0 <= node.nodeBehavior < len(MODES):
+        raise Unsupported(f"the behaviour {node.nodeBehavior} of a node is newer than the installed coremltools")
+    yes, no = (node.treeId, node.trueChildNodeId), (node.treeId, node.falseChildNodeId)
+    mode = MODES[node.nodeBehavior]
+    return Branch(node.branchFeatureIndex, mode, node.branchFeatureValue, yes, no, node.missingValueTracksTrueChild)
+
+
+def _in_float32(branch: Branch) -> Branch:
+    """Rounds the threshold in the direction that leaves every float32 on its side."""
+    nearest = np.float32(branch.threshold)
+    if branch.mode in ("BRANCH_LEQ", "BRANCH_GT") and float(nearest) > branch.threshold:
+        nearest = np.nextafter(nearest, np.float32(-np.inf))
+    elif branch.mode in ("BRANCH_LT", "BRANCH_GTE") and float(nearest) < branch.threshold:
+        nearest = np.nextafter(nearest, np.float32(np.inf))
+    return branch._replace(threshold=float(nearest))
