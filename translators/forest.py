@@ -1,13 +1,24 @@
 """A sum of decision trees, apart from any format."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from registry import Invalid, Unsupported
+from translators.graph import Node
 
 MODES = ("BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ")  # in every format's order
+# The direction from a threshold to the numbers that go the other way than it does.
+_OUTWARDS = {"BRANCH_LEQ": 1, "BRANCH_GT": 1, "BRANCH_LT": -1, "BRANCH_GTE": -1}
+_NODE_COLUMNS = (
+    *("treeids", "nodeids", "featureids", "modes", "values"),
+    *("truenodeids", "falsenodeids", "missing_value_tracks_true"),
+)
+_LEAF_COLUMNS = ("treeids", "nodeids", "ids", "weights")
 _MOST_COPIES = 2_000_000
 
 
@@ -68,27 +79,27 @@ class Forest:
         return Forest.of(nodes, roots, base)
 
     @staticmethod
-    def of_onnx(attributes: Mapping[str, Any], prefix: str, width: int) -> "Forest":
-        """The leaves' attributes start with `prefix`. Any of a TreeEnsembleRegressor's or Classifier's are read."""
+    def of_onnx(node: Node[Any] | None, prefix: str, width: int) -> "Forest":
+        """Of a TreeEnsembleRegressor or TreeEnsembleClassifier, whose leaves' attributes start with `prefix`."""
+        attributes = node.attributes if node else {}
 
         def column(name: str) -> list[Any]:
             tensor = attributes.get(f"{name}_as_tensor")
             return list(attributes.get(name) or ()) if tensor is None else tensor.ravel().tolist()
 
         leaves: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)
-        weights = (column(f"{prefix}_{name}") for name in ("treeids", "nodeids", "ids", "weights"))
+        weights = (column(f"{prefix}_{name}") for name in _LEAF_COLUMNS)
         for tree, number, target, weight in zip(*weights, strict=True):
             leaves[tree, number][target] = leaves[tree, number].get(target, 0.0) + weight
-        names = ("treeids", "nodeids", "featureids", "modes", "values", "truenodeids", "falsenodeids")
-        columns = [column(f"nodes_{name}") for name in names]
-        columns.append(column("nodes_missing_value_tracks_true") or [0] * len(columns[0]))
+        columns = [column(f"nodes_{name}") for name in _NODE_COLUMNS]
+        columns[-1] = columns[-1] or [0] * len(columns[0])
         nodes = {
             (tree, number): leaves[tree, number]
             if mode == "LEAF"
             else onnx_branch(feature, mode, threshold, (tree, yes), (tree, no), missing)
             for tree, number, feature, mode, threshold, yes, no, missing in zip(*columns, strict=True)
         }
-        base = column("base_values") or [0.0] * width
+        base = column("base_values")
         if len(nodes) < len(columns[0]):
             raise Invalid("two of its nodes have the same number")
         if len(base) > width:
@@ -121,13 +132,20 @@ class Forest:
                 else:
                     rows.append((number, position, 0, "LEAF", 0.0, 0, 0, 0))
                     weights += [(number, position, *item) for item in node.items() or [(0, 0.0)]]
-        names = [
-            *(f"nodes_{name}" for name in ("treeids", "nodeids", "featureids", "modes", "values", "truenodeids")),
-            *("nodes_falsenodeids", "nodes_missing_value_tracks_true"),
-            *(f"{prefix}_{name}" for name in ("treeids", "nodeids", "ids", "weights")),
-        ]
+        names = [*(f"nodes_{name}" for name in _NODE_COLUMNS), *(f"{prefix}_{name}" for name in _LEAF_COLUMNS)]
         columns = map(list, [*zip(*rows, strict=True), *zip(*weights, strict=True)])
         return {**dict(zip(names, columns, strict=True)), "base_values": list(map(float, self.base))}
+
+
+def onnx_columns(prefix: str) -> dict[str, str]:
+    """The attributes that `Forest.of_onnx` reads, as a translator that calls it lists them for the binder."""
+    names = [
+        "base_values",
+        *(f"nodes_{name}" for name in _NODE_COLUMNS),
+        *(f"{prefix}_{name}" for name in _LEAF_COLUMNS),
+    ]
+    names += [f"{name}_as_tensor" for name in ("base_values", "nodes_values", f"{prefix}_weights")]
+    return dict.fromkeys(names, "they are read together, as a forest")
 
 
 def onnx_branch(feature: int, mode: str, threshold: float, yes: Any, no: Any, missing_is_true: int) -> Branch:
@@ -135,6 +153,30 @@ def onnx_branch(feature: int, mode: str, threshold: float, yes: Any, no: Any, mi
     if mode not in MODES or feature < 0:
         raise Invalid(f"it has a branch of the mode {mode!r} on the feature {feature}")
     return Branch(feature, mode, threshold, yes, no, bool(missing_is_true) or mode == "BRANCH_NEQ")
+
+
+def for_float32(branch: Branch) -> Branch:
+    """Rounds the threshold in the direction that leaves every float32 on its side."""
+    with np.errstate(over="ignore"):
+        nearest = np.float32(branch.threshold)
+    if branch.mode in _OUTWARDS and (branch.threshold - float(nearest)) * _OUTWARDS[branch.mode] < 0:
+        nearest = np.nextafter(nearest, np.float32(-_OUTWARDS[branch.mode] * np.inf))
+    return branch._replace(threshold=float(nearest))
+
+
+def for_unrounded_float32(branch: Branch) -> Branch:
+    """Moves the threshold halfway to the next float32, so that a double goes the way that it would once rounded.
+
+    Some libraries split at the very values they were trained on, and 0.1 as a double is less than 0.1 as a float32.
+    """
+    branch = for_float32(branch)
+    if branch.mode not in _OUTWARDS or not abs(branch.threshold) < np.finfo(np.float32).max:
+        return branch
+    beyond = np.nextafter(np.float32(branch.threshold), np.float32(_OUTWARDS[branch.mode] * np.inf))
+    middle = (branch.threshold + float(beyond)) / 2
+    return branch._replace(
+        threshold=math.nextafter(middle, branch.threshold) if np.float32(middle) == beyond else middle
+    )
 
 
 def _without_not_equal(branch: Branch) -> Branch:

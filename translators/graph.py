@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
@@ -20,12 +21,13 @@ Key = TypeVar("Key", bound=Hashable)
 Body = Callable[..., list["Value"]]
 
 
+@cache
 def is_integer(dtype: DType) -> bool:
     return "int" in dtype.name  # NumPy's own test does not know int4
 
 
 def dictionary_of(key: DType, value: DType = FLOAT) -> DType:
-    """The type of a dictionary, which has `names` as no tensor's has. One is of rank 0, and a list of them of rank 1."""
+    """A dictionary's type, which unlike a tensor's has `names`. One is of rank 0, and a list of them of rank 1."""
     return np.dtype([("key", key), ("value", value)])
 
 

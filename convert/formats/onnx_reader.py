@@ -13,8 +13,16 @@ from onnx import helper
 from convert.formats.onnx_tensors import read_tensor
 from convert.interface import Metadata, Port
 from registry import Array, ConversionError, Invalid, Unsupported
-from translators.graph import Graph, Node, present
-from translators.onnx_schema import CURRENT_OPSET, attribute_defaults, attribute_types, find_schema, plain_attribute
+from translators.graph import Graph, Node, dictionary_of, present
+from translators.onnx_schema import (
+    CURRENT_OPSET,
+    ML_DOMAIN,
+    NEWEST_ML_OPSET,
+    attribute_defaults,
+    attribute_types,
+    find_schema,
+    plain_attribute,
+)
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 _CONSTANT_TYPES = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
@@ -32,7 +40,7 @@ class OnnxFile:
 def read_model(model: onnx.ModelProto, folder: Path | None) -> OnnxFile:
     if not model.graph.output:
         raise ConversionError("the model has no graph, or its graph has no outputs")
-    graph = _Reader(_standard_opset(model.opset_import), folder).graph(model.graph)
+    graph = _Reader(_opsets(model.opset_import), folder).graph(model.graph)
     # An input that has an initializer is a weight: old exporters list them all.
     inputs = [_port(info) for info in model.graph.input if info.name not in graph.constants]
     if "" in (*graph.inputs, *graph.outputs) or len(set(graph.inputs)) < len(inputs):
@@ -45,13 +53,16 @@ def read_function(
     function: onnx.FunctionProto, attributes: Mapping[str, Any], folder: Path | None = None
 ) -> Graph[str]:
     """The body of one call of a function."""
-    reader = _Reader(_standard_opset(function.opset_import), folder)
+    reader = _Reader(_opsets(function.opset_import), folder)
     reader.arguments = {**reader.attributes(function.attribute_proto), **attributes}
     return reader.body(function.input, function.node, function.output, {})
 
 
-def _standard_opset(imports: Iterable[onnx.OperatorSetIdProto]) -> int:
-    return max((entry.version for entry in imports if entry.domain in _STANDARD_DOMAINS), default=0)
+def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    """The version of each domain whose operators ONNX defines, or 0 where the model does not say."""
+    versions = [(entry.domain, entry.version) for entry in imports]
+    standard = max((version for domain, version in versions if domain in _STANDARD_DOMAINS), default=0)
+    return {**dict.fromkeys(_STANDARD_DOMAINS, standard), ML_DOMAIN: dict(versions).get(ML_DOMAIN, 0)}
 
 
 def _operator(domain: str, name: str, overload: str) -> str:
@@ -59,8 +70,11 @@ def _operator(domain: str, name: str, overload: str) -> str:
 
 
 def _port(info: onnx.ValueInfoProto) -> Port:
-    tensor = info.type.tensor_type
-    if tensor.elem_type not in helper.get_all_tensor_dtypes():
+    tensor, types = info.type.tensor_type, helper.get_all_tensor_dtypes()
+    key, item = info.type.map_type.key_type, info.type.map_type.value_type.tensor_type.elem_type
+    if key in types and item in types:
+        return Port(info.name, dictionary_of(*map(helper.tensor_dtype_to_np_dtype, (key, item))), (), info.doc_string)
+    if tensor.elem_type not in types:
         kind = (info.type.WhichOneof("value") or "missing_type").removesuffix("_type")
         raise ConversionError(f"input {info.name!r} is not a tensor of a known type (it is declared as: {kind})")
     dims = [d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param for d in tensor.shape.dim]
@@ -82,7 +96,7 @@ def _metadata(model: onnx.ModelProto) -> Metadata:
 
 @dataclass
 class _Reader:
-    opset: int
+    opsets: Mapping[str, int]
     folder: Path | None
     arguments: Mapping[str, Any] = field(default_factory=dict)  # of the function being read
 
@@ -115,16 +129,19 @@ class _Reader:
         inputs, outputs = ([name or None for name in names] for names in (proto.input, proto.output))
         origin = (op, proto.name or next(iter(present(outputs)), ""))
         node = Node[str](op, inputs, outputs, self.attributes(proto.attribute), origin, version=1)
-        if proto.domain in _STANDARD_DOMAINS:
-            schema = find_schema(op, self.opset)
-            if not self.opset:
+        if (opset := self.opsets.get(proto.domain)) is not None:
+            schema = find_schema(op, opset)
+            if not opset:
                 node.problem = Invalid("the model does not say which opset it uses")
-            elif self.opset > onnx.defs.onnx_opset_version() or (schema and schema.since_version > CURRENT_OPSET):
-                reason = f"opset {self.opset} is newer than the newest supported one, {CURRENT_OPSET}"
+            elif proto.domain == ML_DOMAIN and opset > NEWEST_ML_OPSET:
+                reason = f"{ML_DOMAIN} opset {opset} is newer than the newest supported one, {NEWEST_ML_OPSET}"
+                node.problem = Unsupported(reason, "export the model at an earlier opset")
+            elif opset > onnx.defs.onnx_opset_version() or (schema and schema.since_version > CURRENT_OPSET):
+                reason = f"opset {opset} is newer than the newest supported one, {CURRENT_OPSET}"
                 node.problem = Unsupported(reason, f"export the model at opset {CURRENT_OPSET} or lower")
             elif schema:
-                node.version, node.defaults = schema.since_version, attribute_defaults(op, self.opset)
-                kinds = attribute_types(op, self.opset)
+                node.version, node.defaults = schema.since_version, attribute_defaults(op, opset)
+                kinds = attribute_types(op, opset)
                 for attribute in proto.attribute:
                     if attribute.type != int(kinds.get(attribute.name, attribute.type)):
                         node.problem = Invalid(f"attribute {attribute.name!r} has the wrong type")

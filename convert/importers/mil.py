@@ -10,6 +10,7 @@ from convert.importers.coreml_ports import Prepared, finish_output
 from convert.interface import InputShapes, Port, check_input_shapes
 from convert.walker import Call, Walker, translators_of
 from registry import Array, ConversionError, mil_to_onnx
+from translators import large_arrays
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import BOOL, FLOAT, INT, DType, Graph, Value, is_integer
 from translators.nn_weights import Message
@@ -86,7 +87,8 @@ def _wide(dtype: DType) -> DType:
 def _widened(g: OnnxBuilder, x: Value) -> Value:
     if x.dtype == _wide(x.dtype):
         return x
-    return g.adopt(x.name, g.cast(x, _wide(x.dtype)) if x.const is None else g.constant(x.const.astype(_wide(x.dtype))))
+    wide = _wide(x.dtype)
+    return g.adopt(x.name, g.cast(x, wide) if x.const is None else g.constant(large_arrays.converted(x.const, wide)))
 
 
 class _Rule:

@@ -8,11 +8,11 @@ from convert.interface import Port, Sizes
 from registry import ConversionError
 from translators.builders.onnx import OnnxBuilder
 from translators.dims import is_static
-from translators.graph import FLOAT, INT, STRING, Value, dictionary_of
+from translators.graph import FLOAT, INT, STRING, DType, Value, dictionary_of
 from translators.nn_weights import Message
 
 BATCH = "N"
-_SCALARS = {"doubleType": FLOAT, "int64Type": INT, "stringType": STRING}
+_SCALARS: dict[str, DType] = {"doubleType": FLOAT, "int64Type": INT, "stringType": STRING}
 
 
 def declared_port(feature: Message) -> Port:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from convert.formats.coreml_features import read_metadata
+from convert.formats.coreml_features import probabilities_name, read_metadata
 from convert.formats.stage_reader import Stage, read_stages
 from convert.importers import stage_ports
 from convert.importers.coreml_ports import Prepared
@@ -43,13 +44,19 @@ def prepare_stages(g: OnnxBuilder, spec: Message, folder: Path | None, input_sha
         outputs = Walker(g, [stages.translate], "ONNX has no counterpart to this kind of model").walk(
             stages.graph, *inputs
         )
-        for name, y in zip(names, outputs, strict=True):
-            if y.dtype.names and not y.guessed:
-                raise ConversionError(f"output {name!r} is an input's dictionary, which ONNX cannot hand on as it is")
-        return outputs
+        return [_output(g, description, feature, y) for feature, y in zip(description.output, outputs, strict=True)]
 
-    labels = stages.labels(dict(zip(names, stages.graph.outputs, strict=True)).get(description.predictedFeatureName))
+    keys: dict[str | None, str] = dict(zip(names, stages.graph.outputs, strict=True))
+    labels = stages.labels(keys.get(probabilities_name(description)), keys.get(description.predictedFeatureName))
     return Prepared(description, ports, names, read_metadata(description), stages.graph, labels, emit)
+
+
+def _output(g: OnnxBuilder, description: Message, feature: Message, y: Value) -> Value:
+    g.origin = ("output", feature.name)
+    if y.dtype.names and not y.guessed:
+        raise ConversionError(f"output {feature.name!r} is an input's dictionary, which ONNX cannot hand on as it is")
+    is_label = feature.name == description.predictedFeatureName and y.dtype.kind in "iO"
+    return g.Reshape(y, [-1]) if is_label and not feature.type.HasField("multiArrayType") else y
 
 
 class _Stages:
@@ -65,9 +72,10 @@ class _Stages:
             if node.op in (*NETWORK_KINDS, "mlProgram")
         }
         self._names = {key for node in self.graph.nodes for key in present([*node.inputs, *node.outputs])}
+        self._first_readers = {key: node for node in reversed(self.graph.nodes) for key in node.inputs}
         self._keys: dict[str | None, Array] = {}  # of each dictionary that is held as a row
 
-    @property
+    @cached_property
     def takes_batch(self) -> bool:
         """Core ML predicts one sample at a time, and most stages can do the same for many."""
         ports = [port for network in self._networks.values() for port in network.ports]
@@ -75,7 +83,7 @@ class _Stages:
             all(port.sizes and port.sizes[0] == stage_ports.BATCH for port in ports)
             and not any(node.op == _SUPPRESSION for node in self.graph.nodes)
             and not any(
-                feature is not None and key in self.graph.inputs and feature.type.HasField("dictionaryType")
+                feature is not None and feature.type.HasField("dictionaryType") and key in self.graph.inputs
                 for node, stage in self._stages.items()
                 for key, feature in zip(node.inputs, stage.inputs, strict=True)
             )
@@ -83,10 +91,12 @@ class _Stages:
 
     def port(self, feature: Message) -> Port:
         """An input is laid out for the first stage that reads it."""
-        node = next((node for node in self.graph.nodes if feature.name in node.inputs), None)
+        node = self._first_readers.get(feature.name)
         if node in self._networks:
             port = self._networks[node].ports[node.inputs.index(feature.name)]
-            return replace(port, description=feature.shortDescription or port.description)
+            is_vector = port.sizes is not None and len(port.sizes) == 1  # it is a row, as for a classical model
+            sizes = (1, *(port.sizes or ())) if is_vector else port.sizes
+            return replace(port, sizes=sizes, description=feature.shortDescription or port.description)
         if node is None or node.op != _SUPPRESSION:
             return stage_ports.batched_port(feature)
         port, position = stage_ports.declared_port(feature), node.inputs.index(feature.name)
@@ -95,19 +105,11 @@ class _Stages:
         stored = node.attributes.get("iouThreshold" if position == 2 else "confidenceThreshold", 0.0)
         return replace(port, default=stored) if feature.type.isOptional else port
 
-    def labels(self, predicted: str | None) -> Array | None:
-        """Those of the stage that predicts this feature, or else of a detector."""
-        nodes = [node for node in self.graph.nodes if predicted and predicted in node.outputs]
-        node = next(iter(nodes or [node for node in self.graph.nodes if node.op == _SUPPRESSION]), None)
-        if node is not None and node.op == "categoricalMapping":
-            return self._labels_of_probabilities()
-        return None if node is None else self._labels(self._stages[node])
-
-    def _labels_of_probabilities(self) -> Array | None:
-        stages = (
-            self._stages[node] for node in self.graph.nodes if not set(node.outputs).isdisjoint(self.graph.outputs)
-        )
-        return next((labels for stage in stages if (labels := self._labels(stage)) is not None), None)
+    def labels(self, *outputs: str | None) -> Array | None:
+        """Those of the first stage that has any and writes one of these outputs, or else of a detector."""
+        nodes = [node for key in present(outputs) for node in self.graph.nodes if key in node.outputs]
+        nodes += [node for node in self.graph.nodes if node.op == _SUPPRESSION]
+        return next((labels for node in nodes if (labels := self._labels(self._stages[node])) is not None), None)
 
     def _labels(self, stage: Stage) -> Array | None:
         if stage.node in self._networks:

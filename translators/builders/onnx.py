@@ -37,6 +37,7 @@ class OnnxBuilder(Builder):
         self.replacements: dict[str, Callable[[Value], Value]] = {}  # give what is read in place of a named tensor
         self._emitted: ChainMap[Hashable, list[Value]] = ChainMap()
         self._literals: dict[Hashable, Value] = {}
+        self._allowance = folding.Allowance()
         self._hidden_names: Callable[[str], bool] = lambda _: False
 
     def __getattr__(self, op: str) -> Callable[..., Value]:
@@ -69,7 +70,7 @@ class OnnxBuilder(Builder):
             return present(inputs)
         validity.check(op, inputs, settings, outputs[0])
         if not any(value.guessed for value in present(inputs)):
-            if (arrays := folding.fold(proto, self.opset, inputs, outputs)) is not None:
+            if (arrays := folding.fold(proto, self.opset, inputs, outputs, self._allowance)) is not None:
                 self.emptied += any(value.const is None and value.dtype != INT for value in present(inputs))
                 return [self.constant(array) for array in arrays]
             if output_count == 1 and (simpler := simplify.simplify(self, op, inputs, settings, outputs[0])):

@@ -3,11 +3,13 @@
 A built graph holds only forms that every runtime reads alike. Predictors take rows: a tensor of [samples, features].
 """
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from registry import Array, Invalid
+from registry import Array, Invalid, Unsupported
 from translators.builders.onnx import OnnxBuilder
 from translators.dims import Shape
 from translators.forest import Forest
@@ -15,7 +17,9 @@ from translators.graph import FLOAT, INT, STRING, DType, Value, dictionary_of
 from translators.onnx_schema import ML, ML_OPSET, attribute_defaults
 
 
-def emit(g: OnnxBuilder, op: str, x: Value, types: list[tuple[DType, Shape | None]], **attributes: Any) -> list[Value]:
+def emit(
+    g: OnnxBuilder, op: str, x: Value, types: Sequence[tuple[DType, Shape | None]], **attributes: Any
+) -> list[Value]:
     outputs = [g.variable(*found) for found in types]
     plain = {name: v.ravel().tolist() if isinstance(v, np.ndarray) else v for name, v in attributes.items()}
     node = g.attach(ML + op, [x], outputs, {name: v for name, v in plain.items() if v is not None and v != []})
@@ -37,6 +41,42 @@ def classifier(g: OnnxBuilder, op: str, x: Value, labels: Array, width: int, **a
     integers = "classlabels_int64s" if op == "TreeEnsembleClassifier" else "classlabels_ints"
     attributes["classlabels_strings" if labels.dtype == STRING else integers] = labels
     return emit(g, op, x, [(labels.dtype, x.shape[:1]), (FLOAT, (x.shape[0], width))], **attributes)
+
+
+def labels_of(integers: Sequence[int] | None, strings: Sequence[str] | None) -> Array:
+    if bool(integers) == bool(strings):
+        raise Invalid("it needs one list of labels")
+    return np.array(integers, INT) if integers else np.array(strings, STRING)
+
+
+def rows(g: OnnxBuilder, x: Value) -> Value:
+    """A vector is one sample."""
+    if x.rank not in (1, 2):
+        raise Unsupported(f"its input has rank {x.rank}, and runtimes agree only on ranks 1 and 2")
+    return g.unsqueeze(x, range(2 - x.rank))
+
+
+def post_transformed(g: OnnxBuilder, scores: Value, kind: str) -> Value:
+    if kind == "SOFTMAX_ZERO":  # a score of zero stays zero
+        return g.Softmax(g.Where(g.Greater(g.Abs(scores), 1e-7), scores, -math.inf), axis=1)
+    if kind not in ("NONE", "LOGISTIC", "SOFTMAX"):
+        raise Unsupported(f"attribute post_transform={kind!r} is not supported")
+    return scores if kind == "NONE" else g.Sigmoid(scores) if kind == "LOGISTIC" else g.Softmax(scores, axis=1)
+
+
+def normalized(g: OnnxBuilder, x: Value, norm: str) -> Value:
+    """Each row over its Max, Sum, L1 or L2, unless that is zero."""
+    size = g.op(f"Reduce{norm}", x, [1])
+    return x / g.Where(g.Greater(g.Abs(size), 0), size, 1)
+
+
+def regression(g: OnnxBuilder, scores: Value, post_transform: str) -> Value:
+    if scores.shape[1] == 1 and post_transform != "NONE":
+        raise Unsupported(
+            f"ONNX applies post_transform={post_transform!r} to a single target, and onnxruntime does not",
+            "set it to NONE, and add the function as an operator of its own if it is meant",
+        )
+    return post_transformed(g, scores, post_transform)
 
 
 def require_width(x: Value, count: int, at_least: bool = False) -> None:

@@ -39,8 +39,8 @@ def nearest_neighbors(
     negated, nearest = g.multi("TopK", 2, g.Neg(distances), [min(numberOfNeighbors.defaultValue, len(samples))], axis=1)
     votes = g.cast(g.Equal(g.unsqueeze(g.Gather(classes.astype(INT), nearest), [2]), np.arange(len(labels))), FLOAT)
     if inverseDistanceWeighting is not None:
-        g.warn("neighbours are weighted by 1 / Euclidean distance, as in scikit-learn; Core ML may square the distance")
-        lengths = g.Sqrt(g.Neg(negated))
+        g.warn("neighbours are weighted by 1 / squared distance; Apple does not say whether it takes the root first")
+        lengths = g.Neg(negated)
         # Relative to the nearest, so that samples at no distance share the whole vote.
         votes = votes * g.unsqueeze(g.Where(g.Greater(lengths, 0), g.slice(lengths, 1, 0, 1) / lengths, 1), [2])
     totals = g.ReduceSum(votes, [1], keepdims=0)

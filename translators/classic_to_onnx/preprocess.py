@@ -26,8 +26,8 @@ def scaler(g: OnnxBuilder, x: Value, *, shiftValue: list[float], scaleValue: lis
 
 @classic_to_onnx("normalizer")
 def normalizer(g: OnnxBuilder, x: Value, *, normType: Literal["LMax", "L1", "L2"]) -> Value:
-    norm = "MAX" if normType == "LMax" else normType
-    return onnx_ml.transform(g, "Normalizer", side_by_side(g, [x]), FLOAT, norm=norm)
+    """Not ONNX-ML's Normalizer, which in onnxruntime loses the signs when it writes over its input."""
+    return onnx_ml.normalized(g, side_by_side(g, [x]), "Max" if normType == "LMax" else normType)
 
 
 @classic_to_onnx("imputer")
@@ -84,7 +84,7 @@ def one_hot_encoder(
         raise Invalid("its categories are not of its input's type")
     name, zeros = "cats_strings" if x.dtype == STRING else "cats_int64s", int(handleUnknown == "IgnoreUnknown")
     types = [(FLOAT, (*x.shape, len(categories)))]
-    return g.Flatten(onnx_ml.emit(g, "OneHotEncoder", x, list(types), zeros=zeros, **{name: categories})[0])
+    return g.Flatten(onnx_ml.emit(g, "OneHotEncoder", x, types, zeros=zeros, **{name: categories})[0])
 
 
 @classic_to_onnx("categoricalMapping")

@@ -45,7 +45,7 @@ def support_vector_classifier(
     stringClassLabels: Message,
     int64ClassLabels: Message,
 ) -> list[Value]:
-    """As in libsvm, the label is the likeliest class where there are probabilities, and else the one with most votes."""
+    """As in libsvm, the label is the likeliest class if there are probabilities, and else the one with most votes."""
     x, labels = side_by_side(g, inputs), either_vector(stringClassLabels, int64ClassLabels)
     vectors = _vectors(x, sparseSupportVectors, denseSupportVectors)
     alphas = matrix((row.alpha for row in coefficients), "coefficients")

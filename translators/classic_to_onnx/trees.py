@@ -6,7 +6,7 @@ from registry import Array, Invalid, Unsupported, classic_to_onnx
 from translators.builders import onnx_ml
 from translators.builders.onnx import OnnxBuilder
 from translators.classic_to_onnx.fields import either_vector, side_by_side
-from translators.forest import MODES, Branch, Forest, Leaf
+from translators.forest import MODES, Branch, Forest, Leaf, for_float32
 from translators.graph import Value
 from translators.nn_weights import Message
 
@@ -33,7 +33,7 @@ def tree_classifier(
     stringClassLabels: Message,
     int64ClassLabels: Message,
 ) -> list[Value]:
-    """onnxruntime's TreeEnsembleClassifier guesses what two classes mean from the signs of the leaves, so is not used."""
+    """Not a TreeEnsembleClassifier, whose meaning for two classes onnxruntime guesses from the leaves' signs."""
     scores, kind = onnx_ml.tree_sums(g, side_by_side(g, inputs), _forest(treeEnsemble)), postEvaluationTransform
     labels, width = tree_labels(treeEnsemble, stringClassLabels, int64ClassLabels), scores.size(1)
     if kind == "Classification_SoftMaxWithZeroClassReference":
@@ -44,7 +44,10 @@ def tree_classifier(
         raise Unsupported("Apple does not say what a softmax of one score gives for two classes")
     elif width == 1:  # it is the second class's
         scores = g.Concat(1 - scores if kind == "NoTransform" else g.Neg(scores), scores, axis=1)
-    return [onnx_ml.best_label(g, scores, labels), _transformed(g, scores, kind)]
+    # Apple's converter leaves the votes of a forest undivided, and Core ML gives their shares.
+    are_votes = kind == "NoTransform" and width > 1
+    chances = onnx_ml.normalized(g, scores, "Sum") if are_votes else _transformed(g, scores, kind)
+    return [onnx_ml.best_label(g, scores, labels), chances]
 
 
 def tree_labels(ensemble: Message, strings: Message, integers: Message) -> Array:
@@ -69,8 +72,7 @@ def _forest(ensemble: Message) -> Forest:
         raise Invalid("two of its nodes have the same number")
     if len(base) != ensemble.numPredictionDimensions:
         raise Invalid(f"it has {ensemble.numPredictionDimensions} results and {len(base)} base values")
-    with np.errstate(over="ignore"):
-        return Forest.of_numbered(nodes, base).with_branches(_in_float32)
+    return Forest.of_numbered(nodes, base).with_branches(for_float32)
 
 
 def _node(node: Message) -> Branch | Leaf:
@@ -81,13 +83,3 @@ def _node(node: Message) -> Branch | Leaf:
     yes, no = (node.treeId, node.trueChildNodeId), (node.treeId, node.falseChildNodeId)
     mode = MODES[node.nodeBehavior]
     return Branch(node.branchFeatureIndex, mode, node.branchFeatureValue, yes, no, node.missingValueTracksTrueChild)
-
-
-def _in_float32(branch: Branch) -> Branch:
-    """Rounds the threshold in the direction that leaves every float32 on its side."""
-    nearest = np.float32(branch.threshold)
-    if branch.mode in ("BRANCH_LEQ", "BRANCH_GT") and float(nearest) > branch.threshold:
-        nearest = np.nextafter(nearest, np.float32(-np.inf))
-    elif branch.mode in ("BRANCH_LT", "BRANCH_GTE") and float(nearest) < branch.threshold:
-        nearest = np.nextafter(nearest, np.float32(np.inf))
-    return branch._replace(threshold=float(nearest))

@@ -1,1 +1,1 @@
-"""ONNX-ML's operators as Core ML's classical models."""
+"""ONNX-ML, in the forms that a built graph holds, as Core ML's classical models."""

@@ -1,0 +1,60 @@
+from typing import Any, Literal
+
+from registry import onnx_to_classic
+from translators.builders.classic import PipelineBuilder
+from translators.builders.onnx_ml import labels_of
+from translators.forest import MODES, Branch, Forest, Leaf, for_unrounded_float32, onnx_columns
+from translators.graph import FLOAT, Value
+from translators.onnx_schema import ML
+
+_TRANSFORMS = {"NONE": "NoTransform", "SOFTMAX": "Classification_SoftMax", "LOGISTIC": "Regression_Logistic"}
+
+
+@onnx_to_classic(f"{ML}TreeEnsembleRegressor", ignore=onnx_columns("target"))
+def tree_regressor(g: PipelineBuilder, x: Value, *, n_targets: int) -> Value:
+    ensemble = _ensemble(x, Forest.of_onnx(g.node, "target", n_targets))
+    y = g.scalar() if n_targets == 1 else g.vector(n_targets)
+    return g.stage("treeEnsembleRegressor", [g.row(x)], y, treeEnsemble=ensemble)
+
+
+@onnx_to_classic(f"{ML}TreeEnsembleClassifier", ignore=onnx_columns("class"))
+def tree_classifier(
+    g: PipelineBuilder,
+    x: Value,
+    *,
+    classlabels_int64s: list[int] | None = None,
+    classlabels_strings: list[str] | None = None,
+    post_transform: Literal["NONE", "SOFTMAX", "LOGISTIC"],
+) -> list[Value]:
+    """Two classes have one score, the second's: its probability, or else the logit of that."""
+    labels = labels_of(classlabels_int64s, classlabels_strings)
+    forest = Forest.of_onnx(g.node, "class", 1 if len(labels) == 2 else len(labels))
+    fields: dict[str, Any] = {
+        "treeEnsemble": _ensemble(x, forest),
+        "postEvaluationTransform": _TRANSFORMS[post_transform],
+    }
+    return g.classifier("treeEnsembleClassifier", x, labels, **fields)
+
+
+def _ensemble(x: Value, forest: Forest) -> dict[str, Any]:
+    forest = forest.with_branches(for_unrounded_float32) if x.dtype == FLOAT else forest
+    nodes = [
+        {"treeId": number, "nodeId": position, **_fields(node)}
+        for number, tree in enumerate(forest.trees)
+        for position, node in enumerate(tree)
+    ]
+    return {"nodes": nodes, "numPredictionDimensions": len(forest.base), "basePredictionValue": forest.base}
+
+
+def _fields(node: Branch | Leaf) -> dict[str, Any]:
+    if not isinstance(node, Branch):
+        entries = [{"evaluationIndex": target, "evaluationValue": value} for target, value in node.items()]
+        return {"nodeBehavior": "LeafNode", "evaluationInfo": entries}
+    return {
+        "nodeBehavior": MODES.index(node.mode),
+        "branchFeatureIndex": node.feature,
+        "branchFeatureValue": node.threshold,
+        "trueChildNodeId": node.if_true,
+        "falseChildNodeId": node.if_false,
+        "missingValueTracksTrueChild": node.missing_is_true,
+    }
