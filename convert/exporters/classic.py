@@ -87,7 +87,7 @@ class _Pipeline:
         target = self.target
         if x.dtype == STRING and size_of(x) != 1:
             raise ConversionError(
-                f"input {port.name!r} has {size_of(x)} strings, and Core ML has no arrays of them; "
+                f"input {port.name!r} has the type string and {size_of(x)} elements, and Core ML has no such arrays; "
                 "export the model with an input for each column"
             )
         if x.dtype == STRING or x.dtype.names:

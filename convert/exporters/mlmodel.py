@@ -11,8 +11,8 @@ from translators.onnx_schema import ML
 def export(load: Load, options: Options) -> Exported:
     g = OnnxBuilder()
     imported = load(g)
-    graph = imported.graph
-    if any(node.op.startswith(ML) for node in graph.nodes) or any(y.dtype == STRING for y in graph.outputs):
+    gives_text = any(y.dtype == STRING and y.known_shape is not None for y in imported.graph.outputs)
+    if gives_text or any(node.op.startswith(ML) for node in imported.graph.nodes):
         from convert.exporters.classic import export_pipeline  # most models need none of this
 
         return export_pipeline(imported, load, options)

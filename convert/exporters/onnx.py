@@ -6,6 +6,7 @@ from convert.options import Options
 from convert.passes.dead_code import remove_dead_code
 from convert.passes.opset import DEFAULT_OPSET, OLDEST_OPSET, change_opset
 from convert.passes.shared_weights import share_weights
+from convert.passes.sizes import merge_sizes
 from convert.passes.transposes import cancel_transposes
 from convert.refusals import raise_problems
 from registry import ConversionError
@@ -24,7 +25,7 @@ def export(load: Load, options: Options) -> Exported:
     raise_problems(imported.graph)
     if options.zipmap:
         _zip_probabilities(g, imported)
-    graph = change_opset(g, remove_dead_code(cancel_transposes(g, imported.graph)), opset)
+    graph = change_opset(g, remove_dead_code(cancel_transposes(g, merge_sizes(imported.graph))), opset)
     graph = share_weights(g, graph)
     model = onnx_writer.write_model(graph, opset, imported.inputs, imported.output_names, imported.metadata)
     if opset < DEFAULT_OPSET:  # older operators also take fewer types

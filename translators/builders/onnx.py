@@ -170,6 +170,8 @@ class OnnxBuilder(Builder):
     # Shorthands for operators whose plain form is wordy.
 
     def cast(self, x: Size, dtype: DType, **attributes: Any) -> Value:
+        if isinstance(x, Value) and x.dtype == dtype and not x.guessed:
+            return x
         return self.Cast(x, to=helper.np_dtype_to_tensor_dtype(dtype), **attributes)
 
     def dim(self, x: Value, axis: int) -> Size:
