@@ -1,6 +1,6 @@
 """To an MXNet symbol and its weights."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 
@@ -12,10 +12,12 @@ from convert.interface import Port
 from convert.options import Options
 from convert.passes.dead_code import sweep
 from convert.passes.fusion import fuse
+from convert.passes.mxnet_fusion import prevent_wrong_fusion
 from registry import ConversionError, Unsupported, onnx_to_mxnet
-from translators.builders.mxnet import MxnetBuilder
+from translators.builders.mxnet import Entry, MxnetBuilder
 from translators.builders.mxnet_limits import MAX_RANK, STORED_TYPES, UNPLANNED, check_shape, working_type
 from translators.builders.onnx import OnnxBuilder
+from translators.dims import is_static
 from translators.graph import DType, Graph, Value, present
 
 _OUTPUT_SUFFIX = "_output"  # MXNet calls an output by its node's name and this
@@ -39,14 +41,9 @@ def export(load: Load, options: Options) -> Exported:
     pairs = zip(imported.graph.inputs, imported.inputs, strict=True)
     graph = target.subgraph(emit, [_variable(target, x, port) for x, port in pairs])
     names = _name_interface(target, graph, imported, used=sweep(graph))
+    prevent_wrong_fusion(target, graph)
     _warn_of_metadata(target, imported)
-    if any(node.op in UNPLANNED for node in graph.nodes):
-        target.warn(
-            "MXNet finds some of the model's shapes only as it runs: load it with Symbol.bind or Gluon's SymbolBlock, "
-            "since Module and infer_shape need them beforehand"
-        )
-    if any(node.op in ("_contrib_boolean_mask", "_npx_nonzero") for node in graph.all_nodes()):
-        target.warn("a size in the model depends on its data; where that size is 0, MXNet may stop with an error")
+    _warn_of_shapes(target, graph)
     return Exported(mxnet_writer.write_model(graph, names), imported, graph, [*g.warnings, *target.warnings])
 
 
@@ -70,15 +67,15 @@ def _interface_type(g: MxnetBuilder, x: Value, port: str) -> DType:
 def _variable(g: MxnetBuilder, x: Value, port: Port) -> Value:
     with _converting(label := f"input {port.name!r}"):
         check_shape(x.shape)
-        return g.input(x, _interface_type(g, x, label))
+        return Entry(_interface_type(g, x, label), x.shape or (1,))
 
 
-def _head(g: MxnetBuilder, result: Value, name: str, taken: dict[Value, None]) -> Value:
+def _head(g: MxnetBuilder, result: Value, name: str, taken: Container[Value]) -> Value:
     """Each output needs a node that has no other, to carry its name."""
     g.origin = ("output", name)
     with _converting(label := f"output {name!r}"):
         y = g.cast(result, _interface_type(g, result, label))
-        return y if y.producer and len(y.producer.outputs) == 1 and y not in taken else g.copy(y)
+    return y if y.producer and len(y.producer.outputs) == 1 and y not in taken else g.copy(y)
 
 
 def _number_labels(g: MxnetBuilder, imported: Imported) -> None:
@@ -123,3 +120,16 @@ def _warn_of_metadata(g: MxnetBuilder, imported: Imported) -> None:
         lost.append("the class labels")
     if lost:
         g.warn(f"MXNet's files have no place for metadata, so this is left out: {', '.join(lost)}")
+
+
+def _warn_of_shapes(g: MxnetBuilder, graph: Graph[Value]) -> None:
+    ops = {node.op for node in graph.all_nodes()}
+    if ops & UNPLANNED:
+        is_pinned = all(is_static(x.shape) for x in graph.inputs)
+        g.warn(
+            "MXNet finds some of the model's shapes only as it runs: load it with Symbol.bind or Gluon's SymbolBlock, "
+            "since Module and infer_shape need them beforehand"
+            + ("" if is_pinned else ". Pinning the input sizes with --input-shape may avoid this")
+        )
+    if ops & {"_contrib_boolean_mask", "_npx_nonzero"}:
+        g.warn("a size in the model is computed as it runs; where that size is 0, MXNet may stop with an error")

@@ -10,7 +10,7 @@ import numpy as np
 from registry import Array, Unsupported
 from translators.builders.base import Builder
 from translators.builders.mxnet_limits import NEVER_IN_PLACE, UNPLANNED, check_constant, check_operator, working_type
-from translators.dims import Shape, Symbol, is_static
+from translators.dims import Shape, Symbol
 from translators.graph import FLOAT, INT, DType, Graph, Node, Value, present
 
 Operand = Value | Array
@@ -33,7 +33,6 @@ class MxnetBuilder(Builder):
 
     def __init__(self) -> None:
         super().__init__()
-        self.has_fixed_inputs = True
         self.witnesses: ChainMap[Symbol, tuple[Entry, int]] = ChainMap()  # a tensor and an axis that have that size
         self._entries: dict[Value, Value] = {}
         self._weights: dict[Hashable, Entry] = {}
@@ -83,10 +82,6 @@ class MxnetBuilder(Builder):
         """Of the ONNX node that is being translated."""
         assert self.node is not None
         return present(self.node.outputs)[0].shape
-
-    def input(self, x: Value, dtype: DType) -> Entry:
-        self.has_fixed_inputs &= is_static(x.shape)
-        return Entry(dtype, x.shape or (1,))
 
     def entry(self, x: Operand) -> Entry:
         x = self._entries.get(x, x) if isinstance(x, Value) else self.constant(x)

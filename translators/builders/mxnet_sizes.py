@@ -1,6 +1,7 @@
 """Sizes that are not fixed. MXNet takes no shape as data, so each size is copied from a tensor that has it."""
 
 from collections.abc import Sequence
+from typing import TypeGuard
 
 import numpy as np
 
@@ -19,7 +20,7 @@ def extents(g: MxnetBuilder, sizes: Value) -> list[Extent]:
     """The entries of a vector of sizes."""
     known = elements_of(sizes)
     dims = [None] * sizes.size(0) if known is None else list(known.flat)
-    return [count_up_to(g, g.cut(sizes, 0, i, i + 1)) if dim is None else dim for i, dim in enumerate(dims)]
+    return [dim if is_at_hand(dim, g) else count_up_to(g, g.cut(sizes, 0, i, i + 1)) for i, dim in enumerate(dims)]
 
 
 def spread(g: MxnetBuilder, x: Value, targets: dict[int, Extent]) -> Value:
@@ -54,22 +55,25 @@ def _witness(g: MxnetBuilder, size: Symbol | Entry) -> tuple[Entry, int]:
     if isinstance(size, Entry):
         return size, 0
     if size not in g.witnesses:
-        factors = [Symbol(1, (name,)) for name in size.unknowns]
-        if not all(factor in g.witnesses for factor in factors):
-            raise _computed_size()
-        g.witnesses[size] = g.Reshape(full(g, [size.factor, *factors], 0), shape=[-1]), 0
+        if not is_at_hand(size, g):
+            raise UnknownShape("it needs a size that no tensor has, and MXNet's operators take no shape as data")
+        g.witnesses[size] = g.Reshape(full(g, [size.factor, *_factors(size)], 0), shape=[-1]), 0
     return g.witnesses[size]
 
 
-def allow_sizes_from_data(g: MxnetBuilder) -> None:
-    """MXNet cannot plan a graph with such sizes, so none is written where pinning the inputs might avoid it."""
-    if not g.has_fixed_inputs:
-        raise _computed_size()
+def _factors(size: Symbol) -> list[Symbol]:
+    return [Symbol(1, (name,)) for name in size.unknowns]
+
+
+def is_at_hand(size: Dim | None, g: MxnetBuilder) -> TypeGuard[Dim]:
+    """Whether the size is fixed, or can be copied from tensors. Any other must be counted as the model runs."""
+    if isinstance(size, Symbol):
+        return size in g.witnesses or all(factor in g.witnesses for factor in _factors(size))
+    return size is not None
 
 
 def count_up_to(g: MxnetBuilder, count: Value) -> Entry:
     """0, 1, ... below a number that is data: a vector is doubled until it is long enough, and then cut."""
-    allow_sizes_from_data(g)
     count = g.cast(count, INT)
     (long_enough,) = while_loop(
         g,
@@ -79,7 +83,3 @@ def count_up_to(g: MxnetBuilder, count: Value) -> Entry:
     )
     steps = g.op("_contrib_arange_like", long_enough, axis=0)
     return g.op("_contrib_boolean_mask", steps, g.broadcast_lesser(steps, count))
-
-
-def _computed_size() -> UnknownShape:
-    return UnknownShape("it needs a size that is computed at run time, which MXNet's operators cannot take")

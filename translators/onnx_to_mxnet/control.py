@@ -7,8 +7,7 @@ from registry import onnx_to_mxnet
 from translators.analysis.elements import elements_of
 from translators.builders import mxnet_flow as flow
 from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_sizes import arange
-from translators.dims import Symbol
+from translators.builders.mxnet_sizes import arange, is_at_hand
 from translators.graph import INT, Body, Graph, Value, present
 
 _MOST_STEPS = 2**24  # a vector of this length is made; exporters write "no limit" as a far larger count
@@ -50,8 +49,9 @@ def _as_foreach(
     assert g.node is not None
     graph: Graph[Value] = g.node.attributes["body"]
     count = known.item() if trips is not None and (known := elements_of(trips)) is not None else None
-    is_counted = count in g.witnesses if isinstance(count, Symbol) else count is not None and 0 < count <= _MOST_STEPS
-    if not (is_counted and _is_true(condition) and _is_true(graph.outputs[0])):
+    if not is_at_hand(count, g) or (isinstance(count, int) and not 0 < count <= _MOST_STEPS):
+        return None
+    if not (_is_true(condition) and _is_true(graph.outputs[0])):
         return None
     stacks = _stacks(graph)
     states = [slot for slot in range(len(initial)) if slot not in stacks]
@@ -66,7 +66,7 @@ def _as_foreach(
         results = body(iteration, g.entry(np.array(True)), *given.values())[1:]
         return [*(row for row, _ in stacks.values()), *(results[slot] for slot in states)]
 
-    outputs = flow.foreach(g, g.unsqueeze(arange(g, count), [1]), [initial[slot] for slot in states], step)  # type: ignore[arg-type]
+    outputs = flow.foreach(g, g.unsqueeze(arange(g, count), [1]), [initial[slot] for slot in states], step)
     if outputs is None:
         return None
     results: dict[int, Value] = dict(zip([*stacks, *states], outputs, strict=True))

@@ -8,7 +8,7 @@ from translators.analysis.elements import elements_of
 from translators.analysis.values import is_from_zero_up
 from translators.builders.mxnet import MxnetBuilder
 from translators.builders.mxnet_limits import MOST_ELEMENTS
-from translators.builders.mxnet_sizes import allow_sizes_from_data, arange, full
+from translators.builders.mxnet_sizes import arange, full
 from translators.dims import Symbol, is_static
 from translators.graph import INT, Value
 from translators.onnx_to_mxnet.numbers import wrapped
@@ -131,7 +131,6 @@ def _fixed_slice(g: MxnetBuilder, x: Value, axis: int, size: int | Symbol, start
 
 
 def _computed_slice(g: MxnetBuilder, x: Value, axis: int, start: Value, end: Value, step: int) -> Value:
-    allow_sizes_from_data(g)
     size = g.size(x, axis)
     start, end = (g.where(g.scalar_op("lesser", b, 0), g.broadcast_add(b, size), b) for b in (start, end))
     rows = g.op("_contrib_arange_like", g.cast(x, INT), axis=axis)

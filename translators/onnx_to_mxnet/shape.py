@@ -6,7 +6,7 @@ import numpy as np
 from registry import Unsupported, onnx_to_mxnet
 from translators.analysis.simplify import permutation
 from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_sizes import Extent, arange, count_up_to, extents, full, spread
+from translators.builders.mxnet_sizes import Extent, arange, count_up_to, extents, full, is_at_hand, spread
 from translators.dims import Dim, product
 from translators.graph import INT, Value
 
@@ -38,7 +38,7 @@ def reshaped(g: MxnetBuilder, x: Value, source: Sequence[Dim], target: Sequence[
 @onnx_to_mxnet("Reshape")
 def reshape(g: MxnetBuilder, x: Value, shape: Value, *, allowzero: int) -> Value:
     source, target = x.known_shape or (), g.result_shape
-    if not (g.has_fixed_inputs and shape.const is None and _codes(source, target).count(-1) > 1):
+    if _codes(source, target).count(-1) <= 1 or all(is_at_hand(dim, g) for dim in target):
         return reshaped(g, x, source, target)
     # The sizes are data.
     sizes: Value = shape
@@ -47,7 +47,7 @@ def reshape(g: MxnetBuilder, x: Value, shape: Value, *, allowzero: int) -> Value
         sizes = g.where(sizes, sizes, own)
     rest = g.broadcast_div(g.size_array(x, gives=INT), g.abs(g.prod(sizes, axis=[0])))
     sizes = g.select(g.scalar_op("lesser", sizes, 0), rest, sizes)
-    lengths = [d if isinstance(d, int) else count_up_to(g, g.cut(sizes, 0, i, i + 1)) for i, d in enumerate(target)]
+    lengths = [d if is_at_hand(d, g) else count_up_to(g, g.cut(sizes, 0, i, i + 1)) for i, d in enumerate(target)]
     return g.reshape_like(x, full(g, lengths, 0, g.type_of(x)))
 
 
