@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -19,6 +19,7 @@ from convert.options import Keywords, Options
 from convert.outline.onnx import external_files
 from convert.outline.records import Feature, size_on_disk
 from convert.outline.written import interface
+from convert.plugins import plugins_loaded
 from convert.side_files import REPORT, paths_in, side_file
 from convert.verification.checks import CheckKeywords, Checks
 from convert.verification.record import with_record
@@ -67,7 +68,7 @@ def convert_file(
     page = side_file(report, "report", REPORT)
     checks.prepare(is_verifying=verify, is_reporting=page is not None)
     progress.announce("converting")
-    exported = _convert(sources.open_file(source, params), source, to, options)
+    exported = _convert(lambda: sources.open_file(source, params), source, to, options)
     progress.announce("writing the target")
     files = _save(exported, target, to)
     summary, notes = tuple(exported.summary), exported.warnings
@@ -78,7 +79,7 @@ def convert_file(
     from convert.report.rows import as_converted
     from convert.verification.api import Written, verify_paths
 
-    written = Written(as_converted(exported.graph), summary, notes, files[1] if to == "mxnet" else None)
+    written = Written(as_converted(exported.graph), summary, notes, files[1] if to == "mxnet" else None, not verify)
     del exported  # its weights would double the memory that the two runs need
     verification = verify_paths(source, target, params, options, checks, page, written)
     if verify and not verification:
@@ -114,7 +115,7 @@ def convert_coreml(
     options["input_shapes"] = shapes_from_initial_types(initial_types, options.get("input_shapes"))
     if target_opset is not None and options.setdefault("opset", target_opset) != target_opset:
         raise ConversionError("target_opset and opset are the same option, and are given different values")
-    result = _convert(sources.open_coreml(model), model, "onnx", Options.of(options)).model
+    result = _convert(lambda: sources.open_coreml(model), model, "onnx", Options.of(options)).model
     if name:
         result.graph.name = str(name)
     if doc_string:
@@ -124,18 +125,20 @@ def convert_coreml(
 
 def convert_mxnet(symbol: Any, params: Any = None, **options: Unpack[Keywords]) -> onnx.ModelProto:
     """Convert an MXNet model to ONNX. `symbol` is a path or its JSON, and `params` a path or a dict of arrays."""
-    return _convert(sources.open_mxnet(symbol, params), symbol, "onnx", Options.of(options)).model
+    return _convert(lambda: sources.open_mxnet(symbol, params), symbol, "onnx", Options.of(options)).model
 
 
 def convert_onnx(model: onnx.ModelProto | PathLike, to: str = "mlmodel", **options: Unpack[Keywords]) -> Any:
     """Convert an ONNX model, a proto or a path, to "mlmodel", "mlpackage" or "mxnet". The result has `save(path)`."""
-    return _convert(sources.open_onnx(model), model, to, Options.of(options)).model
+    return _convert(lambda: sources.open_onnx(model), model, to, Options.of(options)).model
 
 
-def _convert(source: Source, given: Any, to: str, options: Options) -> Exported:
+def _convert(open_source: Callable[[], Source], given: Any, to: str, options: Options) -> Exported:
     """`given` is the source as the caller gave it."""
-    with sources.naming(given):
-        exported = pipeline.convert(source, to, options if to == "mxnet" else with_record(options))
+    with plugins_loaded(options.plugins):  # reading MXNet's attributes needs the translators
+        source, options = open_source(), replace(options, plugins=None)
+        with sources.naming(given):
+            exported = pipeline.convert(source, to, options if to == "mxnet" else with_record(options))
     for note in exported.warnings:
         warnings.warn(note, ConversionWarning, stacklevel=3)
     return exported

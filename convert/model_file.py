@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ import onnx
 from convert import sources
 from convert.adapt.loader import Loader
 from convert.formats.files import PathLike, read_proto
+from convert.formats.onnx_reader import read_model
 from convert.formats.recognise import check_file
 from convert.hub import Imported
 from convert.options import Options
@@ -93,6 +95,9 @@ class ModelFile:
         if self.format == "mxnet":
             return self.source.graph
         reading = self.try_reading()
+        if reading is None and self.format == "onnx":
+            with suppress(ConversionError):  # our reader takes only tensors as inputs, and a runtime takes more
+                return read_model(self.proto, self.path.parent).graph
         return reading.imported.source_graph if reading else Graph([], [], [])
 
     def with_options(self, options: Options) -> "ModelFile":

@@ -1,7 +1,7 @@
 """`inspect_model`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 from convert import pipeline, progress
@@ -59,12 +59,13 @@ def inspect_model(
     """
     drawing = side_file(dot, "DOT file", GRAPH)
     progress.announce("reading the model")
-    file = ModelFile(model, "model", Options.of(options), params)
-    outline = file.outline
-    with plugins_loaded(file.options.plugins):
-        nodes = list_nodes(file.read()) if graph or drawing else ()
+    settings = Options.of(options)
+    file = ModelFile(model, "model", replace(settings, plugins=None), params)
     own = ("mlmodel", "mlpackage") if file.format in ("mlmodel", "mlpackage") else (file.format,)
-    targets = tuple(_try_target(file, to) for to in pipeline.TARGETS if to not in own)
+    with plugins_loaded(settings.plugins):
+        outline = file.outline
+        nodes = list_nodes(file.graph(), file.try_reading()) if graph or drawing else ()
+        targets = tuple(_try_target(file, to) for to in pipeline.TARGETS if to not in own)
     if drawing:
         refused = {refusal.node for target in targets for refusal in target.refusals}
         with staged(drawing) as draft:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from convert.hub import Imported
 from convert.lineage import reads
 from convert.model_file import Reading
 from convert.outline.records import Feature
 from translators.dims import Dim, Symbol, Unknown
-from translators.graph import present
+from translators.graph import Graph, present
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,10 @@ class GraphNode:
 class _SizeNames:
     """An input's dynamic size keeps its name. Any other gets a number, so that equal ones can be seen to be equal."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, model: Imported | None) -> None:
         self._names: dict[int, str] = {}
         self._unnamed = 0
-        for value, port in zip(reading.imported.graph.inputs, reading.imported.inputs, strict=True):
+        for value, port in zip(model.graph.inputs, model.inputs, strict=True) if model else ():
             for dim, size in zip(value.known_shape or (), port.sizes or (), strict=False):
                 if isinstance(dim, Symbol) and isinstance(size, str) and size:
                     self._names[dim.unknowns[0][0]] = size
@@ -46,12 +47,13 @@ class _SizeNames:
         return names[0] if len(names) == 1 else f"max({','.join(names)})"  # sizes that broadcast
 
 
-def list_nodes(reading: Reading) -> tuple[GraphNode, ...]:
-    graph, sizes = reading.imported.source_graph, _SizeNames(reading)
+def list_nodes(graph: Graph[str], reading: Reading | None) -> tuple[GraphNode, ...]:
+    """Without a reading, as when an input's shape is missing, no type or shape is known."""
+    sizes, values = _SizeNames(reading.imported if reading else None), reading.tensors if reading else {}
     known = {*graph.inputs, *graph.constants, *(name for node in graph.nodes for name in node.outputs)}
 
     def tensor(name: str) -> Feature:
-        value = reading.tensors.get(name)
+        value = values.get(name)
         if value is None or value.guessed:
             return Feature(name, "unknown", None)
         shape = None if value.known_shape is None else sizes.of(value.known_shape)

@@ -74,8 +74,8 @@ def run_model(
         raise ConversionError("the inputs and the outputs cannot be saved in the same file")
     progress.announce("reading the model")
     file, notes = ModelFile(model, "model", options, params), list[str]()
-    labels = file.outline.labels if options.labels is None else read_labels(options.labels).tolist()
     with within_limits(), plugins_loaded(options.plugins), Runner(file, mxnet_python) as runner:
+        labels = file.outline.labels if options.labels is None else read_labels(options.labels).tolist()
         ports, names = runner.interface()
         wanted = _wanted(file, ports)
         progress.announce("running the model")

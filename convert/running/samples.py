@@ -16,7 +16,7 @@ from convert.running.sizes import Shapes, Space, candidates
 from registry import Array, ConversionError
 from translators.graph import is_integer
 
-_MOST_SIZES, _MOST_FAINT = 40, 20  # that are tried for one sample
+_MOST_SIZES, _MOST_FAINT = 40, 6  # that are tried for one sample
 _FAINTEST = 1e-3
 _USUAL_INTEGERS = {"bool": (0, 2), "uint8": (0, 256), "int8": (-128, 128)}
 _ENOUGH_NUMBERS, _MOST_SAMPLES = 1024, 32  # a model with few inputs is given more samples
@@ -39,11 +39,10 @@ class Wanted:
 class _Range:
     integers: tuple[int, int] | None = None  # or else whatever the input's use suggests
     floats: tuple[float, float] | None = None  # uniform, or else the standard normal
-    patch: int = 1  # the side of the squares of one value, in an input of rank 4
 
 
-# Tried in turn until the model responds. A detector sees nothing in noise, and a logarithm needs positive numbers.
-_RANGES = (_Range(), _Range(patch=4), _Range((0, 2), (0.1, 0.9)), _Range((1, 2), (1.1, 2)))
+# Tried in turn until the model responds. A logarithm, for one, needs positive numbers.
+_RANGES = (_Range(), _Range((0, 2), (0.1, 0.9)), _Range((1, 2), (1.1, 2)))
 
 
 def _count_nans(results: Arrays) -> int:
@@ -116,7 +115,7 @@ class Sampler:
         port, random, limits = wanted.port, self._random, self._limits.get(wanted.port.name, Limits())
         if wanted.image:
             pixels = random.integers(0, 256, wanted.image.decode(np.zeros(shape)).shape)
-            return wanted.image.encode(self._in_patches(pixels)).reshape(shape)
+            return wanted.image.encode(pixels).reshape(shape)
         if port.dtype.kind == "O":
             return np.asarray(random.choice(limits.compared_with or ["a", "b"], shape))
         if "mask" in port.name.lower() and shape and not limits.table_size:  # ones, and then padding
@@ -125,7 +124,7 @@ class Sampler:
             return np.asarray(self._integers(port, limits, shape))
         values = random.uniform(*self._range.floats, shape) if self._range.floats else random.standard_normal(shape)
         # As float32, so that a float64 source and its float32 target are given the same numbers.
-        return self._in_patches(np.asarray(values, np.float32))
+        return np.asarray(values, np.float32)
 
     def _integers(self, port: Port, limits: Limits, shape: tuple[int, ...]) -> Array:
         if self._range.integers:
@@ -134,8 +133,3 @@ class Sampler:
             return self._random.choice(limits.compared_with, shape)
         low, high = (0, limits.table_size) if limits.table_size else _USUAL_INTEGERS.get(port.dtype.name, (1, 8))
         return self._random.integers(low, high, shape)
-
-    def _in_patches(self, values: Array) -> Array:
-        for axis in (axis for axis, size in enumerate(values.shape) if values.ndim == 4 and axis and size > 4):
-            values = values.take(np.arange(values.shape[axis]) // self._range.patch, axis)
-        return values

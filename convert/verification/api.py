@@ -15,10 +15,12 @@ from convert.report.rows import Became
 from convert.running.runner import Runner
 from convert.side_files import REPORT, side_file
 from convert.sources import within_limits
+from convert.verification.bench import Bench
 from convert.verification.checks import CheckKeywords, Checks
 from convert.verification.pair import as_converted_to
 from convert.verification.results import Verification
-from convert.verification.verifier import Verifier
+from convert.verification.verifier import verify
+from registry import ConversionError
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Written:
     summary: Sequence[str] = ()
     warnings: Sequence[str] = ()
     params: Path | None = None
+    is_for_report: bool = False  # only a report was asked for, which is worth having without the numbers
 
 
 def verify_model(
@@ -65,12 +68,17 @@ def verify_paths(
         source = ModelFile(source_path, "source", options, params)
         target = ModelFile(target_path, "target", Options(), written.params)
         source = as_converted_to(source, target)
-        with (
-            Runner(source, checks.mxnet_python, rounds=False) as first,
-            Runner(target, checks.mxnet_python, must_load=True) as second,
-        ):
-            verifier = Verifier(first, second, checks, may_be_swapped=written.became is None)
-            verification = verifier.verify(with_trace=page is not None)
+        try:
+            with (
+                Runner(source, checks.mxnet_python, rounds=False) as first,
+                Runner(target, checks.mxnet_python, must_load=True) as second,
+            ):
+                bench = Bench(first, second, checks)
+                verification = verify(bench, with_trace=page is not None, may_be_swapped=written.became is None)
+        except ConversionError as error:
+            if not written.is_for_report:
+                raise
+            verification = Verification("unverified", "none", "none", "none", notes=(str(error),))
         if page:
             write_report(page, source, target, verification, written.became, written.summary, written.warnings)
     return verification

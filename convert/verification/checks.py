@@ -49,7 +49,8 @@ class Checks:
         as_given(self.rtol, self.atol, self.min_snr)
         if not self.samples or (self.expect is not None and len(self.samples) > 1):
             raise ConversionError("data (--data) must hold at least one sample, and only one with expect (--expect)")
-        require("onnxruntime", "onnxruntime")
+        if is_verifying:
+            require("onnxruntime", "onnxruntime")
 
     @property
     def samples(self) -> Sequence[Any]:

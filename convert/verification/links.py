@@ -48,9 +48,8 @@ class OutputLink:
         return self.change(tensor) if self.change else tensor
 
 
-def link_inputs(
-    source: ModelFile, ports: Sequence[Port], target: ModelFile, theirs: Sequence[Port], options: Options
-) -> list[InputLink]:
+def link_inputs(source: ModelFile, ports: Sequence[Port], target: ModelFile, theirs: Sequence[Port]) -> list[InputLink]:
+    options = source.options
     images, by_name = as_names(options.image, "image"), {port.name: port for port in theirs}
     for name in images:
         check_name(name, [port.name for port in ports], "input")
@@ -97,22 +96,21 @@ def target_feeds(links: Sequence[InputLink], ports: Sequence[Port], feeds: Mappi
     return found
 
 
-def labels_of(source: ModelFile, target: ModelFile, options: Options) -> Array:
-    if options.labels is not None:
-        return read_labels(options.labels)
+def labels_of(source: ModelFile, target: ModelFile) -> Array:
+    if source.options.labels is not None:
+        return read_labels(source.options.labels)
     return np.array(source.outline.labels or target.outline.labels)
 
 
-def link_outputs(
-    source: ModelFile, names: Sequence[str], target: ModelFile, theirs: Sequence[str], options: Options
-) -> list[OutputLink]:
+def link_outputs(source: ModelFile, names: Sequence[str], target: ModelFile, theirs: Sequence[str]) -> list[OutputLink]:
+    options = source.options
     links = [OutputLink(name, name) for name in names]
     for name in as_names(options.image_output, "image_output"):
         check_name(name, names, "output")
         links[names.index(name)] = OutputLink(name, name, change=partial(_pixels, options, name))
     is_classifier = options.labels is not None or (target.outline.labels and len(theirs) > len(names))
     if is_classifier and not source.outline.labels:
-        labels, reading = labels_of(source, target, options), source.try_reading()
+        labels, reading = labels_of(source, target), source.try_reading()
         position = find_scores(reading.imported, options, len(labels)) if reading else 0
         name, rows = names[position], partial(_rows, len(labels), options.softmax)
         links[position : position + 1] = [

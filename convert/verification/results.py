@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+Status = Literal["passed", "different", "unverified"]
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -50,7 +52,7 @@ class Verification:
     `trace` compares the tensors inside the two models, and is made on a difference and for a report.
     """
 
-    status: Literal["passed", "different", "unverified"]
+    status: Status
     source_engine: str
     target_engine: str
     tolerance: str

@@ -1,40 +1,13 @@
-"""The tensors inside two models, compared, and the first of the source's nodes that diverges."""
+"""The first of the source's nodes that diverges."""
 
 import math
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import replace
-
-import numpy as np
 
 from convert.lineage import reads
-from convert.verification.comparing import compare
 from convert.verification.results import Comparison, NodeComparison
-from convert.verification.tolerance import Tolerance
-from registry import Array
 from translators.graph import Node, present
 
-_MASKED = -1e4  # a softmax reads all numbers below this alike, so a float16 target stores smaller ones
 _NEAR_DB = 10  # an error this near the output's own is taken for its cause, though it be within tolerance
-
-
-def compare_inside(name: str, expected: Array, got: Array, tolerance: Tolerance) -> Comparison:
-    """A target may hold a tensor with merged axes, and an integer as a float."""
-    if expected.size == got.size:
-        got = got.reshape(expected.shape)
-        if expected.dtype.kind == got.dtype.kind == "f":
-            masked = (expected < 1e4 * _MASKED) & (got < _MASKED)
-            expected, got = np.where(masked, 0, expected), np.where(masked, 0, got)
-    return replace(compare(name, [(expected, got)], tolerance), top1_agreement=None)
-
-
-def along_graph(nodes: Sequence[Node[str]], tensors: Mapping[str, Comparison]) -> dict[Node[str], NodeComparison]:
-    """Each node that can be compared, by its worst result."""
-    found = {}
-    for node in nodes:
-        if results := [tensors[name] for name in present(node.outputs) if name in tensors]:
-            worst = max(results, key=lambda result: (not result.passed, result.max_rel_error or 0))
-            found[node] = NodeComparison(node.origin[1], node.origin[0], worst)
-    return found
 
 
 def first_divergence(

@@ -1,0 +1,82 @@
+"""The tensors inside two models, run and compared wherever their names survive."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from convert import progress
+from convert.lineage import nodes_behind, reads, written
+from convert.running.engine import Arrays
+from convert.running.samples import Sample
+from convert.verification.bench import Bench
+from convert.verification.comparing import compare, could_fail
+from convert.verification.divergence import first_divergence
+from convert.verification.names import match_tensors
+from convert.verification.results import Comparison, NodeComparison
+from convert.verification.tolerance import Tolerance
+from registry import Array
+from translators.graph import present
+
+_MASK, _HALF_MASK = -65504, -1e4  # a softmax reads all such numbers alike, so a float16 target stores smaller ones
+
+
+def tensor_names(bench: Bench) -> dict[str, str]:
+    """The target's for the source's. An output that was changed or renamed is another tensor than its namesake."""
+    changed = {link.target for link in bench.outputs if not link.is_plain or link.target != link.tensor}
+    names = match_tensors(written(bench.source.file.graph()), set(written(bench.target.file.graph())) - changed)
+    return names | {link.tensor: link.target for link in bench.outputs if link.target and link.is_plain}
+
+
+class Inside:
+    """`feeds` are the target's for the sample. `failed` are the outputs that differ, by the source's tensors."""
+
+    def __init__(self, bench: Bench, sample: Sample, feeds: Arrays, failed: Mapping[str, Comparison]) -> None:
+        progress.announce("comparing the tensors inside")
+        self._ends, self._failed = {link.tensor for link in bench.outputs}, list(failed)
+        graph, known, tolerance = bench.source.file.graph(), tensor_names(bench), bench.usual_tolerance
+        # A Core ML classifier's outputs are not tensors of its graph, and stand for the last that are.
+        beyond = self._ends.difference(written(graph))
+        self._nodes = nodes_behind(graph, [*self._ends, *(graph.outputs if beyond else ())], sample.feeds)
+        self._failed += [name for name in graph.outputs if name not in self._ends and not beyond.isdisjoint(failed)]
+        names = {name: known[name] for node in self._nodes for name in present(node.outputs) if name in known}
+        got = bench.target.look_inside(feeds, list(names.values()))
+        expected = bench.source.look_inside(sample.feeds, list(names)) | sample.results
+        self._tensors = {name: replace(output, name=name) for name, output in failed.items()}
+        self._is_telling = False
+        for name in (name for name, theirs in names.items() if name in expected and theirs in got):
+            found = _compare(name, expected[name], got[names[name]], tolerance)
+            self._tensors[name] = self._tensors.get(name, found) if found.passed else found
+            self._is_telling |= name in self._last_inputs and could_fail([expected[name]], tolerance)
+
+    @cached_property
+    def _last_inputs(self) -> set[str]:
+        return {name for node in self._nodes if not self._ends.isdisjoint(node.outputs) for name in reads(node)}
+
+    def along_graph(self) -> tuple[NodeComparison, ...]:
+        """Each node that can be compared, by its worst result."""
+        found = []
+        for node in self._nodes:
+            if results := [self._tensors[name] for name in present(node.outputs) if name in self._tensors]:
+                worst = max(results, key=lambda result: (not result.passed, result.max_rel_error or 0))
+                found.append(NodeComparison(node.origin[1], node.origin[0], worst))
+        return tuple(found)
+
+    def divergence(self) -> NodeComparison | None:
+        return first_divergence(self._nodes, self._tensors, self._failed) if self._failed else None
+
+    def agrees_before_the_end(self) -> bool:
+        """Whether what the last nodes read is the same in both models, and could have been seen not to be."""
+        compared = (self._tensors[name] for name in self._last_inputs if name in self._tensors)
+        return self._is_telling and all(result.passed for result in compared)
+
+
+def _compare(name: str, expected: Array, got: Array, tolerance: Tolerance) -> Comparison:
+    """A target may hold a tensor with merged axes."""
+    if expected.size == got.size:
+        got = got.reshape(expected.shape)
+        if expected.dtype.kind == got.dtype.kind == "f":
+            masked = (expected < _MASK) & (got < _HALF_MASK)
+            expected, got = np.where(masked, 0, expected), np.where(masked, 0, got)
+    return replace(compare(name, [(expected, got)], tolerance), top1_agreement=None)
