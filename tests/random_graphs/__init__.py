@@ -1,0 +1,1 @@
+"""Seeded random graphs, converted and compared with onnxruntime or MXNet. See docs/random-graphs.md."""
