@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from convert.importers.onnx import Importer
 from convert.passes.dead_code import remove_dead_code
 from convert.passes.rank import reduce_rank
+from convert.passes.sizes import merge_sizes
 from convert.passes.transposes import cancel_transposes
 from convert.walker import Call, Rule, Walker, translators_of
 from registry import Direction, decompose
@@ -33,7 +34,7 @@ class Lowering:
 
     def run(self, graph: Graph[Value], inputs: Sequence[Value]) -> list[Value]:
         """Emit `graph` into the target's open scope, and return its outputs."""
-        outputs = self._walker.walk(self._fit(cancel_transposes(self._g, graph)), *inputs)
+        outputs = self._walker.walk(self._fit(cancel_transposes(self._g, merge_sizes(graph))), *inputs)
         self._walker.raise_refusals()
         return outputs
 

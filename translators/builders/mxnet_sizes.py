@@ -55,7 +55,7 @@ def _witness(g: MxnetBuilder, size: Symbol | Entry) -> tuple[Entry, int]:
     if isinstance(size, Entry):
         return size, 0
     if size not in g.witnesses:
-        if not is_at_hand(size, g):
+        if not all(factor in g.witnesses for factor in _factors(size)):
             raise UnknownShape("it needs a size that no tensor has, and MXNet's operators take no shape as data")
         g.witnesses[size] = g.Reshape(full(g, [size.factor, *_factors(size)], 0), shape=[-1]), 0
     return g.witnesses[size]

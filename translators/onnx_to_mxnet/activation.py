@@ -12,20 +12,19 @@ def _register_plain(op: str, kind: str) -> None:
         return g.op(kind, x) if is_integer(x.dtype) else g.Activation(x, act_type=kind)
 
 
+def _register_softmax(op: str, name: str) -> None:
+    @onnx_to_mxnet(op)
+    def softmax(g: MxnetBuilder, x: Value, *, axis: int) -> Value:
+        """MKL-DNN's kernel for the last axis crashes on what its convolutions give. A temperature turns it off."""
+        may_crash = x.rank > 2 and x.axis(axis) == x.rank - 1
+        return g.op(name, x, axis=x.axis(axis), temperature=1.0 if may_crash else None)
+
+
 for _op in ("Relu", "Sigmoid", "Softsign", "Tanh"):
     _register_plain(_op, _op.lower())
 _register_plain("Softplus", "softrelu")
-
-
-@onnx_to_mxnet("Softmax")
-def softmax(g: MxnetBuilder, x: Value, *, axis: int) -> Value:
-    return g.softmax(x, axis=x.axis(axis))
-
-
-@onnx_to_mxnet("LogSoftmax")
-def log_softmax(g: MxnetBuilder, x: Value, *, axis: int) -> Value:
-    """MKL-DNN's kernel crashes on a tensor in the layout that its convolutions give. A temperature turns it off."""
-    return g.log_softmax(x, axis=x.axis(axis), temperature=1.0 if x.rank > 2 else None)
+_register_softmax("Softmax", "softmax")
+_register_softmax("LogSoftmax", "log_softmax")
 
 
 @onnx_to_mxnet("LeakyRelu")
