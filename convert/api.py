@@ -83,7 +83,7 @@ def convert_file(
     del exported  # its weights would double the memory that the two runs need
     verification = verify_paths(source, target, params, options, checks, page, written)
     if verify and not verification:
-        warnings.warn(f"{str(target)!r} is written, and is {VERDICTS[verification.status]}", ConversionWarning, 2)
+        warnings.warn(f"{str(target)!r} is written, but is {VERDICTS[verification.status]}", ConversionWarning, 2)
     return replace(done, verification=verification)
 
 

@@ -31,7 +31,7 @@ def outline(spec: Message, function: str | None = None) -> Outline:
     models = list(_models(spec))
     ops = [op for model in models for op in _program_ops(model)]
     return Outline(
-        f"Core ML {_KINDS.get(kind, kind)}",
+        f"Core ML ({_KINDS.get(kind, kind)})",
         *interface(spec, function),
         filled(metadata),
         total_weights([*_program_weights(ops), *(entry for model in models for entry in _other_weights(model))]),

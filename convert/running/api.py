@@ -17,11 +17,12 @@ from convert.model_file import ModelFile
 from convert.options import Keywords, Options, as_names
 from convert.plugins import plugins_loaded
 from convert.running.data import Data, save_arrays
+from convert.running.drawing import Wanted
 from convert.running.engine import RunFailed
 from convert.running.feeds import given_feeds
 from convert.running.images import Encoding, encoding_of
 from convert.running.runner import Runner
-from convert.running.samples import Sampler, Wanted
+from convert.running.samples import Sampler
 from convert.running.sizes import given_limits, space_of
 from convert.side_files import ARRAYS, side_file
 from convert.sources import within_limits

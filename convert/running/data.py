@@ -1,5 +1,6 @@
-"""The user's own inputs and expected outputs: arrays, .npy and .npz files, and images."""
+"""The user's own inputs and expected outputs: arrays, NumPy and JSON files, and images."""
 
+import json
 import os
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,7 @@ Data = PathLike | Array | Mapping[str, Any]  # a .npz file or a mapping holds al
 Item = Array | Path  # a path is an image, which is read once its size is known
 Named = TypeVar("Named")
 
+_KEY_TYPES = {"O": str, "i": int}
 _READ_BACK_MARK = b"model-convert read-back"
 
 
@@ -34,6 +36,17 @@ def _load(path: Path) -> Arrays | Array:
         raise ConversionError(f"{str(path)!r} is not a NumPy file of plain arrays, or is cut short") from error
 
 
+def _load_json(path: Path) -> dict[str, Item]:
+    """An object with a value for each input, which is how text and dictionaries are given."""
+    try:
+        entries = dict(json.loads(path.read_bytes()))
+        return {name: np.array(value, object if isinstance(value, dict) else None) for name, value in entries.items()}
+    except OSError as error:
+        raise ConversionError(f"{str(path)!r} cannot be read: {error.strerror}") from error
+    except (RecursionError, TypeError, ValueError) as error:
+        raise ConversionError(f"{str(path)!r} is not a JSON object with a value for each input: {error}") from error
+
+
 def read_items(data: Any) -> dict[str, Item]:
     """By name. One that comes alone has an empty name."""
     if isinstance(data, Mapping):
@@ -43,7 +56,9 @@ def read_items(data: Any) -> dict[str, Item]:
             return {"": np.asarray(data)}
         except ValueError as error:
             raise ConversionError(f"the data is not an array: {error}") from error
-    if (path := Path(data)).suffix.lower() not in (".npy", ".npz"):
+    if (path := Path(data)).suffix.lower() == ".json":
+        return _load_json(path)
+    if path.suffix.lower() not in (".npy", ".npz"):
         return {"": path}
     return dict(loaded) if isinstance(loaded := _load(path), dict) else {"": loaded}
 
@@ -76,6 +91,8 @@ def require_all(found: Mapping[str, Any], names: Sequence[str], items: Mapping[s
 
 def fit(array: Array, port: Port) -> Array:
     """In the port's type, with leading axes of size 1 added or dropped to reach its rank."""
+    if port.dtype.names:  # a dictionary
+        return array
     if port.sizes is not None:
         extra = array.ndim - len(port.sizes)
         if all(size == 1 for size in array.shape[: max(extra, 0)]):
@@ -86,7 +103,18 @@ def fit(array: Array, port: Port) -> Array:
 def checked(array: Array, port: Port) -> Array:
     """`fit`, for the user's own array."""
     label, is_text = f"the data for {port.name!r}", array.dtype.kind in "OSU"
-    if is_text != (port.dtype.kind == "O") or array.dtype.kind == "c" != port.dtype.kind:
+    is_dictionary = array.size == 1 and isinstance(array.item(), dict)
+    if port.dtype.names and is_dictionary:
+        try:
+            return np.array({_KEY_TYPES[port.dtype["key"].kind](k): float(x) for k, x in array.item().items()}, object)
+        except (TypeError, ValueError) as error:
+            raise ConversionError(f"{label} is not the kind of dictionary that the model takes: {error}") from error
+    if (
+        port.dtype.names
+        or is_dictionary
+        or is_text != (port.dtype.kind == "O")
+        or array.dtype.kind == "c" != port.dtype.kind
+    ):
         raise ConversionError(f"{label} has the type {array.dtype}, and the model takes {_type_name(port)}")
     with np.errstate(invalid="ignore", over="ignore"):
         fitted = fit(array, port)
@@ -100,7 +128,7 @@ def checked(array: Array, port: Port) -> Array:
 
 
 def _type_name(port: Port) -> str:
-    return "text or a dictionary" if port.dtype.kind == "O" else port.dtype.name
+    return "a dictionary" if port.dtype.names else "text" if port.dtype.kind == "O" else port.dtype.name
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Array], is_read_back: bool) -> None:
@@ -108,6 +136,8 @@ def save_arrays(path: Path, arrays: Mapping[str, Array], is_read_back: bool) -> 
     with staged(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.comment = _READ_BACK_MARK if is_read_back else b""
         for name, array in arrays.items():
+            if array.size == 1 and isinstance(array.item(), dict):
+                raise ConversionError(f"{name!r} is a dictionary, which a .npz file cannot hold")
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 np.save(file, array.astype(str) if array.dtype == object else array, allow_pickle=False)
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from convert.running.data import Item, arrange, checked, read_items, require_all
+from convert.running.drawing import Wanted
 from convert.running.engine import Arrays
 from convert.running.images import guess_encoding, read_image
-from convert.running.samples import Wanted
 from registry import Array, ConversionError
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from convert.interface import Port
 from convert.model_file import ModelFile
@@ -32,10 +32,11 @@ class Session:
         except Exception as error:  # its errors have no common base
             kind = CannotRun if type(error).__name__ == "NotImplemented" else Rejected
             raise kind(f"onnxruntime does not load it: {one_line(error)}") from error
+        self._inputs = {x.name for x in (*self._session.get_inputs(), *self._session.get_overridable_initializers())}
 
     def run(self, feeds: Mapping[str, Any]) -> list[Any]:
         try:
-            return self._session.run(None, {x.name: feeds[x.name] for x in self._session.get_inputs()})
+            return self._session.run(None, {name: value for name, value in feeds.items() if name in self._inputs})
         except Exception as error:
             raise RunFailed(one_line(error)) from error
 
@@ -49,7 +50,14 @@ class OnnxEngine:
 
     def interface(self) -> tuple[list[Port], list[str]]:
         outline = self._file.outline
-        return list(map(port_of, outline.inputs)), [feature.name for feature in outline.outputs]
+        return [*map(port_of, outline.inputs), *self._optional_inputs()], [feature.name for feature in outline.outputs]
+
+    def _optional_inputs(self) -> list[Port]:
+        """As we write them: with an initializer. Other exporters list weights in the same way."""
+        model = self._file.proto
+        names = {x.name for x in model.graph.input} if model.producer_name == "model-convert" else ()
+        defaults = {x.name: numpy_helper.to_array(x) for x in model.graph.initializer if x.name in names}
+        return [Port(name, x.dtype, x.shape, default=x.item()) for name, x in defaults.items() if x.size == 1]
 
     def run(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> Arrays:
         graph = self._file.proto.graph

@@ -45,11 +45,13 @@ class Runner:
         return self.engine is self._read_back
 
     def interface(self) -> tuple[list[Port], list[str]]:
-        """Only our reader knows the types and shapes at which a model is cut."""
+        """Only our reader knows the types and shapes at which a model is cut, and a dictionary's keys."""
         is_cut = self.file.options.is_given("inputs") or self.file.options.is_given("outputs")
         if is_cut:
             self.file.read()  # a bad cut is an error
-        return (self._read_back if is_cut else self.engine).interface()
+        ports, outputs = (self._read_back if is_cut else self.engine).interface()
+        dictionaries = {port.name: port for port in self._read_back.interface()[0] if port.dtype.names}
+        return [dictionaries.get(port.name, port) for port in ports], outputs
 
     def rounds_pixels(self, output: str) -> bool:
         is_image = any(y.name == output and y.type.endswith("image") for y in self.file.outline.outputs)

@@ -2,23 +2,20 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from convert.interface import Port
 from convert.model_file import ModelFile
+from convert.running.drawing import Range, Wanted, draw
 from convert.running.engine import Arrays, CannotRun, Rejected, RunFailed
-from convert.running.images import Encoding
-from convert.running.index_limits import Limits, find_limits
-from convert.running.sizes import Shapes, Space, candidates
-from registry import Array, ConversionError
-from translators.graph import is_integer
+from convert.running.sizes import Shapes, candidates
+from convert.running.uses import Uses, find_uses
+from registry import ConversionError
 
 _MOST_SIZES, _MOST_FAINT = 40, 6  # that are tried for one sample
 _FAINTEST = 1e-3
-_USUAL_INTEGERS = {"bool": (0, 2), "uint8": (0, 256), "int8": (-128, 128)}
 _ENOUGH_NUMBERS, _MOST_SAMPLES = 1024, 32  # a model with few inputs is given more samples
 
 
@@ -28,21 +25,8 @@ class Sample:
     results: Arrays
 
 
-@dataclass(frozen=True)
-class Wanted:
-    port: Port
-    space: Space
-    image: Encoding | None = None
-
-
-@dataclass(frozen=True)
-class _Range:
-    integers: tuple[int, int] | None = None  # or else whatever the input's use suggests
-    floats: tuple[float, float] | None = None  # uniform, or else the standard normal
-
-
 # Tried in turn until the model responds. A logarithm, for one, needs positive numbers.
-_RANGES = (_Range(), _Range((0, 2), (0.1, 0.9)), _Range((1, 2), (1.1, 2)))
+_RANGES = (Range(), Range((0, 2), (0.1, 0.9)), Range((1, 2), (1.1, 2)))
 
 
 def _count_nans(results: Arrays) -> int:
@@ -63,14 +47,15 @@ class Sampler:
     ) -> None:
         if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
             raise ConversionError(f"the seed must be a whole number from 0 up, not {seed!r}")
-        self._inputs, self._run, self._random = inputs, run, np.random.default_rng(seed or 0)
+        self._inputs = {wanted.port.name: wanted for wanted in inputs}
+        self._run, self._random = run, np.random.default_rng(seed or 0)
         self._spaces = {wanted.port.name: wanted.space for wanted in inputs}
         reading = file.try_reading()
-        self._limits: Mapping[str, Limits] = find_limits(reading, list(self._spaces)) if reading else {}
+        self._uses = find_uses(reading) if reading else {}
         self._range = _RANGES[0]
 
     def first(self) -> Sample:
-        failure, faint = None, list[tuple[Sample, _Range]]()
+        failure, faint = None, list[tuple[Sample, Range]]()
         for shapes in itertools.islice(candidates(self._spaces, False), _MOST_SIZES):
             for self._range in _RANGES:
                 try:
@@ -108,28 +93,8 @@ class Sampler:
                 continue
 
     def _sample(self, shapes: Shapes) -> Sample:
-        feeds = {x.port.name: self._draw(x, shapes[x.port.name]).astype(x.port.dtype) for x in self._inputs}
+        feeds = {
+            name: draw(self._random, wanted, self._uses.get(name, Uses()), self._range, shapes[name])
+            for name, wanted in self._inputs.items()
+        }
         return Sample(feeds, self._run(feeds))
-
-    def _draw(self, wanted: Wanted, shape: tuple[int, ...]) -> Array:
-        port, random, limits = wanted.port, self._random, self._limits.get(wanted.port.name, Limits())
-        if wanted.image:
-            pixels = random.integers(0, 256, wanted.image.decode(np.zeros(shape)).shape)
-            return wanted.image.encode(pixels).reshape(shape)
-        if port.dtype.kind == "O":
-            return np.asarray(random.choice(limits.compared_with or ["a", "b"], shape))
-        if "mask" in port.name.lower() and shape and not limits.table_size:  # ones, and then padding
-            return np.broadcast_to(np.arange(shape[-1]) <= random.integers(shape[-1] // 2, shape[-1]), shape)
-        if port.dtype == bool or is_integer(port.dtype) or limits.table_size:
-            return np.asarray(self._integers(port, limits, shape))
-        values = random.uniform(*self._range.floats, shape) if self._range.floats else random.standard_normal(shape)
-        # As float32, so that a float64 source and its float32 target are given the same numbers.
-        return np.asarray(values, np.float32)
-
-    def _integers(self, port: Port, limits: Limits, shape: tuple[int, ...]) -> Array:
-        if self._range.integers:
-            return self._random.integers(*self._range.integers, shape) % (limits.table_size or 2)
-        if limits.compared_with and math.prod(shape) == 1 and not limits.table_size:  # a switch, such as a sample rate
-            return self._random.choice(limits.compared_with, shape)
-        low, high = (0, limits.table_size) if limits.table_size else _USUAL_INTEGERS.get(port.dtype.name, (1, 8))
-        return self._random.integers(low, high, shape)

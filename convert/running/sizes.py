@@ -56,6 +56,8 @@ def given_limits(options: Options, port: Port) -> list[Feature]:
 
 def space_of(port: Port, declared: Sequence[Feature]) -> Space:
     """The port's shapes that all of `declared` allow. Shapes of different ranks are lined up from the right."""
+    if port.dtype.names:
+        return Space(())
     shapes = [shape for shape in (port.sizes, *(feature.shape for feature in declared)) if shape is not None]
     if not shapes:
         return Space((), is_known=port.dtype.kind == "O")

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from convert import progress
 from convert.lineage import nodes_behind, reads, written
+from convert.outline.records import FEWEST_WEIGHTS
 from convert.running.engine import Arrays
 from convert.running.samples import Sample
 from convert.verification.bench import Bench
@@ -44,15 +44,12 @@ class Inside:
         got = bench.target.look_inside(feeds, list(names.values()))
         expected = bench.source.look_inside(sample.feeds, list(names)) | sample.results
         self._tensors = {name: replace(output, name=name) for name, output in failed.items()}
-        self._is_telling = False
+        self._telling = set[str]()
+        self._weights = {name for name, x in graph.constants.items() if x.size >= FEWEST_WEIGHTS}
         for name in (name for name, theirs in names.items() if name in expected and theirs in got):
             found = _compare(name, expected[name], got[names[name]], tolerance)
             self._tensors[name] = self._tensors.get(name, found) if found.passed else found
-            self._is_telling |= name in self._last_inputs and could_fail([expected[name]], tolerance)
-
-    @cached_property
-    def _last_inputs(self) -> set[str]:
-        return {name for node in self._nodes if not self._ends.isdisjoint(node.outputs) for name in reads(node)}
+            self._telling.update([name] if not failed and could_fail([expected[name]], tolerance) else ())
 
     def along_graph(self) -> tuple[NodeComparison, ...]:
         """Each node that can be compared, by its worst result."""
@@ -67,9 +64,15 @@ class Inside:
         return first_divergence(self._nodes, self._tensors, self._failed) if self._failed else None
 
     def agrees_before_the_end(self) -> bool:
-        """Whether what the last nodes read is the same in both models, and could have been seen not to be."""
-        compared = (self._tensors[name] for name in self._last_inputs if name in self._tensors)
-        return self._is_telling and all(result.passed for result in compared)
+        """Whether the two agree on the last tensors that could show a difference, with no weights after those."""
+        silent, last = set(self._ends), set[str]()
+        for node in reversed(self._nodes):
+            if not silent.isdisjoint(node.outputs):
+                if node.subgraphs or not self._weights.isdisjoint(reads(node)):
+                    return False
+                last.update(self._telling.intersection(reads(node)))
+                silent.update(name for name in reads(node) if name not in self._telling)
+        return bool(last) and all(self._tensors[name].passed for name in last)
 
 
 def _compare(name: str, expected: Array, got: Array, tolerance: Tolerance) -> Comparison:

@@ -18,9 +18,9 @@ from convert.model_file import ModelFile
 from convert.options import Options, as_names, as_texts
 from convert.outline.records import Feature
 from convert.running.data import fit
+from convert.running.drawing import Wanted
 from convert.running.engine import Arrays
 from convert.running.images import Encoding, encoding_of
-from convert.running.samples import Wanted
 from convert.running.sizes import given_limits, limits_of, space_of
 from convert.verification.names import pair_up
 from registry import Array, ConversionError

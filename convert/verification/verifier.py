@@ -53,7 +53,7 @@ def verify(bench: Bench, with_trace: bool, may_be_swapped: bool) -> Verification
 
     doubts = [] if failed else evidence.doubts(bench.source, bench.target, bench.checks.expect, may_be_swapped)
     if is_silent and judge.links and inside and inside.agrees_before_the_end() and not bench.source.is_read_back:
-        bench.notes.append(f"{_SILENT}, so what the last nodes read was compared too; real --data would test them")
+        bench.notes.append(f"{_SILENT}, so the last tensors that are not were compared too; real --data shows more")
     elif is_silent:
         doubts.append(f"{_SILENT}, so a wrong target could agree; give inputs that the model responds to with --data")
     return replace(

@@ -10,7 +10,7 @@ MEASURES = ("max error", "relative", "SNR", "top-1")
 VERDICTS = {
     "passed": "passed: the target gives the source's numbers",
     "different": "different: the target does not give the source's numbers",
-    "unverified": "unverified: nothing was proved",
+    "unverified": "unverified: the target may or may not give the source's numbers",
 }
 _ENGINES = {"read-back": "read-back (our own reader, then onnxruntime)"}
 _MOST_NAMES = 4
