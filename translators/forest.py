@@ -76,7 +76,10 @@ class Forest:
         roots = [key for key in nodes if key not in children]
         if sorted(tree for tree, _ in roots) != sorted({tree for tree, _ in nodes}):
             raise Invalid("one of its trees has no root, or more than one")
-        return Forest.of(nodes, roots, base)
+        forest = Forest.of(nodes, roots, base)
+        if sum(map(len, forest.trees)) < len(nodes):
+            raise Invalid("some of its nodes form a cycle, apart from any root")
+        return forest
 
     @staticmethod
     def of_onnx(node: Node[Any] | None, prefix: str, width: int) -> "Forest":

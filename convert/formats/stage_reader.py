@@ -74,7 +74,7 @@ class _Reader:
     def _stage(self, spec: Message, kind: str, name: str, around: Mapping[str, str]) -> dict[str, str]:
         description, node = spec.description, Node[str](kind, [], [], {}, (kind, name))
         inputs, outputs = ({f.name: f for f in features} for features in (description.input, description.output))
-        reads, writes = list(inputs), list(outputs)
+        reads, writes, optional = list(inputs), list(outputs), []
         if spec.WhichOneof("Type") is None:
             node.problem = Invalid("its kind is missing, or is newer than the installed coremltools")
         elif not kind.startswith(("neuralNetwork", "mlProgram")):
@@ -86,12 +86,12 @@ class _Reader:
         elif kind == "nonMaximumSuppression":
             # The thresholds are optional, so the stage cannot declare them: it reads them from the pipeline.
             reads = [getattr(spec.nonMaximumSuppression, field) for field in INPUT_FIELDS]
-            reads[2:] = [threshold if threshold in around else "" for threshold in reads[2:]]
+            optional = reads[2:]
             writes = [getattr(spec.nonMaximumSuppression, field) for field in OUTPUT_FIELDS]
             node.attributes["box_counts"] = _box_counts(description.output)
         elif kind == "identity" and set(writes) <= set(reads):
             reads = writes
-        if missing := [feature for feature in reads if feature and feature not in around]:
+        if missing := [feature for feature in reads if feature not in around and feature not in optional]:
             raise ConversionError(f"stage {name!r} reads {missing[0]!r}, which nothing before it produces")
         writes += [feature for feature in outputs if feature not in writes]
         written = {feature: self.keys.fresh(feature) for feature in outputs}

@@ -54,7 +54,7 @@ def tree_labels(ensemble: Message, strings: Message, integers: Message) -> Array
     """A forest without labels numbers its classes."""
     if any(labels is not None and labels.vector for labels in (strings, integers)):
         return either_vector(strings, integers)
-    return np.arange(max(ensemble.numPredictionDimensions, 2), dtype=np.int64)
+    return np.arange(max(ensemble.numPredictionDimensions if ensemble else 0, 2), dtype=np.int64)
 
 
 def _transformed(g: OnnxBuilder, scores: Value, kind: str) -> Value:
