@@ -72,3 +72,16 @@ def test_moving_a_weight_copies_nothing(op, parameters):
 )
 def test_a_node_that_inflates_is_left_to_run(op, inputs):
     assert folded(op, *inputs) is None
+
+
+def test_doubling_a_constant_again_and_again_stops():
+    g = OnnxBuilder()
+
+    def doubled():
+        x = g.value(W(100))
+        for _ in range(40):
+            x = g.Concat(x, g.Neg(x), axis=0)
+        return [x]
+
+    sizes = [x.const.size for node in g.subgraph(doubled).nodes for x in node.inputs if x.const is not None]
+    assert 2**20 < sum(sizes) < 2**25

@@ -60,7 +60,7 @@ def fold(
     opset: int,
     inputs: Sequence[Value | None],
     outputs: Sequence[Value],
-    allowance: Allowance | None = None,
+    allowance: Allowance,
 ) -> list[Array] | None:
     """The outputs' values, unless they depend on the model's inputs or would inflate the model."""
     op = proto.op_type
@@ -69,7 +69,6 @@ def fold(
         return [np.zeros(value.static_shape, value.dtype) for value in outputs]
     if op not in _FOLDABLE or any(value.const is None for value in present(inputs)):
         return None
-    allowance = allowance or Allowance()
     count = sum(map(math.prod, shapes))
     if count > _ALWAYS_SMALL and op not in _ALWAYS_FOLDED:
         sources = [value.const for value in set(present(inputs)) if value.const is not None]
