@@ -36,7 +36,7 @@ def outline(spec: Message, function: str | None = None) -> Outline:
         filled(metadata),
         total_weights([*_program_weights(ops), *(entry for model in models for entry in _other_weights(model))]),
         count_operators(name for model in models for name in _operators(model)),
-        _IOS_BY_VERSION.get(spec.specificationVersion),
+        _IOS_BY_VERSION.get(max(model.specificationVersion for model in models)),
         next(filter(None, map(_labels, reversed(models))), ()),
         bool(float16_results(spec)),
     )
@@ -138,7 +138,8 @@ def _operators(spec: Message) -> Iterator[str]:
 def _labels(spec: Message) -> tuple[str | int, ...]:
     body = _body(spec)
     if hasattr(body, "stringClassLabels"):
-        return tuple(body.stringClassLabels.vector or getattr(body, "int64ClassLabels", body.stringClassLabels).vector)
+        labels = body.stringClassLabels.vector or getattr(body, "int64ClassLabels", body.stringClassLabels).vector
+        return tuple(dict.fromkeys(labels) if spec.HasField("kNearestNeighborsClassifier") else labels)  # one a point
     ops = list(_program_ops(spec))
     constants = {op.outputs[0].name: op.attributes.get("val") for op in ops if op.type == "const" and op.outputs}
     for op in ops:

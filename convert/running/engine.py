@@ -1,6 +1,7 @@
 """What every engine does, and how it can fail."""
 
 import importlib
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -65,4 +66,4 @@ def as_array(value: Any, labels: Sequence[str | int]) -> Array:
 
 
 def one_line(error: Exception) -> str:
-    return " ".join(str(error).split())
+    return " ".join(re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error)).split())

@@ -8,26 +8,30 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from onnx import helper
 
 from convert.adapt.cuts import load_part
-from convert.exporters.onnx import export
-from convert.formats.onnx_writer import save_model
+from convert.formats.onnx_writer import save_model, write_model
 from convert.hub import Imported, Request, Source
-from convert.interface import InputShapes, Port
+from convert.interface import Metadata, Port
 from convert.lineage import nodes_behind, written
 from convert.model_file import ModelFile
-from convert.options import Options, as_names
+from convert.options import as_names
 from convert.outline.coreml import float16_results
 from convert.outline.records import FEWEST_WEIGHTS
 from convert.passes.dead_code import remove_dead_code
+from convert.passes.opset import DEFAULT_OPSET
 from convert.refusals import raise_problems
 from convert.running.engine import Arrays, CannotRun, Rejected, RunFailed, as_array, port_of
 from convert.running.onnx_engine import Session, unwrapped
 from registry import Array, ConversionError, Invalid, RefusedError
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import FLOAT, Graph, Value
+from translators.onnx_schema import CURRENT_OPSET
 
 Measure = Callable[[OnnxBuilder, Value], Value]
+
+_RUNNABLE_OPSET = 23  # onnxruntime lacks kernels for later ones, and an older model uses nothing that they add
 
 
 def _rounded(g: OnnxBuilder, x: Value) -> Value:
@@ -67,8 +71,8 @@ class _Rounding:
         return self.source.load(g, request)
 
 
-def _tap(g: OnnxBuilder, whole: Imported, wanted: Sequence[str], measure: Measure) -> tuple[Imported, list[str]]:
-    """The model with those of `wanted` as its outputs that it can compute, and their names."""
+def _tap(g: OnnxBuilder, whole: Imported, wanted: Sequence[str], measure: Measure) -> tuple[Graph[Value], list[str]]:
+    """The graph with those of `wanted` as its outputs that it can compute, and their names."""
     results = dict(zip(whole.output_names, whole.graph.outputs, strict=True))
     live = {*whole.graph.inputs, *(y for node in whole.graph.nodes for y in node.outputs)}
     tensors = {name: y for name, y in g.tensors.items() if y in live or y.const is not None} | results
@@ -77,8 +81,7 @@ def _tap(g: OnnxBuilder, whole: Imported, wanted: Sequence[str], measure: Measur
     found = [name for name, y in values.items() if not y.guessed]
     ending = g.subgraph(lambda: [measure(g, values[name]) for name in found])
     graph = remove_dead_code(Graph(whole.graph.inputs, [*whole.graph.nodes, *ending.nodes], ending.outputs))
-    names = [f"tap {number}" for number in range(len(found))]
-    return replace(whole, graph=graph, output_names=names, classifier=None), found
+    return graph, found
 
 
 def _raise_failures(graph: Graph[Value], outputs: Sequence[Value]) -> None:
@@ -144,26 +147,26 @@ class ReadBack:
         self, feeds: Mapping[str, Array], wanted: Sequence[str], measure: Measure
     ) -> tuple[list[str], Session | None]:
         """Pinned to the sizes at hand, so that no layer lacks a size that it needs."""
-        options, found = self._file.options, list[str]()
+        options = self._file.options
         pinned = [x.name for x in self.interface()[0] if x.sizes is None or x.declared or str in map(type, x.sizes)]
         pinned += list(options.input_shapes or ())
         shapes = {name: x.shape for name, x in feeds.items() if name in pinned and x.size and x.ndim}
         dtypes = {name: np.dtype(kind) for name, kind in (options.input_dtypes or {}).items()}
         cuts = as_names(options.inputs, "inputs"), as_names(options.outputs, "outputs")
 
-        def load(g: OnnxBuilder, input_shapes: InputShapes | None = None) -> Imported:
-            request = Request(input_shapes or shapes, dtypes, options.function)
-            model, found[:] = _tap(g, load_part(g, self._source(), request, *cuts), wanted, measure)
-            return model
-
+        g = OnnxBuilder(CURRENT_OPSET if self._file.format == "onnx" else DEFAULT_OPSET)
         try:
-            model = export(load, Options()).model
-        except (CannotRun, RunFailed):
-            raise
+            whole = load_part(g, self._source(), Request(shapes, dtypes, options.function), *cuts)
         except ConversionError as error:
             raise CannotRun(str(error)) from error
+        graph, found = _tap(g, whole, wanted, measure)
         if not found:
             return [], None
+        model = write_model(graph, g.opset, whole.inputs, [f"tap {name}" for name in found], Metadata())
+        if self._file.format == "onnx":
+            own = (entry.version for entry in self._file.proto.opset_import if entry.domain in ("", "ai.onnx"))
+            model.opset_import[0].version = min(max(*own, 0, _RUNNABLE_OPSET), g.opset)
+            model.ir_version = helper.find_min_ir_version_for(model.opset_import)
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             save_model(model, path := Path(folder, "read-back.onnx"))
             del model

@@ -9,7 +9,7 @@ from convert.options import Options
 from convert.running.data import came_from_read_back
 from convert.running.runner import Runner
 from registry import ConversionError
-from translators.graph import Graph, Value
+from translators.graph import Graph, Node, Value, padded
 from translators.onnx_schema import RANDOM
 
 _SAVED = "give the source's real outputs with --expect FILE.npz and their inputs with --data"
@@ -51,14 +51,19 @@ def _is_reading_of(source: ModelFile, target: ModelFile) -> bool:
     return bool(again.graph == source.proto.graph)
 
 
+def _draws(node: Node[Value]) -> bool:
+    if node.op != "Dropout":
+        return node.op in RANDOM
+    is_training = padded(node.inputs, 3)[2]
+    return is_training is not None and (is_training.const is None or bool(is_training.const.any()))
+
+
 def random_outputs(file: ModelFile) -> set[str]:
     """No two runtimes draw the same numbers."""
     if (reading := file.try_reading()) is None:
         return set()
     graph, tainted = reading.imported.graph, set[Value | None]()
     for node in graph.nodes:
-        if any(inner.op in RANDOM for inner in Graph([], [node], []).all_nodes()) or not tainted.isdisjoint(
-            reads(node)
-        ):
+        if any(_draws(inner) for inner in Graph([], [node], []).all_nodes()) or not tainted.isdisjoint(reads(node)):
             tainted.update(node.outputs)
     return {name for name, y in zip(reading.imported.output_names, graph.outputs, strict=True) if y in tainted}
