@@ -43,8 +43,10 @@ class Stage:
 def read_stages(spec: Message) -> tuple[Graph[str], list[Stage]]:
     """Stages may write one name again and again. Each writing after the first is keyed with a number after it."""
     names = [feature.name for feature in spec.description.input]
-    if not spec.description.output or len(set(names)) < len(names):
-        raise ConversionError("the model declares no outputs, or two inputs of one name")
+    if not spec.description.output:
+        raise ConversionError("the model declares no outputs")
+    if "" in (*names, *(feature.name for feature in spec.description.output)) or len(set(names)) < len(names):
+        raise ConversionError("an input or output of the model has no name, or two inputs have the same one")
     reader = _Reader()
     written = reader.read(spec, "", {name: reader.keys.fresh(name) for name in names})
     outputs = [written[feature.name] for feature in spec.description.output]

@@ -61,6 +61,12 @@ def as_rows(g: OnnxBuilder, x: Value, feature: Message) -> Value:
     return x if x.known_shape is not None and x.shape[1:] == (width,) else g.Reshape(x, [-1, width])
 
 
+def as_matrix(g: OnnxBuilder, x: Value, feature: Message) -> Value:
+    """As a detector takes it. The network before it may give the same numbers in another shape than it declares."""
+    sizes = None if feature is None else declared_port(feature).sizes
+    return g.Reshape(x, sizes) if sizes and is_static(sizes) else x
+
+
 def as_port(g: OnnxBuilder, x: Value, port: Port) -> Value:
     """As a network takes it."""
     x = g.cast(x, port.dtype)

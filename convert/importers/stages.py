@@ -146,10 +146,10 @@ class _Stages:
                 remedy = "compute its result outside the model, and start the model after it (--inputs)"
                 raise Unsupported(_REASONS[node.op], remedy)
             return None
-        if node.op not in (_SUPPRESSION, "identity"):
-            pairs = zip(call.inputs, stage.inputs, strict=True)
-            call.inputs = [x and stage_ports.as_rows(g, x, feature) for x, feature in pairs]
-            if node.op.endswith("Vectorizer"):
-                call.attributes["keys"] = [self._keys.get(key) for key in node.inputs]
+        if node.op != "identity":
+            arrange = stage_ports.as_matrix if node.op == _SUPPRESSION else stage_ports.as_rows
+            call.inputs = [x and arrange(g, x, feature) for x, feature in zip(call.inputs, stage.inputs, strict=True)]
+        if node.op.endswith("Vectorizer"):
+            call.attributes["keys"] = [self._keys.get(key) for key in node.inputs]
         results = translators_of(classic_to_onnx, g)(call) or ()
         return [stage_ports.as_declared(g, y, feature) for y, feature in zip(results, stage.outputs, strict=False)]

@@ -203,3 +203,16 @@ def test_suppression(spec, thresholds, kept, rows):
     got = run(converted, {"scores": CONFIDENCE, "boxes": BOXES, **thresholds})
     for y, x in zip(got, (CONFIDENCE, BOXES), strict=True):
         np.testing.assert_array_equal(y, np.pad(x[kept], [(0, rows - len(kept)), (0, 0)]))
+
+
+def test_suppression_reads_a_networks_outputs_in_their_declared_shapes():
+    spec = detector()
+    stage = spec.pipeline.models[0]
+    layers = [layer("reshapeStatic", "raw", "scores", targetShape=[1, 10])]
+    fields = {"layers": layers, "arrayInputShapeMapping": "EXACT_ARRAY_MAPPING"}
+    network = model("neuralNetwork", {"raw": array(5, 2)}, {"scores": array(5, 2)}, **fields)
+    spec = chain(
+        {"raw": array(5, 2), "boxes": array(5, 4)}, {f.name: f.type for f in stage.description.output}, network, stage
+    )
+    confidence, _ = run(convert_coreml(spec), {"raw": CONFIDENCE, "boxes": BOXES})
+    np.testing.assert_array_equal(confidence, CONFIDENCE[[1, 2, 3]])
