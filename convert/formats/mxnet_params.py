@@ -4,6 +4,7 @@ import io
 import math
 import mmap
 import struct
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -180,7 +181,10 @@ def _contents(archive: zipfile.ZipFile, member: zipfile.ZipInfo, data: memoryvie
 def _read_npy(data: memoryview) -> Array:
     header, npy = io.BytesIO(data[:16384]), np.lib.format
     read_header = npy.read_array_header_1_0 if npy.read_magic(header) == (1, 0) else npy.read_array_header_2_0
-    shape, is_fortran, dtype = read_header(header)
+    try:
+        shape, is_fortran, dtype = read_header(header)
+    except (SyntaxError, TypeError, tokenize.TokenError) as error:
+        raise ValueError("an array's header is damaged") from error
     if dtype.hasobject:
         raise ValueError("an array holds Python objects")
     array = _Cursor(data, header.tell()).array(dtype, shape[::-1] if is_fortran else shape)

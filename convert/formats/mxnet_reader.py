@@ -16,7 +16,11 @@ from translators.mxnet_to_onnx.training import HEADS
 Entry = tuple[int, int]  # the numbers of a node and of one of its outputs
 
 _ANNOTATION = re.compile(r"__.*__|(.*_)?(ctx_group|lr_mult|wd_mult|force_mirroring|mirror_stage)", re.DOTALL)
-_SUBGRAPHS = {"_foreach": ("body",), "_while_loop": ("test", "body"), "_cond": ("test", "then_body", "else_body")}
+_SUBGRAPHS = {
+    **dict.fromkeys(("_foreach", "_sg_mkldnn_conv", "_sg_mkldnn_fully_connected"), ("body",)),
+    "_while_loop": ("test", "body"),
+    "_cond": ("test", "then_body", "else_body"),
+}
 _MOST_OUTPUTS = 1 << 16
 _OUTPUT_NAMES = {
     **dict.fromkeys(("BatchNorm", "_contrib_BatchNormWithReLU"), ("output", "mean", "var")),
@@ -32,7 +36,7 @@ _OUTPUT_NAMES = {
 _NUMBERED = {
     *("SliceChannel", "_split_v2", "_npi_hsplit", "_npi_dsplit", "topk", "sort", "moments", "amp_multicast"),
     *("_contrib_box_nms", "_contrib_box_encode", "_contrib_quantize", "_contrib_quantize_v2", "_linalg_det"),
-    *("_linalg_slogdet", "_npi_norm", "_npi_average", *_SUBGRAPHS),
+    *("_linalg_slogdet", "_npi_norm", "_npi_average", "_histogram", "_foreach", "_while_loop", "_cond"),
 }
 
 
@@ -132,7 +136,10 @@ def _output_name(record: _Record, position: int) -> str:
     op = canonical(record.op)
     if position < len(names := _OUTPUT_NAMES.get(op, ())):
         return f"{record.name}_{names[position]}"
-    is_single = op == "topk" and record.attributes.get("ret_typ") == "mask"
+    if op == "topk":
+        is_single = record.attributes.get("ret_typ", "indices") in ("indices", "mask")
+    else:
+        is_single = op != "SliceChannel" and "1" in map(record.attributes.get, ("num_outputs", "sections"))
     return f"{record.name}_output{position if position or (op in _NUMBERED and not is_single) else ''}"
 
 
@@ -210,7 +217,7 @@ class _Reader:
             [used.get(position) for position in range(max(used) + 1)],
             attributes,
             (record.op, record.name),
-            defaults={"numpy_shapes": self._numpy_shapes},
+            defaults={"numpy_shapes": self._numpy_shapes, "mxnet_version": self._version},
         )
 
 

@@ -29,17 +29,17 @@ class MxnetSource:
     format = "mxnet"
 
     def __init__(self, symbol: SymbolFile, weights: Weights, symbol_path: Path | None = None) -> None:
-        self._symbol, self._weights = symbol, weights
+        self.symbol, self.weights = symbol, weights
         self.symbol_path, self.params_path = symbol_path, weights.path
 
     @property
     def graph(self) -> Graph[str]:
         """As the files have it. Its inputs are the variables that have no stored value."""
-        return self._graph([name for name in self._symbol.variables if name not in self._weights.arrays])
+        return self._graph([name for name in self.symbol.variables if name not in self.weights.arrays])
 
     def _graph(self, inputs: Sequence[str]) -> Graph[str]:
-        stored = {name: self._weights.arrays[name] for name in self._symbol.variables if name not in inputs}
-        return replace(self._symbol.graph, inputs=inputs, constants=stored)
+        stored = {name: self.weights.arrays[name] for name in self.symbol.variables if name not in inputs}
+        return replace(self.symbol.graph, inputs=inputs, constants=stored)
 
     @staticmethod
     def open(symbol: Any, params: Any = None) -> "MxnetSource":
@@ -65,7 +65,7 @@ class MxnetSource:
         return MxnetSource(file, _weights(params, absence), path)
 
     def load(self, g: OnnxBuilder, request: Request) -> Imported:
-        ports = find_ports(self._symbol, self._weights, request, g.warn)
+        ports = find_ports(self.symbol, self.weights, request, g.warn)
         graph = self._graph([port.name for port in ports])
         open_sizes = OpenSizes(g, graph)
 

@@ -109,7 +109,7 @@ def run_files(symbol, feeds, params=None):
 def save_symbol(expression, prefix, inputs, weights=None, numpy=False):
     """Has MXNet build a symbol, and save it with `weights` as PREFIX-symbol.json and PREFIX-0000.params.
 
-    `expression` sees `mx`, `S` (mx.sym), and a variable for each name in `inputs` and `weights`. It may give a list.
+    `expression` sees `mx`, `S` (mx.sym), and a variable for each name in `inputs` and `weights`. It may give lists.
     With `numpy`, it is built under NumPy's shape rules, and also sees `N` (mx.sym.np) and `X` (mx.sym.npx).
     Returns the symbol's path.
     """
@@ -120,3 +120,7 @@ def save_symbol(expression, prefix, inputs, weights=None, numpy=False):
 def run_code(code, **arrays):
     """Runs statements that see `mx`, `np` and the arrays. Returns the arrays that they leave in a list `results`."""
     return _ask("run_code", arrays, code=code)
+
+
+def output_names(symbol):
+    return run_code(f"results = [mx.sym.load({str(symbol)!r}).list_outputs()]")[0].tolist()

@@ -28,14 +28,17 @@ def run_files(feeds, symbol, params):
         return [output.asnumpy() for output in outputs]
 
 
+def flattened(built):
+    return [head for part in built for head in flattened(part)] if isinstance(built, (list, tuple)) else [built]
+
+
 def save_symbol(weights, expression, prefix, inputs, numpy):
     with mx.np_shape(numpy), mx.name.NameManager():
         variables = {name: mx.sym.var(name) for name in [*inputs, *weights]}
         if numpy:
             variables = {name: variable.as_np_ndarray() for name, variable in variables.items()}
         built = eval(expression, {"mx": mx, "S": mx.sym, "N": mx.sym.np, "X": mx.sym.npx, **variables})
-        heads = built if isinstance(built, (list, tuple)) else [built]
-        graph = mx.sym.Group([head.as_nd_ndarray() for head in heads])
+        graph = mx.sym.Group([head.as_nd_ndarray() for head in flattened(built)])
         graph.save(f"{prefix}-symbol.json")
         states = set(graph.list_auxiliary_states())
         stored = {f"{'aux' if name in states else 'arg'}:{name}": array(value) for name, value in weights.items()}

@@ -1,4 +1,5 @@
 """MXNet's operators as ONNX's. The keywords' annotations also say how each attribute's string is read.
 
-A keyword named `numpy_shapes` receives whether the file follows NumPy's shape rules. The classic ones have no rank 0.
+Two keywords come from the file and not the node: `mxnet_version`, as in 10901, and `numpy_shapes`, which says whether
+it follows NumPy's shape rules. The classic rules have no rank 0.
 """

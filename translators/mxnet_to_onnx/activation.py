@@ -4,7 +4,7 @@ from typing import Literal
 from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import INT, DType, Value
-from translators.mxnet_to_onnx.arguments import optional_input
+from translators.mxnet_to_onnx.arguments import optional_input, require_rank, require_size
 from translators.mxnet_to_onnx.elementwise import UNARY
 from translators.mxnet_to_onnx.numbers import as_type, as_weight, is_true
 from translators.nn_to_onnx.activation import gelu
@@ -32,8 +32,10 @@ def leaky_relu(
     upper_bound: float = 0.334,
 ) -> Value:
     if slopes := optional_input(gamma, act_type == "prelu", "gamma"):
-        slopes = as_weight(g, slopes, x)
-        return g.PRelu(x, g.along(slopes, 1, x.rank) if slopes.rank == 1 and x.rank > 1 else slopes)
+        require_rank(slopes, 1, 2)
+        if x.rank > 1 and isinstance(x.shape[1], int) and slopes.shape[-1] != 1:
+            require_size(slopes, -1, x.size(1), f"its input {list(x.shape)}")
+        return g.PRelu(x, g.unsqueeze(as_weight(g, slopes, x), range(slopes.rank, slopes.rank + x.rank - 2)))
     if act_type in ("leaky", "rrelu"):
         return g.LeakyRelu(x, alpha=slope if act_type == "leaky" else (lower_bound + upper_bound) / 2)
     if act_type in ("elu", "selu"):

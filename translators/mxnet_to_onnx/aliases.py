@@ -19,6 +19,8 @@ _ALIASES = {
     "SwapAxis": "swapaxes _npi_swapaxes",
     "_contrib_DeformableConvolution": "DeformableConvolution",
     "_contrib_ModulatedDeformableConvolution": "ModulatedDeformableConvolution",
+    "_contrib_interleaved_matmul_selfatt_qk": "_sg_mkldnn_selfatt_qk",
+    "_contrib_interleaved_matmul_selfatt_valatt": "_sg_mkldnn_selfatt_valatt",
     "_contrib_box_nms": "_contrib_box_non_maximum_suppression",
     "_copy": "identity _copyto _np_copy _npi_copyto _CrossDeviceCopy",
     "_linalg_det": "_npi_det",
@@ -54,6 +56,9 @@ _ALIASES = {
     "reverse": "flip",
     "slice": "crop",
     "sum": "sum_axis",
+    "_ravel_multi_index": "ravel_multi_index",
+    "_unravel_index": "unravel_index",
+    "_random_gamma": "_npi_gamma",  # not the gamma function
     "_random_normal": "normal random_normal",
     "_random_uniform": "uniform random_uniform",
 }
@@ -75,10 +80,7 @@ def _by_spelling() -> dict[str, str]:
 @lru_cache(maxsize=1024)
 def canonical(op: str) -> str:
     """The name under which the operator's translator is registered, if it has one."""
-    names = [
-        op,
-        *(["_" + op] if op.startswith("linalg_") or op.endswith("ravel_multi_index") or op == "unravel_index" else []),
-    ]
+    names = [f"_{op}" if op.startswith("linalg_") else op]
     if match := re.match("|".join(_NAMESPACES), op):
         names += [prefix + op[match.end() :] for prefix in _NAMESPACES[match[0]]]
     for name in names:

@@ -97,8 +97,6 @@ def _copysign(g: OnnxBuilder, a: Value, b: Value) -> Value:
 
 
 _SHARED: dict[str, Function] = {
-    "maximum": _plain("Max"),
-    "minimum": _plain("Min"),
     "mod": _remainder(follows_divisor=True),
     "power": _power,
     "hypot": _of_reals(_hypot),
@@ -111,6 +109,8 @@ _SHARED: dict[str, Function] = {
 _CLASSIC: dict[str, Function] = {
     **_SHARED,
     **{op.lower(): _plain(op) for op in ("Add", "Sub", "Mul", "Div")},
+    "maximum": _plain("Max"),
+    "minimum": _plain("Min"),
     "lesser": _comparison("Less"),
     "lesser_equal": _comparison("LessOrEqual"),
 }
@@ -128,9 +128,16 @@ _NUMPY: dict[str, Function] = {
     "less_equal": _comparison("LessOrEqual"),
     "arctan2": _of_reals(_arctan2),
     "copysign": _copysign,
+    "bitwise_left_shift": lambda g, a, b: a * _power(g, scalar_like(g, 2, a.dtype), b),
+    "bitwise_right_shift": lambda g, a, b: _floor_divide(g, a, _power(g, scalar_like(g, 2, a.dtype), b)),
     "ldexp": _of_reals(lambda g, a, b: a * g.Pow(scalar_like(g, 2, b.dtype), b)),
     "logaddexp": _of_reals(_logaddexp),
     **{f"bitwise_{op.lower()}": _bitwise(op) for op in ("And", "Or", "Xor")},
+}
+
+_ORDERED = {
+    *("subtract", "true_divide", "floor_divide", "mod", "fmod", "power", "arctan2", "copysign", "ldexp"),
+    *("bitwise_left_shift", "bitwise_right_shift"),
 }
 
 SAME_SHAPE = {"add_n"}  # the operators that do not broadcast
@@ -171,8 +178,9 @@ for _name, _function in _CLASSIC.items():
 
 for _name, _function in _NUMPY.items():
     _register_binary(f"_npi_{_name}", _function, is_classic=False)
-    _register_scalar(f"_npi_{_name}_scalar", _function, is_classic=False)
-    if _name in ("subtract", "true_divide", "floor_divide", "mod", "fmod", "power", "arctan2", "copysign", "ldexp"):
+    if _name != "hypot":  # that one is another name of the classic operator
+        _register_scalar(f"_npi_{_name}_scalar", _function, is_classic=False)
+    if _name in _ORDERED:
         _register_scalar(f"_npi_r{_name}_scalar", _function, is_classic=False, is_reversed=True)
 
 

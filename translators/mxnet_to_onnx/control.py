@@ -1,6 +1,6 @@
-"""Branches and loops. A subgraph reads nothing from around it: the `_locs` attributes route the node's inputs in."""
+"""Branches, loops and fused layers. A subgraph reads nothing from around it: `_locs` attributes route inputs in."""
 
-from registry import Invalid, mxnet_to_onnx
+from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders import onnx_flow as flow
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import Body, Value
@@ -32,7 +32,7 @@ def cond(
     return flow.branch(g, holds, *map(g.subgraph, arms))
 
 
-@mxnet_to_onnx("_foreach", ignore={**_COUNTS, "in_state_index": "only repeats what the subgraph's outputs say"})
+@mxnet_to_onnx("_foreach", ignore=_COUNTS)
 def foreach(
     g: OnnxBuilder,
     *xs: Value,
@@ -41,23 +41,25 @@ def foreach(
     in_data_locs: Ints,
     in_state_locs: Ints,
     remain_locs: Ints,
-    numpy_shapes: bool,
+    in_state_index: Ints | None = None,
 ) -> list[Value]:
+    """In MXNet 2, `in_state_index` says which of the body's states each state input takes. It may skip some."""
     places, count = [*in_data_locs, *in_state_locs, *remain_locs], len(in_state_locs)
     if sorted(places) != list(range(len(xs))):
         raise Invalid("its attributes do not give each input one place in its subgraph")
     sequences, others = xs[: len(in_data_locs)], xs[len(in_data_locs) :]
+    carried = [num_out_data + index for index in (range(count) if in_state_index is None else in_state_index)]
 
     def step(*values: Value) -> list[Value]:
-        items = [item if numpy_shapes else at_least_1d(g, item) for item in values[count:]]
+        items = [at_least_1d(g, item) for item in values[count:]]
         by_place = dict(zip(places, [*items, *values[:count], *others[count:]], strict=True))
         results = body(*(by_place[place] for place in range(len(xs))))
-        if len(results) != num_out_data + count:
-            raise Invalid(f"its subgraph has {len(results)} outputs, and needs {num_out_data + count}")
-        return [*results[num_out_data:], *results[:num_out_data]]
+        return [*(results[i] for i in carried), *(y for i, y in enumerate(results) if i not in carried)]
 
     results = flow.scan(g, others[:count], sequences, step)
-    return [*results[count:], *results[:count]]
+    states, stacks = dict(zip(carried, results[:count], strict=True)), iter(results[count:])
+    outputs = [states.get(i) or next(stacks) for i in range(len(results))]
+    return [y if i < num_out_data or i in states else g.Gather(y, -1) for i, y in enumerate(outputs)]
 
 
 @mxnet_to_onnx("_while_loop", ignore=_COUNTS)
@@ -88,3 +90,17 @@ def while_loop(
     results = flow.collecting_loop(g, max_iterations, holds(initial), initial, step)
     stacks = [g.pad(stack, {0: (0, max_iterations - g.dim(stack, 0))}) for stack in results[len(initial) :]]
     return [*(g.Reshape(stack, [max_iterations, *g.dims(stack)[1:]]) for stack in stacks), *results[: len(initial)]]
+
+
+_FUSED = dict.fromkeys(
+    ("with_bn", "with_act", "with_relu", "with_sum", "with_postsum_act", "with_postsum_relu", "with_eltwise"),
+    "its subgraph says the same",
+)
+
+
+@mxnet_to_onnx("_sg_mkldnn_conv", "_sg_mkldnn_fully_connected", ignore=_FUSED)
+def fused(_: OnnxBuilder, *xs: Value, body: Body, quantized: bool = False) -> list[Value]:
+    """What `optimize_for("MKLDNN")` leaves in a file."""
+    if quantized:
+        raise Unsupported("it computes in 8-bit integers", "convert the model that it was quantized from")
+    return body(*xs)

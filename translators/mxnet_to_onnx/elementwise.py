@@ -1,4 +1,4 @@
-"""Functions of one tensor. On integers a classic one gives integers, and a NumPy-style one float32."""
+"""Functions of one tensor. On integers they give integers, except for MXNet 2's NumPy-style ones."""
 
 import math
 from collections.abc import Callable
@@ -84,14 +84,15 @@ _OF_NUMBERS: dict[str, Function] = {
     "_npi_isneginf": lambda g, x: g.Equal(as_real(g, x), -math.inf),
     "_npi_isfinite": lambda g, x: g.Less(g.Abs(as_real(g, x)), math.inf),
 }
+_PROMOTED = (
+    *("sin", "cos", "tan", "sinh", "cosh", "tanh", "arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh"),
+    *("exp", "expm1", "log", "log2", "log10", "log1p", "sqrt", "cbrt", "degrees", "radians"),
+    *("ceil", "floor", "rint", "fix", "trunc"),
+)
 
 
 def _in_own_type(function: Function) -> Function:
     return lambda g, x: as_type(g, function(g, as_real(g, x)), x.dtype)
-
-
-def _in_a_real_type(function: Function) -> Function:
-    return lambda g, x: function(g, as_real(g, x))
 
 
 def _unless_whole(function: Function) -> Function:
@@ -100,7 +101,6 @@ def _unless_whole(function: Function) -> Function:
 
 UNARY: dict[str, Function] = {
     **{name: _in_own_type(function) for name, function in _OF_REALS.items()},
-    **{f"_npi_{name}": _in_a_real_type(function) for name, function in _OF_REALS.items() if name != "reciprocal"},
     **{name: _unless_whole(function) for name, function in _ROUNDINGS.items()},
     **_OF_NUMBERS,
 }
@@ -112,8 +112,16 @@ def _register(name: str, function: Function) -> None:
         return function(g, x)
 
 
+def _register_numpy(name: str, function: Function) -> None:
+    @mxnet_to_onnx(name)
+    def unary(g: OnnxBuilder, x: Value, *, mxnet_version: int) -> Value:
+        return function(g, as_real(g, x) if mxnet_version >= 20000 else x)
+
+
 for _name, _function in UNARY.items():
     _register(_name, _function)
+for _name in _PROMOTED:
+    _register_numpy(f"_npi_{_name}", UNARY[_name])
 
 
 @mxnet_to_onnx("Cast")

@@ -2,10 +2,11 @@ from typing import Literal
 
 from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, INT, DType, Value
-from translators.mxnet_to_onnx.arguments import Ints, require_rank, require_size, training
+from translators.graph import BOOL, FLOAT, INT, DType, Value
+from translators.mxnet_to_onnx.arguments import Ints, optional_input, require_rank, require_size, training
 from translators.mxnet_to_onnx.arithmetic import select
 from translators.mxnet_to_onnx.numbers import as_indices, as_type, at_least_1d, flat, is_true, scalar_like
+from translators.mxnet_to_onnx.slicing import slice_
 
 
 @mxnet_to_onnx("Embedding", ignore={**training("sparse_grad", "deterministic"), "dtype": "its weights say the same"})
@@ -33,18 +34,17 @@ def pick(
     axis: int = -1,
     keepdims: bool = False,
     mode: Literal["clip", "wrap"] = "clip",
-    numpy_shapes: bool,
 ) -> Value:
     sizes = g.dims(x)
     sizes[x.axis(axis)] = 1
     y = g.GatherElements(x, g.Reshape(as_indices(g, indices, g.dim(x, axis), mode), sizes), axis=axis)
-    return y if keepdims or (x.rank == 1 and not numpy_shapes) else g.Squeeze(y, [axis])
+    return y if keepdims or x.rank == 1 else g.Squeeze(y, [axis])
 
 
 @mxnet_to_onnx("batch_take")
 def batch_take(g: OnnxBuilder, x: Value, indices: Value) -> Value:
     rows = g.Flatten(x, axis=x.rank - 1)
-    return g.Reshape(pick(g, rows, indices, numpy_shapes=False), g.dims(indices))
+    return g.Reshape(pick(g, rows, indices), g.dims(indices))
 
 
 @mxnet_to_onnx("fill_element_0index")
@@ -67,7 +67,7 @@ def _points(g: OnnxBuilder, indices: Value) -> Value:
 
 @mxnet_to_onnx("gather_nd")
 def gather_nd(g: OnnxBuilder, x: Value, indices: Value) -> Value:
-    return at_least_1d(g, g.GatherND(x, _points(g, indices)))
+    return g.GatherND(x, _points(g, indices))
 
 
 @mxnet_to_onnx("scatter_nd")
@@ -83,7 +83,7 @@ def scatter_set_nd(g: OnnxBuilder, x: Value, values: Value, indices: Value) -> V
 def _register_update(name: str, reduction: str | None) -> None:
     @mxnet_to_onnx(name)
     def update(g: OnnxBuilder, x: Value, indices: Value, values: Value) -> Value:
-        points = _points(g, g.unsqueeze(indices, range(indices.rank, 2)))
+        points = _points(g, g.unsqueeze(indices, range(2 - indices.rank)))
         shape = [*g.dims(points)[:-1], *g.dims(x)[points.size(-1) :]]
         return g.ScatterND(x, points, g.Expand(values, shape), reduction=reduction)
 
@@ -130,7 +130,7 @@ def ravel_multi_index(g: OnnxBuilder, coordinates: Value, *, shape: Ints) -> Val
     y = g.Gather(coordinates, 0)
     for axis, size in enumerate(shape[1:], 1):
         y = y * size + g.Gather(coordinates, axis)
-    return at_least_1d(g, y)
+    return y
 
 
 @mxnet_to_onnx("_unravel_index")
@@ -142,3 +142,31 @@ def unravel_index(g: OnnxBuilder, indices: Value, *, shape: Ints) -> Value:
         coordinates.append(g.Mod(rest, size) if size > 0 else rest)
         rest = rest // max(size, 1)
     return as_type(g, g.stack(coordinates[::-1], 0), indices.dtype)
+
+
+@mxnet_to_onnx("_npi_advanced_indexing")
+def advanced_indexing(g: OnnxBuilder, x: Value, indices: Value) -> Value:
+    return boolean_mask(g, x, indices) if indices.dtype == BOOL else take(g, x, indices, mode="raise")
+
+
+@mxnet_to_onnx("_npi_delete")
+def delete(
+    g: OnnxBuilder,
+    x: Value,
+    indices: Value | None = None,
+    *,
+    start: int | None = None,
+    stop: int | None = None,
+    step: int | None = None,
+    int_ind: int | None = None,
+    axis: int | None = None,
+) -> Value:
+    x, axis = (flat(g, x), 0) if axis is None else (x, axis)
+    places = g.arange(g.dim(x, axis))
+    if step is not None:
+        dropped = slice_(g, places, begin=[start], end=[stop], step=[step])
+    else:
+        given = optional_input(indices, int_ind is None, "obj")
+        dropped = flat(g, as_type(g, given, INT)) if given else g.Gather(places, [int_ind])
+    hits = g.ReduceSum(g.cast(g.Equal(g.Unsqueeze(dropped, [1]), places), INT), [0], keepdims=0)
+    return g.Gather(x, flat(g, g.NonZero(g.Equal(hits, 0))), axis=axis)

@@ -139,3 +139,16 @@ def gemm(
 @mxnet_to_onnx("_linalg_syrk")
 def syrk(g: OnnxBuilder, a: Value, *, transpose: bool = False, alpha: float = 1.0) -> Value:
     return gemm2(g, a, a, transpose_a=transpose, transpose_b=not transpose, alpha=alpha)
+
+
+@mxnet_to_onnx("_npi_cross")
+def cross(g: OnnxBuilder, a: Value, b: Value, *, axisa: int = -1, axisb: int = -1, axisc: int = -1) -> Value:
+    a, b = promoted(g, g.move_axis(a, axisa, -1), g.move_axis(b, axisb, -1))
+    if not {a.size(-1), b.size(-1)} <= {2, 3}:
+        raise Invalid("its vectors do not have 2 or 3 entries")
+
+    def turned(x: Value, order: Ints) -> Value:
+        return g.Gather(g.pad(x, {-1: (0, 3 - x.size(-1))}), order, axis=-1)
+
+    y = turned(a, [1, 2, 0]) * turned(b, [2, 0, 1]) - turned(a, [2, 0, 1]) * turned(b, [1, 2, 0])
+    return g.Gather(y, 2, axis=-1) if a.size(-1) == b.size(-1) == 2 else g.move_axis(y, -1, axisc)

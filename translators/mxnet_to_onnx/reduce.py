@@ -27,6 +27,8 @@ def _axes(x: Value, axis: Ints | None) -> list[int]:
 
 
 def _reduce(g: OnnxBuilder, kind: str, x: Value, axes: Ints, keepdims: bool) -> Value:
+    if not is_real(x) and x.dtype.itemsize < 4:  # ONNX sums no narrow integers
+        return g.cast(_reduce(g, kind, g.cast(x, INT), axes, keepdims), x.dtype)
     if kind == "Mean" and not is_real(x):  # runtimes round it in different ways
         return _reduce(g, "Sum", x, axes, keepdims) / g.cast(g.count([g.dim(x, axis) for axis in axes]), x.dtype)
     return g.op(f"Reduce{kind}", x, list(axes), keepdims=int(keepdims)) if axes else x
@@ -144,7 +146,9 @@ def _register_spread(name: str, is_root: bool) -> None:
         ddof: int = 0,
         keepdims: bool = False,
     ) -> Value:
-        variance = _moments(g, as_real(g, x), _axes(x, axis), keepdims, ddof)[1]
+        if not is_real(x):
+            raise Unsupported(f"MXNet would compute it in {x.dtype}", "cast its input to float32")
+        variance = _moments(g, x, _axes(x, axis), keepdims, ddof)[1]
         return as_type(g, g.Sqrt(variance) if is_root else variance, dtype)
 
 
@@ -180,6 +184,27 @@ def diff(g: OnnxBuilder, x: Value, *, n: int = 1, axis: int = -1) -> Value:
     return x
 
 
+@mxnet_to_onnx("_npi_ediff1d")
+def ediff1d(
+    g: OnnxBuilder,
+    x: Value,
+    *ends: Value,
+    to_begin_arr_given: bool = False,
+    to_end_arr_given: bool = False,
+    to_begin_scalar: float | None = None,
+    to_end_scalar: float | None = None,
+) -> Value:
+    def end(position: int, is_given: bool, scalar: float | None) -> list[Value]:
+        return [ends[position]] if is_given else [] if scalar is None else [scalar_like(g, scalar, x.dtype)]
+
+    parts = [
+        *end(0, to_begin_arr_given, to_begin_scalar),
+        diff(g, flat(g, x)),
+        *end(-1, to_end_arr_given, to_end_scalar),
+    ]
+    return g.Concat(*(flat(g, part) for part in parts), axis=0)
+
+
 @mxnet_to_onnx("softmax_cross_entropy")
 def softmax_cross_entropy(g: OnnxBuilder, x: Value, labels: Value) -> Value:
     chosen = g.GatherElements(g.Softmax(x, axis=1), g.Unsqueeze(as_type(g, labels, INT), [1]), axis=1)
@@ -193,4 +218,4 @@ def allclose(
     a, b = as_real(g, a), as_real(g, b)
     is_close = g.Or(g.Equal(a, b), g.LessOrEqual(g.Abs(a - b), g.Abs(b) * rtol + atol))
     is_close = g.Or(is_close, g.And(g.IsNaN(a), g.IsNaN(b))) if equal_nan else is_close
-    return g.cast(g.ReduceMin(g.cast(is_close, FLOAT), keepdims=0), np.dtype(np.int32))
+    return g.cast(g.ReduceMin(g.cast(is_close, FLOAT), keepdims=0), np.dtype(np.uint8))

@@ -1,5 +1,7 @@
 """Pooling over regions. A region is a row (image, x1, y1, x2, y2)."""
 
+import math
+
 import numpy as np
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
@@ -138,3 +140,30 @@ def deformable_ps_roi_pooling(
         total = g.ReduceSum(g.Relu(1 - distances) * g.Unsqueeze(counts, [4]), [3], keepdims=0)
         weights.append(_shares(g, total, g.ReduceSum(counts, [-1])))
     return _weighted_bins(g, x, images, weights[0], weights[1], output_dim, group_size)
+
+
+@mxnet_to_onnx("_contrib_RROIAlign")
+def rotated_roi_align(
+    g: OnnxBuilder, x: Value, rois: Value, *, pooled_size: Ints, spatial_scale: float, sampling_ratio: int = -1
+) -> Value:
+    """Here a region is (image, x, y, width, height, degrees)."""
+    require_rank(x, 4)
+    if sampling_ratio <= 0:
+        raise Unsupported("the number of its samples depends on each region", "set sampling_ratio, usually to 2")
+    images, *geometry, degrees = g.split(g.Unsqueeze(rois, [2]), 1, [1] * 6)
+    centre_x, centre_y, width, height = (number * spatial_scale for number in geometry)
+    counts = [size * sampling_ratio for size in pooled_size]
+    rows, columns = (((np.arange(count) + 0.5) / count - 0.5).astype(x.dtype) for count in counts)
+    down, across, angle = g.Max(height, 1) * rows[:, None], g.Max(width, 1) * columns, degrees * (math.pi / 180)
+    points = g.stack(
+        [
+            across * g.Cos(angle) + down * g.Sin(angle) + centre_x,
+            down * g.Cos(angle) - across * g.Sin(angle) + centre_y,
+        ],
+        3,
+    )
+    sizes = g.cast(g.value([g.dim(x, 3), g.dim(x, 2)]), x.dtype)
+    is_near = g.ReduceMin(g.cast(g.And(g.GreaterOrEqual(points, -1), g.LessOrEqual(points, sizes)), x.dtype), [3])
+    own = g.Gather(x, g.Reshape(g.cast(images, INT), [-1]))
+    samples = g.GridSample(own, (points * 2 + 1) / sizes - 1, padding_mode="border") * g.move_axis(is_near, 3, 1)
+    return g.AveragePool(samples, kernel_shape=[sampling_ratio] * 2, strides=[sampling_ratio] * 2)

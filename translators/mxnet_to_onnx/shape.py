@@ -74,8 +74,9 @@ def concat(g: OnnxBuilder, *xs: Value, dim: int | None = 1) -> Value:
 
 
 @mxnet_to_onnx("_npi_concatenate", ignore=COUNT)
-def concatenate(g: OnnxBuilder, *xs: Value, axis: int | None = 0) -> Value:
-    return concat(g, *xs, dim=axis)
+def concatenate(g: OnnxBuilder, *xs: Value, axis: int | None = 0, dim: int | None = 0) -> Value:
+    """Early releases of MXNet 2 call the axis `dim`."""
+    return concat(g, *xs, dim=axis if dim == 0 else dim)
 
 
 @mxnet_to_onnx("stack", ignore=COUNT)

@@ -4,22 +4,21 @@ from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx import END, OnnxBuilder
 from translators.graph import Size, Value
 from translators.mxnet_to_onnx.arguments import COUNT, Bounds, Ints, require_rank
-from translators.mxnet_to_onnx.numbers import at_least_1d, flat, scalar_like
+from translators.mxnet_to_onnx.numbers import flat, scalar_like
+
+
+def _bounds(g: OnnxBuilder, x: Value, axis: int, start: int | None, stop: int | None, stride: int) -> list[Size]:
+    end: Size = (END if stride > 0 else -END) if stop is None else stop
+    if stride < 0 and start is not None and start < -1:  # from before the axis nothing is taken; ONNX would clamp
+        end = g.Where(g.Less(g.dim(x, axis), -start), g.dim(x, axis), end)
+    return [(0 if stride > 0 else -1) if start is None else start, end, x.axis(axis), stride]
 
 
 @mxnet_to_onnx("slice")
 def slice_(g: OnnxBuilder, x: Value, *, begin: Bounds, end: Bounds, step: Bounds = ()) -> Value:
     steps = [1 if stride is None else stride for stride in step or [1] * len(begin)]
-    rows = [
-        (
-            (0 if stride > 0 else -1) if start is None else start,
-            (END if stride > 0 else -END) if stop is None else stop,
-            x.axis(axis),
-            stride,
-        )
-        for axis, (start, stop, stride) in enumerate(zip(begin, end, steps, strict=True))
-        if (start or 0, stop, stride) != (0, None, 1)
-    ]
+    axes = enumerate(zip(begin, end, steps, strict=True))
+    rows = [_bounds(g, x, axis, *given) for axis, given in axes if given not in ((None, None, 1), (0, None, 1))]
     return g.Slice(x, *map(list, zip(*rows, strict=True))) if rows else x
 
 
@@ -83,7 +82,7 @@ def slice_assign_scalar(
 
 def _split(g: OnnxBuilder, x: Value, axis: int, sizes: list[Size], squeeze_axis: bool) -> list[Value]:
     parts = g.split(x, x.axis(axis), sizes)
-    return [at_least_1d(g, g.Squeeze(part, [axis])) for part in parts] if squeeze_axis else parts
+    return [g.Squeeze(part, [axis]) for part in parts] if squeeze_axis else parts
 
 
 def _check_count(x: Value, axis: int, count: int) -> None:
