@@ -129,7 +129,9 @@ def to_mxnet(sample, seed):
 
 
 def _read_back_from_mxnet(path, feed, expected):
-    variables = {node["name"] for node in json.loads(path.read_text())["nodes"] if node["op"] == "null"}
+    symbol = json.loads(path.read_text())
+    read = [entry for node in symbol["nodes"] for entry in node["inputs"]]
+    variables = {symbol["nodes"][entry[0]]["name"] for entry in read}
     shapes = {name: value.shape or (1,) for name, value in feed.items() if name in variables}
     compare(run_onnx(_read_back(convert_mxnet, path, input_shapes=shapes), [feed]), [expected], "read back")
 

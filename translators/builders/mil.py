@@ -26,7 +26,10 @@ _LEAST_HALF = float(np.finfo(np.float16).smallest_subnormal)
 def stored_type(dtype: DType) -> DType:
     """A program computes in floats, int32 and bool."""
     if dtype.kind in "OSUc":
-        raise Unsupported("it works on text or complex numbers, and an ML Program holds only real ones")
+        raise Unsupported(
+            "it works on text or complex numbers, and an ML Program holds only real ones",
+            "for a classifier with text labels write a .mlmodel, or end the model before it (--outputs)",
+        )
     return BOOL if dtype == BOOL else INT32 if is_integer(dtype) else FLOAT
 
 

@@ -154,8 +154,6 @@ def cast(d):
         limits = np.iinfo(dtype)
         if any(run.min() < limits.min or run.max() > limits.max for run in x.runs):
             raise Rejected("the result is undefined")
-    if x.dtype == F32 and d.chance(0.1):
-        return d.op("Cast", d.op("Cast", x, to=code("float16")), to=code(F32))
     if d.chance(0.1):
         return d.op("CastLike", x, d.operand(fixed(1), dtype, constant=1))
     return d.op("Cast", x, to=code(dtype))

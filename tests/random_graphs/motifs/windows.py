@@ -1,7 +1,11 @@
 """Convolution, pooling, padding and resampling."""
 
+import operator
+from functools import partial
+
 import numpy as np
 
+from random_graphs import specification
 from random_graphs.conditioning import Rejected
 from random_graphs.drawing import F32, I64, fixed
 
@@ -65,6 +69,8 @@ def conv_transpose(d, x=None):
         full = [(x.size(i + 2) - 1) * strides[i] + extent for i, extent in enumerate(_extents(window))]
         window["output_shape"] = [max(1, size - d.randint(0, 2)) for size in full]
     w = d.weight(x.size(1), each, *window["kernel_shape"])
+    if _is_same(window) and "output_shape" not in window and any(map(operator.gt, strides, _extents(window))):
+        window["specified"] = partial(specification.same_conv_transpose, group=groups, **window)
     return d.op("ConvTranspose", x, w, B=d.weight(each * groups) if d.chance(0.6) else None, group=groups, **window)
 
 
@@ -78,7 +84,11 @@ def pool(d):
         window["count_include_pad"] = d.maybe(0, 1, 1)
     elif op == "LpPool":
         window["p"] = d.maybe(1, 2, 3)
-    elif d.chance(0.1):
+    is_dilated, counts_overhang = max(window["dilations"] or [1]) > 1, window.get("ceil_mode") and op == "AveragePool"
+    leaves_gaps = any(map(operator.gt, window["strides"] or [], _extents(window)))
+    if (is_dilated and counts_overhang) or (_is_same(window) and (is_dilated or leaves_gaps)):
+        return d.op(op, x, specified=partial(specification.pool, op, **window), **window)
+    if op == "MaxPool" and d.chance(0.1):
         return d.op(op, x, outputs=2, storage_order=d.maybe(0, 1), **window)
     return d.op(op, x, **window)
 
@@ -115,7 +125,7 @@ def resize(d):
     scales = [d.choice(factors) if axis in axes else 1 for axis in range(x.rank)]
     if d.opset < 11:
         op = "Resize" if d.opset == 10 else "Upsample"
-        return d.op(op, x, scales=np.array(scales, F32), mode=d.maybe("nearest", "linear", "linear"))
+        return _resized(d, op, x, scales, scales=np.array(scales, F32), mode=d.maybe("nearest", "linear", "linear"))
     mode = d.choice([None, "nearest", "linear", "linear", "cubic"])
     named = {"coordinate_transformation_mode": d.choice([None, *_COORDINATES[: 4 + (d.opset >= 19)]])}
     if mode == "cubic":
@@ -134,7 +144,9 @@ def resize(d):
     elif d.opset < 13:
         named["roi"] = np.zeros(0, F32)
     if d.chance(0.55) and named["coordinate_transformation_mode"] != "tf_crop_and_resize":
-        return d.op("Resize", x, mode=mode, scales=np.array([scales[axis] for axis in listed], F32), **named)
+        return _resized(
+            d, "Resize", x, scales, mode=mode, scales=np.array([scales[axis] for axis in listed], F32), **named
+        )
     if "axes" in named:
         named["keep_aspect_ratio_policy"] = d.maybe("stretch", "not_larger", "not_smaller")
     if "axes" not in named and x.rank > 2 and axes == listed[2:] and d.chance(0.7):
@@ -142,7 +154,18 @@ def resize(d):
         sizes = d.op("Concat", leading, d.constant(d.ints(len(axes), 1, 12), I64), axis=0)
     else:
         sizes = [d.randint(1, 12) if axis in axes else x.size(axis) for axis in listed]
-    return d.op("Resize", x, mode=mode, scales=np.zeros(0, F32) if d.opset < 13 else None, sizes=sizes, **named)
+    named["scales"] = np.zeros(0, F32) if d.opset < 13 else None
+    moves = "extrapolation_value" in named or named.get("keep_aspect_ratio_policy") not in (None, "stretch")
+    factors = [None if moves and axis in axes else 1 for axis in range(x.rank)]
+    return _resized(d, "Resize", x, factors, mode=mode, sizes=sizes, **named)
+
+
+def _resized(d, op, x, factors, /, **named):
+    y = d.op(op, x, **named)
+    for before, after, factor in zip(x.dims, y.dims, factors, strict=True):
+        if factor != 1 and any(map(operator.eq, before, after)):
+            raise Rejected("onnxruntime may copy an axis that keeps its size, though the samples move")
+    return y
 
 
 def grid_sample(d):
