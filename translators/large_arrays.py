@@ -16,6 +16,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from registry import Array, ConversionError
+from translators.float16 import cast
 
 BLOCK_SIZE = 1 << 18  # elements; a block fits in the processor's cache
 
@@ -23,6 +24,7 @@ _MOST_BYTES_IN_MEMORY = 256 << 20
 _SMALLEST_SPILLED = 64 << 10
 _SCRATCH_FILE_BYTES = 256 << 20  # arrays share files, because each map holds a file descriptor
 _ALIGNMENT = 64
+_SHORTEST_GATHERED_RUN = 16  # elements, which fill a cache line
 _READ_AROUND = 2 << 20  # the system maps this much around a page that is read
 
 
@@ -62,6 +64,12 @@ def blocks(array: Array) -> Iterator[Array]:
             release(block)
     if not in_order:
         release(array)
+
+
+def contiguous(block: Array, dtype: np.dtype[Any]) -> Array:
+    """In row-major order. A transposed block is gathered first, so that it is reordered within the cache."""
+    is_scattered = not block.flags.forc and block.shape[0] >= _SHORTEST_GATHERED_RUN
+    return cast(np.ascontiguousarray(block.copy("K") if is_scattered else block), dtype)
 
 
 def stored_order(array: Array) -> list[int]:
@@ -104,11 +112,11 @@ def assemble(shape: tuple[int, ...], dtype: np.dtype[Any], pieces: Iterable[Arra
     """An array from its elements, which `pieces` gives in row-major order."""
     size = math.prod(shape) * dtype.itemsize
     if size >= _SMALLEST_SPILLED and _STORE.in_memory + size > _MOST_BYTES_IN_MEMORY and not dtype.hasobject:
-        return _STORE.spill(size, (piece.astype(dtype, copy=False) for piece in pieces)).view(dtype).reshape(shape)
+        return _STORE.spill(size, (cast(piece, dtype) for piece in pieces)).view(dtype).reshape(shape)
     flat, start = np.empty(math.prod(shape), dtype), 0
     _STORE.count(flat)
     for piece in pieces:
-        flat[start : start + piece.size].reshape(piece.shape)[...] = piece
+        flat[start : start + piece.size].reshape(piece.shape)[...] = cast(piece, dtype)
         start += piece.size
     return flat.reshape(shape)
 

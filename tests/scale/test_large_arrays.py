@@ -30,6 +30,7 @@ def test_blockwise_results_are_numpys(array):
     results = [
         (np.concatenate([block.ravel() for block in large_arrays.blocks(array)]), array.ravel()),
         (large_arrays.converted(array, np.dtype(np.float16)), array.astype(np.float16)),
+        (large_arrays.contiguous(array, np.dtype(np.float16)), array.astype(np.float16)),
         (large_arrays.reshaped(array, (10, array.size // 10)), array.reshape(10, -1)),
         (large_arrays.elementwise(lambda a, b, c: a * b + c, array.dtype, row, array, two), row * array + 2),
     ]
