@@ -16,9 +16,9 @@ _DROPPED_BITS = 13
 def cast(block: Array, dtype: np.dtype[Any]) -> Array:
     """As `block.astype(dtype, copy=False)`. It needs twice the block's size besides."""
     if block.size >= _SMALLEST_WORTH_IT:
-        if (block.dtype, dtype) == (np.float32, np.float16):
+        if block.dtype == np.float32 and dtype == np.float16:
             return _narrowed(block)
-        if (block.dtype, dtype) == (np.float16, np.float32):
+        if block.dtype == np.float16 and dtype == np.float32:
             return _every_float16().take(block.view(np.uint16))
     return block.astype(dtype, copy=False)
 
