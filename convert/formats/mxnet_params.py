@@ -2,7 +2,6 @@
 
 import io
 import math
-import mmap
 import struct
 import tokenize
 import zipfile
@@ -14,6 +13,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from convert.formats.files import map_file
+from convert.formats.recognise import check_file
 from registry import Array, ConversionError
 from translators.graph import DType
 
@@ -23,16 +24,14 @@ DTYPES = dict(enumerate(map(np.dtype, (*_TYPE_NAMES, "uint64", ml_dtypes.bfloat1
 _LIST_MAGIC, _V1, _V2, _V3 = 0x112, 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 _INDEX_ARRAYS = {0: 0, 1: 1, 2: 2}  # how many each storage type has: dense, row_sparse and csr
 _LARGEST_RANK = 32
-_LARGEST_DENSE = 2**31  # bytes. The file's length sets no bound on what a sparse array expands to.
+_MOST_EXPANDED = 2**31  # bytes. The file's length sets no bound on what sparse or compressed data expands to.
 
 
 def read_params(path: Path) -> dict[str, Array]:
     """The arrays by the names of their variables."""
+    check_file(path, ".params")
     try:
-        with path.open("rb") as file:
-            if not file.read(1):
-                raise ConversionError(f"{str(path)!r} is empty")
-            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        data = map_file(path).data
         return _by_variable(_read_zip(path, data) if bytes(data[:2]) == b"PK" else _read_list(_Cursor(data)))
     except OSError as error:
         raise ConversionError(f"{str(path)!r} cannot be read: {error.strerror}") from error
@@ -69,7 +68,7 @@ class _Cursor:
 
     def take(self, count: int) -> memoryview:
         left = len(self._data) - self._position
-        if count > left:
+        if count > left or self._position < 0:
             raise ValueError(
                 f"it is cut short: {count} bytes are declared at offset {self._position}, and {left} remain"
             )
@@ -132,7 +131,7 @@ def _read_array(cursor: _Cursor) -> Array | None:
 
 def _dense(shape: Sequence[int], values: Array, indices: Array, row_starts: Array | None = None) -> Array:
     """`indices` are of rows, or with `row_starts` (csr) of columns."""
-    if math.prod(shape) * values.itemsize > _LARGEST_DENSE:
+    if math.prod(shape) * values.itemsize > _MOST_EXPANDED:
         raise ValueError(f"a sparse array of the shape {list(shape)} takes over 2 GiB as a dense one")
     dense = np.zeros(shape, values.dtype)
     if not values.size:
@@ -153,13 +152,15 @@ def _read_zip(path: Path, data: memoryview) -> dict[str, Array]:
     """MXNet 2's form. A sparse array is a folder of its parts."""
     try:
         with zipfile.ZipFile(path) as archive:
+            if sum(m.file_size for m in archive.infolist() if m.compress_type != zipfile.ZIP_STORED) > _MOST_EXPANDED:
+                raise ValueError("its compressed arrays take over 2 GiB; save it without compression")
             arrays = {
                 member.filename.removesuffix(".npy"): _read_npy(_contents(archive, member, data))
                 for member in archive.infolist()
                 if not member.is_dir() and not member.filename.endswith("/format.npy")
             }
             sparse = [name.removesuffix("/format.npy") for name in archive.namelist() if name.endswith("/format.npy")]
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, IndexError, RuntimeError, struct.error) as error:
         raise ValueError(f"its zip archive is damaged or cut short ({error})") from error
     for name in sparse:
         try:
@@ -171,8 +172,11 @@ def _read_zip(path: Path, data: memoryview) -> dict[str, Array]:
 
 
 def _contents(archive: zipfile.ZipFile, member: zipfile.ZipInfo, data: memoryview) -> memoryview:
+    if member.compress_type == zipfile.ZIP_DEFLATED:  # MXNet never compresses, but NumPy may have
+        with archive.open(member) as file:
+            return memoryview(file.read(member.file_size))
     if member.compress_type != zipfile.ZIP_STORED:
-        return memoryview(archive.read(member))
+        raise ValueError(f"{member.filename!r} is compressed by a method other than deflate")
     cursor = _Cursor(data, member.header_offset + 26)  # where its local header has the lengths of two fields
     cursor.take(cursor.number("H") + cursor.number("H"))
     return cursor.take(member.file_size)

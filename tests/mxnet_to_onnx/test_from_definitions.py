@@ -1,4 +1,4 @@
-"""Forms that MXNet 1.9.1 cannot judge on a CPU: MXNet 2's, cuDNN's, and results whose shapes depend on the data."""
+"""Forms that MXNet 1.9.1 cannot judge on a CPU: MXNet 2's, cuDNN's, and those that it runs unreliably."""
 
 import math
 
@@ -86,6 +86,8 @@ ROWS = [
     ("_npi_atleast_3d", {"num_args": 1}, [X], np.atleast_3d(X)),
     ("_npi_concatenate", {"axis": None}, [X, Y[0]], np.concatenate([X, Y[0]], None)),
     *((f"_npi_{name}", {}, [X[0], Y[0]], getattr(np, name)([X[0], Y[0]])) for name in STACKS),
+    ("_npi_hstack", {}, [X, Y], np.hstack([X, Y])),
+    ("_npi_dstack", {}, [X, Y], np.dstack([X, Y])),
     ("Concat", {"dim": None}, [X, Y], np.concatenate([X, Y], None)),
     ("_npx_index_add", {}, [X, SMALL[:, 0], Y], added_at(X, SMALL[:, 0], Y)),
     ("_npi_advanced_indexing", {}, [X, -SMALL], X[-SMALL]),

@@ -118,6 +118,23 @@ def test_every_refusal_names_the_users_node():
         convert_mxnet(symbol, {}, input_shapes={"x": (2, 2)})
 
 
+@pytest.mark.parametrize(
+    ("op", "count", "attributes"),
+    [
+        ("_npi_diff", 1, {"n": 10**11}),
+        ("SliceChannel", 1, {"num_outputs": 10**11}),
+        ("Correlation", 2, {"max_displacement": 10**6}),
+        ("im2col", 1, {"kernel": (10**6, 10**6)}),
+        ("_linspace", 0, {"start": 0, "stop": 1, "num": 10**11}),
+    ],
+)
+def test_a_huge_count_is_refused(op, count, attributes):
+    with pytest.raises(ConversionError, match="and the limit is"):
+        convert_mxnet(
+            symbol_of("x", (op, "y", ["x"] * count, attributes)), {}, input_shapes={"x": tuple("NCHW")} if count else {}
+        )
+
+
 def test_a_long_chain_of_nodes_with_one_name():
     nodes = [{"op": "null", "name": "x", "inputs": []}]
     nodes += [

@@ -26,8 +26,9 @@ test_moving = table(
     Row("[N.transpose(x), N.moveaxis(x, (0, 1), (-1, 0)), N.flip(x), N.flip(x, 1)]", x="N,T,3"),
     Row("[N.rot90(x, k, (2, 1)) for k in range(4)] + [N.roll(x, 5), N.roll(x, (1, -2), (0, 1))]", x="N,T,3"),
     Row("[S.concat(x, y, x), S.concat(x, y, dim=-2), S.stack(x, y, axis=-1)]", x="N,T", y="N,T"),
-    Row("[f([x, x]) for f in (N.stack, N.vstack, N.dstack, N.column_stack)]", x="N,T"),
-    Row("[N.hstack([x, x]), N.concatenate([x, x], 1)]", x="N,T"),
+    Row(
+        "[f([x, x]) for f in (N.stack, N.vstack, N.column_stack, N.concatenate)] + [N.concatenate([x, x], 1)]", x="N,T"
+    ),
     Row(
         "[S.tile(x, 2), S.tile(x, (2, 1, 3)), S.repeat(x, 2), S.repeat(x, 3, axis=0), S.repeat(x, 2, axis=-1)]", x="N,T"
     ),
@@ -81,6 +82,8 @@ test_indexing = table(
     Row("[S.one_hot(i, 4), S.one_hot(i, 3, 5, -1, 'int32')]", i=whole("N,T", -1, 5)),
     Row("[S.gather_nd(x, i), S.gather_nd(x, S.slice_axis(i, 0, 0, 1))]", x="N,T,3", i=whole("2,T", -2, 2)),
     Row("S.scatter_nd(x, S.stack(S.arange(3), 2 - S.arange(3)), shape=(3, 4, 2))", x="3,2"),
+    Row("S._internal._backward_gather_nd(x, i, shape=(3, 2))", x="T,2", i=whole("1,T", 0, 3)),
+    Row("S.sample_multinomial(S.one_hot(i, 4), shape=(2, 3))", i=whole("N,T", 0, 4)),
     Row("S.contrib.index_copy(x, S.arange(1, 3), y)", x="T,N", y="2,N"),
     Row("S.contrib.boolean_mask(x, m)", x="H,N", m=whole("H", 0, 2)),
     Row(

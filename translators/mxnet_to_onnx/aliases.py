@@ -59,6 +59,7 @@ _ALIASES = {
     "_ravel_multi_index": "ravel_multi_index",
     "_unravel_index": "unravel_index",
     "_random_gamma": "_npi_gamma",  # not the gamma function
+    "_sample_multinomial": "sample_multinomial _sample_categorical sample_categorical _npx__random_categorical",
     "_random_normal": "normal random_normal",
     "_random_uniform": "uniform random_uniform",
 }

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
-from registry import Invalid
+from registry import Invalid, Unsupported
 from translators.graph import Value
 
 Ints = Sequence[int]
 Floats = Sequence[float]
 Bounds = Sequence[int | None]
+
+MOST_UNROLLED = 4096  # of parts that each take nodes of their own
 
 COUNT = {"num_args": "the node's inputs say the same"}
 DEVICE = {"ctx": "only says which device holds the result"}
@@ -36,3 +38,12 @@ def optional_input(x: Value | None, is_wanted: bool, name: str) -> Value | None:
     if is_wanted and x is None:
         raise Invalid(f"input {name!r} is missing")
     return x if is_wanted else None
+
+
+def bounded(count: int, what: str, most: int = 1 << 24) -> int:
+    """A number of things that the converter itself must make, and that a few bytes of a file can ask for."""
+    if count < 0:
+        raise Invalid(f"it would need {count} {what}")
+    if count > most:
+        raise Unsupported(f"it would need {count} {what}, and the limit is {most}")
+    return count

@@ -7,7 +7,15 @@ from translators.builders.onnx import OnnxBuilder
 from translators.decompose.conv import add_bias, pad_spatially, patches
 from translators.dims import is_static
 from translators.graph import Size, Value
-from translators.mxnet_to_onnx.arguments import TUNING, Ints, optional_input, require_rank, require_size
+from translators.mxnet_to_onnx.arguments import (
+    MOST_UNROLLED,
+    TUNING,
+    Ints,
+    bounded,
+    optional_input,
+    require_rank,
+    require_size,
+)
 from translators.mxnet_to_onnx.numbers import as_weight
 from translators.windows import Window
 
@@ -108,6 +116,7 @@ def deconvolution(
 def im2col(g: OnnxBuilder, x: Value, *, kernel: Ints, stride: Ints = (), dilate: Ints = (), pad: Ints = ()) -> Value:
     window = window_of(kernel, stride, dilate, pad)
     require_rank(x, window.rank + 2)
+    bounded(math.prod(kernel), "slices", MOST_UNROLLED)
     columns = g.stack(patches(g, pad_spatially(g, x, window.before, window.after), window), 2)
     return g.Reshape(columns, [g.dim(x, 0), g.dim(x, 1) * math.prod(kernel), -1])
 
@@ -144,6 +153,7 @@ def correlation(
 
     reach, centre = max_displacement // stride2 * stride2, shifted(first, 0, 0)
     steps = range(-reach, reach + 1, stride2)
+    bounded(len(steps) ** 2, "displacements", MOST_UNROLLED)
     others = (shifted(second, down, across) for down in steps for across in steps)
     maps = [g.ReduceMean(centre * other if is_multiply else g.Abs(centre - other), [1]) for other in others]
     return g.AveragePool(g.Concat(*maps, axis=1), kernel_shape=[kernel_size] * 2, strides=[stride1] * 2)

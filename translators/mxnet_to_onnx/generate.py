@@ -6,12 +6,12 @@ import numpy as np
 from registry import Array, Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import FLOAT, INT, DType, Size, Value
-from translators.mxnet_to_onnx.arguments import DEVICE, Ints
+from translators.mxnet_to_onnx.arguments import DEVICE, Ints, bounded
 from translators.mxnet_to_onnx.numbers import as_type, scalar_like
 
 _FILL_VALUES = {"_zeros": 0, "_zeros_without_dtype": 0, "_ones": 1}
 FILLS = {*_FILL_VALUES, "_full"}
-_MOST_STORED = 1 << 28  # elements that one node's attributes may ask to have stored
+_INT32 = np.dtype(np.int32)
 
 
 def open_axes(shape: Ints, numpy_shapes: bool) -> list[int]:
@@ -58,12 +58,6 @@ def ones_like(g: OnnxBuilder, x: Value) -> Value:
     return full_like(g, x, fill_value=1)
 
 
-def _stored(count: int) -> int:
-    if not 0 <= count <= _MOST_STORED:
-        raise Invalid(f"it would make {count} elements")
-    return count
-
-
 def _steps(g: OnnxBuilder, count: Size, start: float, step: float, repeat: int, dtype: DType) -> Value:
     if repeat < 1:
         raise Invalid(f"repeat={repeat} is not positive")
@@ -99,7 +93,7 @@ def arange_like(
 def linspace(
     g: OnnxBuilder, *, start: float, stop: float, num: int, endpoint: bool = True, dtype: DType = FLOAT
 ) -> Value:
-    return g.constant(np.linspace(start, stop, _stored(num), endpoint).astype(dtype))
+    return g.constant(np.linspace(start, stop, bounded(num, "elements"), endpoint).astype(dtype))
 
 
 @mxnet_to_onnx("_npi_logspace", ignore=DEVICE)
@@ -113,7 +107,7 @@ def logspace(
     base: float = 10.0,
     dtype: DType = FLOAT,
 ) -> Value:
-    return g.constant(np.logspace(start, stop, _stored(num), endpoint, base).astype(dtype))
+    return g.constant(np.logspace(start, stop, bounded(num, "elements"), endpoint, base).astype(dtype))
 
 
 def _columns_less_rows(g: OnnxBuilder, rows: int, columns: int) -> Value:
@@ -141,23 +135,27 @@ def tri(g: OnnxBuilder, *, N: int, M: int | None = None, k: int = 0, dtype: DTyp
 
 
 @mxnet_to_onnx("_npi_indices", ignore=DEVICE)
-def indices(g: OnnxBuilder, *, dimensions: Ints, dtype: DType = np.dtype(np.int32)) -> Value:  # noqa: B008
-    _stored(math.prod(dimensions) * len(dimensions))
+def indices(g: OnnxBuilder, *, dimensions: Ints, dtype: DType = _INT32) -> Value:
+    bounded(math.prod(dimensions) * len(dimensions), "elements")
     return g.constant(np.indices(dimensions, INT).astype(dtype))
 
 
 def _register_window(name: str, make: Callable[[int], Array]) -> None:
     @mxnet_to_onnx(f"_npi_{name}", ignore=DEVICE)
     def window(g: OnnxBuilder, *, M: int, dtype: DType = FLOAT) -> Value:
-        return g.constant(make(_stored(max(M, 0))).astype(dtype))
+        return g.constant(make(bounded(max(M, 0), "elements")).astype(dtype))
 
 
 for _name in ("blackman", "hamming", "hanning"):
     _register_window(_name, getattr(np, _name))
 
 
-def _random(g: OnnxBuilder, op: str, sizes: list[Size], dtype: DType, **attributes: float) -> Value:
+def _warn_of_randomness(g: OnnxBuilder) -> None:
     g.warn(f"{g.origin[0]} draws random numbers, which follow the same distribution but are not MXNet's own")
+
+
+def _random(g: OnnxBuilder, op: str, sizes: list[Size], dtype: DType, **attributes: float) -> Value:
+    _warn_of_randomness(g)
     return as_type(g, g.op(f"Random{op}Like", g.full(sizes, 0), **attributes), dtype)
 
 
@@ -185,3 +183,11 @@ def uniform_like(g: OnnxBuilder, x: Value, *, low: float = 0.0, high: float = 1.
 @mxnet_to_onnx("_random_normal_like")
 def normal_like(g: OnnxBuilder, x: Value, *, loc: float = 0.0, scale: float = 1.0) -> Value:
     return _random(g, "Normal", g.dims(x), x.dtype, mean=loc, scale=scale)
+
+
+@mxnet_to_onnx("_sample_multinomial", ignore={"get_prob": "only says whether other nodes may read a second output"})
+def multinomial(g: OnnxBuilder, probabilities: Value, *, shape: Ints = (), dtype: DType = _INT32) -> Value:
+    _warn_of_randomness(g)
+    logits = g.Log(g.Flatten(as_type(g, probabilities, FLOAT), axis=probabilities.rank - 1))
+    drawn = g.Multinomial(logits, sample_size=bounded(math.prod(shape), "samples"))
+    return as_type(g, g.Reshape(drawn, [*g.dims(probabilities)[:-1], *shape] or [1]), dtype)

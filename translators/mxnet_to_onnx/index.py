@@ -75,6 +75,11 @@ def scatter_nd(g: OnnxBuilder, values: Value, indices: Value, *, shape: Ints) ->
     return g.ScatterND(g.full(shape, 0, values.dtype), _points(g, indices), values)
 
 
+@mxnet_to_onnx("_backward_gather_nd")
+def scatter_nd_adding(g: OnnxBuilder, values: Value, indices: Value, *, shape: Ints) -> Value:
+    return g.ScatterND(g.full(shape, 0, values.dtype), _points(g, indices), values, reduction="add")
+
+
 @mxnet_to_onnx("_scatter_set_nd", ignore={"shape": "its first input has that shape"})
 def scatter_set_nd(g: OnnxBuilder, x: Value, values: Value, indices: Value) -> Value:
     return g.ScatterND(x, _points(g, indices), values)

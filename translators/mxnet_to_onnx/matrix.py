@@ -7,6 +7,7 @@ import numpy as np
 from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import Value
+from translators.mxnet_to_onnx.arguments import bounded
 from translators.mxnet_to_onnx.arithmetic import select
 from translators.mxnet_to_onnx.linear import swapped
 from translators.mxnet_to_onnx.numbers import at_least_1d, flat, scalar_like
@@ -71,6 +72,7 @@ _register_triangle("_npi_triu", lower=False)
 
 
 def _triangle_places(size: int, offset: int, lower: bool) -> np.ndarray:
+    bounded(size * size, "indices")
     rows, columns = (np.tril_indices if offset < 0 or (lower and not offset) else np.triu_indices)(size, offset)
     return rows * size + columns
 
@@ -88,7 +90,7 @@ def make_triangle(g: OnnxBuilder, x: Value, *, offset: int = 0, lower: bool = Tr
     if side * (side + 1) != 2 * count:
         raise Invalid(f"{count} entries do not fill a triangle")
     size = side + abs(offset)
-    sources = np.full(size * size, count)
+    sources = np.full(bounded(size * size, "indices"), count)
     sources[_triangle_places(size, offset, lower)] = np.arange(count)
     return g.Gather(g.pad(x, {-1: (0, 1)}), sources.reshape(size, size), axis=x.rank - 1)
 

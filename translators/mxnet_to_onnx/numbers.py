@@ -5,6 +5,7 @@ from functools import reduce
 import ml_dtypes
 import numpy as np
 
+from registry import Invalid
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import BOOL, FLOAT, INT, DType, Size, Value
 
@@ -44,6 +45,8 @@ def is_true(g: OnnxBuilder, x: Value) -> Value:
 
 def promoted(g: OnnxBuilder, *xs: Value) -> list[Value]:
     """Unlike in NumPy, a float of any width wins over an integer."""
+    if not xs:
+        raise Invalid("it has no inputs")
     dtype = reduce(np.promote_types, [x.dtype for x in filter(is_real, xs)] or [x.dtype for x in xs])
     return [as_type(g, x, dtype) for x in xs]
 

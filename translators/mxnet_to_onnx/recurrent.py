@@ -10,7 +10,14 @@ from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders import onnx_flow as flow
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import INT, Value
-from translators.mxnet_to_onnx.arguments import optional_input, require_rank, require_size, training
+from translators.mxnet_to_onnx.arguments import (
+    MOST_UNROLLED,
+    bounded,
+    optional_input,
+    require_rank,
+    require_size,
+    training,
+)
 from translators.mxnet_to_onnx.numbers import as_type, as_weight, at_least_1d, flat, scalar_like
 
 Mode = Literal["lstm", "gru", "rnn_relu", "rnn_tanh"]
@@ -129,6 +136,7 @@ def rnn(
     ways, sizes = 1 + bidirectional, [projection_size or state_size, state_size][: 1 + (mode == "lstm")]
     if len(rest) != len(sizes) + use_sequence_length:
         raise Invalid(f"it has {2 + len(rest)} inputs, and needs {2 + len(sizes) + use_sequence_length}")
+    bounded(num_layers, "layers", MOST_UNROLLED)
     clip = [bound for bound in (lstm_state_clip_min, lstm_state_clip_max) if bound is not None]
     if len(clip) == 1 or ((clip or projection_size) and mode != "lstm"):
         raise Invalid("only an LSTM projects or clips, and clipping needs both its bounds")

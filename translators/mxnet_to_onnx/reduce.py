@@ -7,7 +7,7 @@ import numpy as np
 from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import BOOL, FLOAT, INT, DType, Value
-from translators.mxnet_to_onnx.arguments import Ints, optional_input
+from translators.mxnet_to_onnx.arguments import MOST_UNROLLED, Ints, bounded, optional_input
 from translators.mxnet_to_onnx.numbers import (
     as_number,
     as_real,
@@ -179,7 +179,7 @@ def cumsum(g: OnnxBuilder, x: Value, *, axis: int | None = None, dtype: DType | 
 
 @mxnet_to_onnx("_npi_diff")
 def diff(g: OnnxBuilder, x: Value, *, n: int = 1, axis: int = -1) -> Value:
-    for _ in range(n):
+    for _ in range(bounded(n, "differences", MOST_UNROLLED)):
         x = g.slice(x, axis, 1) - g.slice(x, axis, 0, -1)
     return x
 

@@ -7,7 +7,7 @@ import numpy as np
 from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import INT, Value
-from translators.mxnet_to_onnx.arguments import Ints, optional_input, require_rank, require_size
+from translators.mxnet_to_onnx.arguments import Ints, bounded, optional_input, require_rank, require_size
 from translators.mxnet_to_onnx.elementwise import round_away
 from translators.mxnet_to_onnx.numbers import as_indices
 
@@ -51,7 +51,7 @@ def roi_align(
         spatial_scale=spatial_scale,
     )
     if position_sensitive:  # each bin has a channel of its own
-        bins = height * width
+        bins = bounded(height * width, "bins")
         own = np.arange(bins).reshape(height, width) * (bins + 1)
         y = g.Gather(g.Reshape(y, [g.dim(y, 0), g.dim(x, 1) // bins, bins * bins]), own, axis=2)
     return g.Where(exists, y, 0)
@@ -62,6 +62,7 @@ def _weighted_bins(
 ) -> Value:
     """Sums over each bin, in its own channels. `rows` is [P, P, R, H] and `columns` [P, P, R, W]; P may broadcast."""
     bins, (batch, _, height, width) = rows.size(0), g.dims(x)
+    bounded(bins * bins * count, "bins")
     require_size(x, 1, count * side * side, "output_dim times the square of group_size")
     group = np.arange(bins) * side // bins
     channels = (np.arange(count) * side + group[:, None, None, None]) * side + group[None, :, None, None]
@@ -126,6 +127,7 @@ def deformable_ps_roi_pooling(
         raise Invalid("pooled_size and sample_per_part must be positive")
     if (trans := optional_input(trans, not no_trans, "trans")) and trans.size(1) != 2:
         raise Unsupported("its regions are moved differently for each class")
+    bounded(pooled_size**2, "bins")
     parts = np.floor(np.arange(pooled_size, dtype=np.float32) / pooled_size * (part_size or pooled_size)).astype(INT)
     weights = []
     for axis, (start, length) in enumerate(_extents(g, corners, spatial_scale, 0.5)):
@@ -152,7 +154,7 @@ def rotated_roi_align(
         raise Unsupported("the number of its samples depends on each region", "set sampling_ratio, usually to 2")
     images, *geometry, degrees = g.split(g.Unsqueeze(rois, [2]), 1, [1] * 6)
     centre_x, centre_y, width, height = (number * spatial_scale for number in geometry)
-    counts = [size * sampling_ratio for size in pooled_size]
+    counts = [bounded(size * sampling_ratio, "samples") for size in pooled_size]
     rows, columns = (((np.arange(count) + 0.5) / count - 0.5).astype(x.dtype) for count in counts)
     down, across, angle = g.Max(height, 1) * rows[:, None], g.Max(width, 1) * columns, degrees * (math.pi / 180)
     points = g.stack(

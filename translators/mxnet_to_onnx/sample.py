@@ -8,7 +8,7 @@ from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx import OnnxBuilder
 from translators.decompose.conv import add_bias
 from translators.graph import Value
-from translators.mxnet_to_onnx.arguments import TUNING, Ints, require_rank, require_size
+from translators.mxnet_to_onnx.arguments import TUNING, Ints, bounded, require_rank, require_size
 from translators.mxnet_to_onnx.conv import bias_of, window_of
 from translators.mxnet_to_onnx.numbers import as_weight
 from translators.windows import Window
@@ -32,6 +32,7 @@ def grid_generator(
         return g.Concat(*planes, axis=1)
     if len(target_shape) != 2 or min(target_shape) < 2:
         raise Invalid(f"target_shape={list(target_shape)} is not two sizes of 2 or more")
+    bounded(target_shape[0] * target_shape[1], "points")
     down, across = np.meshgrid(*(np.linspace(-1, 1, size) for size in target_shape), indexing="ij")
     points = np.stack([across, down, np.ones_like(down)]).reshape(3, -1).astype(x.dtype)
     return g.Reshape(g.MatMul(g.Reshape(x, [-1, 2, 3]), points), [-1, 2, *target_shape])
@@ -97,6 +98,8 @@ def _register_deformable(name: str, is_modulated: bool) -> None:
             raise Invalid(f"it has {2 + len(rest)} inputs, and needs {is_modulated + 4 - no_bias}")
         mask, weight = rest[0] if is_modulated else None, as_weight(g, rest[is_modulated], x)
         require_size(weight, 0, num_filter, "num_filter")
+        if list(kernel) != list(weight.static_shape[2:]):
+            raise Invalid(f"kernel={list(kernel)} contradicts its weights {list(weight.shape)}")
         columns = _deformed_columns(g, x, offset, mask, window_of(kernel, stride, dilate, pad), num_deformable_group)
         batch, places, depth = g.dim(x, 0), g.dims(offset)[2:], g.count(g.dims(weight)[1:])
         filters = g.Reshape(weight, [num_group, num_filter // num_group, depth])

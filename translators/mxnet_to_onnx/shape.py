@@ -5,7 +5,7 @@ import numpy as np
 from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import INT, Size, Value
-from translators.mxnet_to_onnx.arguments import COUNT, Ints, require_rank
+from translators.mxnet_to_onnx.arguments import COUNT, Ints, bounded, require_rank
 from translators.mxnet_to_onnx.numbers import as_real, as_type, flat, promoted
 from translators.mxnet_to_onnx.reshape import with_rank
 
@@ -127,6 +127,7 @@ def repeat(g: OnnxBuilder, x: Value, *, repeats: int, axis: int | None = None) -
 def repeat_each(g: OnnxBuilder, x: Value, *, repeats: Ints, axis: int | None = None) -> Value:
     if len(repeats) == 1:
         return repeat(g, x, repeats=repeats[0], axis=axis)
+    bounded(sum(repeats), "indices")
     return g.Gather(flat(g, x) if axis is None else x, np.repeat(np.arange(len(repeats)), repeats), axis=axis or 0)
 
 

@@ -3,8 +3,10 @@ from itertools import pairwise
 from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx import END, OnnxBuilder
 from translators.graph import Size, Value
-from translators.mxnet_to_onnx.arguments import COUNT, Bounds, Ints, require_rank
+from translators.mxnet_to_onnx.arguments import COUNT, Bounds, Ints, bounded, require_rank
 from translators.mxnet_to_onnx.numbers import flat, scalar_like
+
+_MOST_PARTS = 1 << 16
 
 
 def _bounds(g: OnnxBuilder, x: Value, axis: int, start: int | None, stop: int | None, stride: int) -> list[Size]:
@@ -85,16 +87,11 @@ def _split(g: OnnxBuilder, x: Value, axis: int, sizes: list[Size], squeeze_axis:
     return [g.Squeeze(part, [axis]) for part in parts] if squeeze_axis else parts
 
 
-def _check_count(x: Value, axis: int, count: int) -> None:
-    if not 0 < count <= 1 << 16:
-        raise Invalid(f"it cannot split axis {axis} of {list(x.shape)} into {count} parts")
-
-
 @mxnet_to_onnx("SliceChannel")
 def slice_channel(
     g: OnnxBuilder, x: Value, *, num_outputs: int, axis: int = 1, squeeze_axis: bool = False
 ) -> list[Value]:
-    _check_count(x, axis, num_outputs)
+    bounded(num_outputs, "outputs", _MOST_PARTS)
     if isinstance(size := g.dim(x, axis), int) and size % num_outputs:
         raise Invalid(f"axis {axis} of {list(x.shape)} does not divide into {num_outputs} equal parts")
     return _split(g, x, axis, [1 if squeeze_axis else size // num_outputs] * num_outputs, squeeze_axis)
@@ -106,7 +103,7 @@ def split_v2(
 ) -> list[Value]:
     """`indices` are the parts' starts. Where sections are uneven, the first ones are longer."""
     size = g.dim(x, axis)
-    _check_count(x, axis, sections or len(indices))
+    bounded(sections, "outputs", _MOST_PARTS)
     if sections:
         return _split(g, x, axis, [(size + (sections - 1 - i)) // sections for i in range(sections)], squeeze_axis)
     lengths: list[Size] = [end - start for start, end in pairwise(indices)]
