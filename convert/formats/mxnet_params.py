@@ -35,6 +35,8 @@ def read_params(path: Path) -> dict[str, Array]:
         return _by_variable(_read_zip(path, data) if bytes(data[:2]) == b"PK" else _read_list(_Cursor(data)))
     except OSError as error:
         raise ConversionError(f"{str(path)!r} cannot be read: {error.strerror}") from error
+    except MemoryError as error:
+        raise ConversionError(f"{str(path)!r} cannot be read: its arrays expand past the memory there is") from error
     except ValueError as error:
         raise ConversionError(f"{str(path)!r} is not a valid MXNet params file: {error}") from error
 

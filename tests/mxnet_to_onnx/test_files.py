@@ -184,7 +184,7 @@ BAD_SYMBOLS = {
 }
 BAD_PARAMS = {
     "is empty": b"",
-    "does not start as one": b"<html>Not found</html>",
+    "does not start as one": bytes(range(32)),
     "cut short: 24 bytes": PARAMS[:-30],
     "cut short: 4000000000000 bytes": params_bytes({"w": array_bytes(W, shape=(10**6, 10**6))}),
     "has the shape \\[-2, -3\\]": params_bytes({"w": array_bytes(W, shape=(-2, -3))}),
