@@ -46,8 +46,14 @@ def map_file(path: Path) -> Array:
     return np.frombuffer(mapping, np.uint8)
 
 
-def inside(folder: Path, name: str) -> Path:
-    """A path that a model gives, judged by its name alone: download caches keep files behind symbolic links."""
-    if Path(name).anchor or ".." in Path(name).parts:
-        raise ValueError(f"{name!r} is outside the model's folder")
-    return folder / name
+def inside(model: Path, name: str, under: str = "") -> Path:
+    """A file that the file `model` names, from its own folder or from that subfolder.
+
+    Download caches keep files behind symbolic links, so a link may lead to the folder where `model` really is.
+    """
+    path = model.parent / under / name
+    if not Path(name).anchor and ".." not in Path(name).parts:
+        real, home = Path(os.path.realpath(path)), Path(os.path.realpath(model)).parent
+        if real.is_relative_to(os.path.realpath(model.parent)) or real.is_relative_to(home):
+            return path
+    raise ValueError(f"{name!r} is outside the model's folder")

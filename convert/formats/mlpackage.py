@@ -1,6 +1,7 @@
 """The folder of a `.mlpackage`: a manifest, and under `Data` a spec and its weights."""
 
 import json
+import os
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from convert.formats.coreml_schema import Model
 from convert.formats.files import inside, read_proto
 from convert.formats.mil_values import Packed
+from convert.formats.recognise import check_file
 from convert.formats.staging import staged
 from convert.formats.weight_blob import write_blob
 from registry import ConversionError
@@ -19,17 +21,20 @@ _MANIFEST, _AUTHOR = "Manifest.json", "com.apple.CoreML"
 
 
 def read_package(package: Path) -> tuple[Message, Path]:
-    """The spec, and the folder that it is in."""
+    """The spec, and its path."""
+    if not os.path.exists(listing := package / _MANIFEST):
+        raise ConversionError(f"{str(package)!r} is not a package: its {_MANIFEST} is missing")
+    check_file(listing)
     try:
-        manifest = json.loads((package / _MANIFEST).read_text(encoding="utf-8-sig"))
-        path = inside(package / "Data", manifest["itemInfoEntries"][manifest["rootModelIdentifier"]]["path"])
-    except OSError as error:
-        raise ConversionError(
-            f"{str(package)!r} is not a package: {_MANIFEST} cannot be read ({error.strerror})"
-        ) from error
-    except (KeyError, RecursionError, TypeError, ValueError) as error:
+        manifest = json.loads(listing.read_bytes())
+        entry = manifest["itemInfoEntries"][manifest["rootModelIdentifier"]]["path"]
+        path = inside(listing, entry, under="Data")
+    except (RecursionError, UnicodeError, json.JSONDecodeError) as error:
+        raise ConversionError(f"{str(listing)!r} is not JSON, or is cut short: {error}") from error
+    except (KeyError, OSError, TypeError, ValueError) as error:
         raise ConversionError(f"the manifest of {str(package)!r} does not lead to a model: {error}") from error
-    return read_proto(path, Model, "a Core ML model"), path.parent
+    check_file(path, ".mlmodel")
+    return read_proto(path, Model, "a Core ML model"), path
 
 
 def _is_replaceable(target: Path) -> bool:
