@@ -5,6 +5,7 @@ import runpy
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 from registry import ConversionError, temporary_translators
 
 ENTRY_POINT_GROUP = "model_convert.plugins"
+_loaded: ContextVar[tuple[Path, ...]] = ContextVar("loaded", default=())  # by the blocks around this one
 
 
 @contextmanager
@@ -22,13 +24,18 @@ def plugins_loaded(files: Any) -> Iterator[None]:
     if not isinstance(paths, Iterable) or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise ConversionError("plugins must list the paths of Python files")
     _load_installed()
-    with temporary_translators():
-        for path in map(Path, paths):
-            if not path.is_file():
-                raise ConversionError(f"the plugin {str(path)!r} is not a file")
-            with _blamed_on(str(path)):
-                runpy.run_path(str(path))
-        yield
+    waiting = [path for path in map(Path, paths) if path not in _loaded.get()]
+    token = _loaded.set((*_loaded.get(), *waiting))
+    try:
+        with temporary_translators():
+            for path in waiting:
+                if not path.is_file():
+                    raise ConversionError(f"the plugin {str(path)!r} is not a file")
+                with _blamed_on(str(path)):
+                    runpy.run_path(str(path))
+            yield
+    finally:
+        _loaded.reset(token)
 
 
 @cache

@@ -9,6 +9,8 @@ from convert.interface import check_name
 from convert.options import Options, as_text, as_texts
 from registry import ConversionError
 
+INTERFACE_KEY = "model-convert.interface"  # in user metadata: how one conversion changed the interface, for `verify`
+
 
 def rename(model: Imported, options: Options) -> None:
     new = as_texts(options.rename, "rename")
@@ -41,4 +43,5 @@ def set_metadata(model: Imported, options: Options) -> None:
     for option, field in fields.items():
         if (text := getattr(options, option)) is not None:
             setattr(model.metadata, field, as_text(text, option))
+    model.metadata.user.pop(INTERFACE_KEY, None)
     model.metadata.user |= as_texts(options.metadata, "metadata")

@@ -11,6 +11,7 @@ import numpy as np
 
 from convert.formats.files import inside
 from convert.formats.mlpackage import MODEL_PATH
+from convert.formats.recognise import check_file
 from convert.formats.weight_blob import BlobReader
 from registry import Array, ConversionError
 from translators.graph import DType, Graph, Node, present
@@ -35,12 +36,12 @@ def element_type(declared: Message) -> MilType:
 
 
 class FunctionReader:
-    """`folder` holds the spec, and is None for one that did not come from a package."""
+    """`file` is the spec's, and is None for one that did not come from a package."""
 
-    def __init__(self, function: Message, folder: Path | None) -> None:
+    def __init__(self, function: Message, file: Path | None) -> None:
         if function.opset not in function.block_specializations:
             raise ConversionError(f"the function has no block for its opset {function.opset!r}")
-        self._folder = folder
+        self._file = file
         self._blobs: dict[str, BlobReader] = {}
         self.states = [item.name for item in function.inputs if item.type.HasField("stateType")]
         self.dtypes: dict[str, DType] = {}  # of each op's outputs
@@ -119,12 +120,13 @@ class FunctionReader:
             raise ConversionError(f"the constant {name!r} cannot be read: {error}") from error
 
     def _blob(self, file_name: str) -> BlobReader:
-        if self._folder is None:
+        if self._file is None:
             raise ValueError("it is in the package's weight file; pass the package's path or its MLModel")
         if file_name not in self._blobs:
-            path = inside(self._folder, file_name.removeprefix(MODEL_PATH))
+            path = inside(self._file, file_name.removeprefix(MODEL_PATH))
             if not path.is_file():
                 raise ValueError(f"the weight file {file_name!r} is missing")
+            check_file(path)
             self._blobs[file_name] = BlobReader(path)
         return self._blobs[file_name]
 

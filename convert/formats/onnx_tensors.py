@@ -8,24 +8,25 @@ import onnx
 from onnx import helper, numpy_helper
 
 from convert.formats.files import inside, map_file
+from convert.formats.recognise import check_file
 from registry import Array, ConversionError
 
 
-def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto, folder: Path | None) -> Array:
-    """`folder` holds the model's external data. It is None for a model that did not come from a file."""
+def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto, file: Path | None) -> Array:
+    """`file` is the model's, beside which its external data lies. It is None for a model in memory."""
     name = tensor.values.name if isinstance(tensor, onnx.SparseTensorProto) else tensor.name
     try:
         if isinstance(tensor, onnx.SparseTensorProto):
-            return _densify(tensor, folder)
+            return _densify(tensor, file)
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            return _read_external(tensor, folder)
+            return _read_external(tensor, file)
         return numpy_helper.to_array(tensor)
     except (IndexError, KeyError, OSError, TypeError, ValueError) as error:
         raise ConversionError(f"the tensor {name!r} cannot be read: {error}") from error
 
 
-def _densify(tensor: onnx.SparseTensorProto, folder: Path | None) -> Array:
-    values, indices = read_tensor(tensor.values, folder), read_tensor(tensor.indices, folder)
+def _densify(tensor: onnx.SparseTensorProto, file: Path | None) -> Array:
+    values, indices = read_tensor(tensor.values, file), read_tensor(tensor.indices, file)
     dense = np.zeros(tuple(tensor.dims), values.dtype)
     if indices.ndim == 1:
         dense.reshape(-1)[indices] = values
@@ -34,17 +35,19 @@ def _densify(tensor: onnx.SparseTensorProto, folder: Path | None) -> Array:
     return dense
 
 
-def _read_external(tensor: onnx.TensorProto, folder: Path | None) -> Array:
+def _read_external(tensor: onnx.TensorProto, file: Path | None) -> Array:
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = Path(entries["location"])
-    if folder is None:
+    if file is None:
         raise ValueError(f"it is stored in {str(location)!r}; pass the model's path, or load it with its external data")
-    path, offset = inside(folder, entries["location"]), int(entries.get("offset", 0))
+    path, offset = inside(file, entries["location"]), int(entries.get("offset", 0))
     if not path.is_file():
-        raise ValueError(f"its data file {str(location)!r} is not beside the model")
+        raise ValueError(f"its data file {str(location)!r} is missing: it must be beside the model")
     dtype, shape = helper.tensor_dtype_to_np_dtype(tensor.data_type), tuple(tensor.dims)
     available = path.stat().st_size - offset
     length = int(entries.get("length", min(math.prod(shape) * dtype.itemsize, max(available, 0))))
+    if offset < 0 or not 0 <= length <= available or length < math.prod(shape):
+        check_file(path)
     if offset < 0 or not 0 <= length <= available:
         raise ValueError(f"its data file {str(location)!r} is cut short")
     data = map_file(path)[offset : offset + length]
