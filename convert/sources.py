@@ -46,7 +46,7 @@ def open_file(path: Path, params: PathLike | None = None) -> Source:
     from convert.formats.onnx_file import read_onnx
     from convert.importers.onnx import OnnxSource
 
-    return _open(path, ".onnx", lambda: OnnxSource(read_onnx(path), path.parent))
+    return _open(path, ".onnx", lambda: OnnxSource(read_onnx(path), path))
 
 
 def open_onnx(model: Any) -> Source:
@@ -66,7 +66,7 @@ def open_coreml(model: Any) -> Source:
 
     if hasattr(model, "get_spec"):
         weights = getattr(model, "weights_dir", None)
-        return CoreMLSource(model.get_spec(), Path(weights).parent if weights else None)
+        return CoreMLSource(model.get_spec(), Path(weights).with_name("model.mlmodel") if weights else None)
     if isinstance(model, Model):
         return CoreMLSource(model, None)
     path = as_path(model, "model, unless it is a Core ML spec or an MLModel,")

@@ -54,9 +54,10 @@ def array_type(dtype: DType, label: str) -> str:
         return "FLOAT32"
     if is_integer(dtype) or dtype == BOOL:
         return "INT32"
-    raise ConversionError(
-        f"{label} has the type {'string' if dtype.kind == 'O' else dtype}, which a Core ML array lacks"
-    )
+    if dtype.names or dtype.kind == "O":
+        kind = "dictionary" if dtype.names else "string"
+        raise ConversionError(f"{label} has the type {kind}, which only a classical model in a .mlmodel can hold")
+    raise ConversionError(f"{label} has the type {dtype}, which a Core ML array lacks")
 
 
 def add_metadata(spec: Message, metadata: Metadata) -> None:

@@ -34,26 +34,24 @@ class OnnxFile:
     inputs: list[Port]
     metadata: Metadata
     functions: Mapping[str, onnx.FunctionProto]
-    folder: Path | None
+    path: Path | None
 
 
-def read_model(model: onnx.ModelProto, folder: Path | None) -> OnnxFile:
+def read_model(model: onnx.ModelProto, path: Path | None) -> OnnxFile:
     if not model.graph.output:
         raise ConversionError("the model has no graph, or its graph has no outputs")
-    graph = _Reader(_opsets(model.opset_import), folder).graph(model.graph)
+    graph = _Reader(_opsets(model.opset_import), path).graph(model.graph)
     # An input that has an initializer is a weight: old exporters list them all.
     inputs = [_port(info) for info in model.graph.input if info.name not in graph.constants]
     if "" in (*graph.inputs, *graph.outputs) or len(set(graph.inputs)) < len(inputs):
         raise ConversionError("an input or output of the model has no name, or two inputs have the same one")
-    functions = {_operator(f.domain, f.name, f.overload): f for f in model.functions}
-    return OnnxFile(graph, inputs, _metadata(model), functions, folder)
+    functions = {operator_name(f.domain, f.name, f.overload): f for f in model.functions}
+    return OnnxFile(graph, inputs, _metadata(model), functions, path)
 
 
-def read_function(
-    function: onnx.FunctionProto, attributes: Mapping[str, Any], folder: Path | None = None
-) -> Graph[str]:
+def read_function(function: onnx.FunctionProto, attributes: Mapping[str, Any], path: Path | None = None) -> Graph[str]:
     """The body of one call of a function."""
-    reader = _Reader(_opsets(function.opset_import), folder)
+    reader = _Reader(_opsets(function.opset_import), path)
     reader.arguments = {**reader.attributes(function.attribute_proto), **attributes}
     return reader.body(function.input, function.node, function.output, {})
 
@@ -65,7 +63,7 @@ def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
     return {**dict.fromkeys(_STANDARD_DOMAINS, standard), ML_DOMAIN: dict(versions).get(ML_DOMAIN, 0)}
 
 
-def _operator(domain: str, name: str, overload: str) -> str:
+def operator_name(domain: str, name: str, overload: str) -> str:
     return ("" if domain in _STANDARD_DOMAINS else f"{domain}::") + name + (f":{overload}" if overload else "")
 
 
@@ -97,12 +95,12 @@ def _metadata(model: onnx.ModelProto) -> Metadata:
 @dataclass
 class _Reader:
     opsets: Mapping[str, int]
-    folder: Path | None
+    path: Path | None
     arguments: Mapping[str, Any] = field(default_factory=dict)  # of the function being read
 
     def graph(self, graph: onnx.GraphProto) -> Graph[str]:
-        constants = {tensor.name: read_tensor(tensor, self.folder) for tensor in graph.initializer}
-        constants |= {sparse.values.name: read_tensor(sparse, self.folder) for sparse in graph.sparse_initializer}
+        constants = {tensor.name: read_tensor(tensor, self.path) for tensor in graph.initializer}
+        constants |= {sparse.values.name: read_tensor(sparse, self.path) for sparse in graph.sparse_initializer}
         inputs = [info.name for info in graph.input if info.name not in constants]
         return self.body(inputs, graph.node, [info.name for info in graph.output], constants)
 
@@ -125,7 +123,7 @@ class _Reader:
         return Graph(list(inputs), _in_order(nodes), list(outputs), constants)
 
     def _node(self, proto: onnx.NodeProto) -> Node[str]:
-        op = _operator(proto.domain, proto.op_type, proto.overload)
+        op = operator_name(proto.domain, proto.op_type, proto.overload)
         inputs, outputs = ([name or None for name in names] for names in (proto.input, proto.output))
         origin = (op, proto.name or next(iter(present(outputs)), ""))
         node = Node[str](op, inputs, outputs, self.attributes(proto.attribute), origin, version=1)
@@ -161,7 +159,7 @@ class _Reader:
             raise ConversionError(f"the attribute {proto.name!r} has no type")
         value = plain_attribute(proto)
         if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
-            return read_tensor(value, self.folder)
+            return read_tensor(value, self.path)
         return self.graph(value) if isinstance(value, onnx.GraphProto) else value
 
 

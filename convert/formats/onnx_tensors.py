@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from convert.formats.files import inside, map_file
+from convert.formats.files import LARGEST_PROTO, inside, map_file
 from convert.formats.recognise import check_file
 from registry import Array, ConversionError
 
@@ -16,6 +16,8 @@ def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto, file: Path | 
     """`file` is the model's, beside which its external data lies. It is None for a model in memory."""
     name = tensor.values.name if isinstance(tensor, onnx.SparseTensorProto) else tensor.name
     try:
+        if min(tensor.dims, default=0) < 0:
+            raise ValueError(f"its shape {list(tensor.dims)} has a negative size")
         if isinstance(tensor, onnx.SparseTensorProto):
             return _densify(tensor, file)
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
@@ -27,6 +29,10 @@ def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto, file: Path | 
 
 def _densify(tensor: onnx.SparseTensorProto, file: Path | None) -> Array:
     values, indices = read_tensor(tensor.values, file), read_tensor(tensor.indices, file)
+    if math.prod(tensor.dims) * values.itemsize > LARGEST_PROTO:  # the file's length sets no bound on this
+        raise ValueError(f"it is sparse, and its shape {list(tensor.dims)} takes over 2 GiB as a dense one")
+    if indices.min(initial=0) < 0:
+        raise ValueError("it is sparse, and has a negative index")
     dense = np.zeros(tuple(tensor.dims), values.dtype)
     if indices.ndim == 1:
         dense.reshape(-1)[indices] = values

@@ -18,23 +18,23 @@ from translators.nn_weights import Message
 @dataclass(frozen=True)
 class CoreMLSource:
     spec: Message
-    folder: Path | None  # that the names of its weight files start from
+    path: Path | None  # of the spec, beside which its weight files lie
     format = "coreml"
 
     @staticmethod
     def open(path: Path) -> "CoreMLSource":
         if path.is_dir() or path.suffix.lower() == ".mlpackage":
             return CoreMLSource(*read_package(path))
-        return CoreMLSource(read_proto(path, Model, "a Core ML model"), path.parent)
+        return CoreMLSource(read_proto(path, Model, "a Core ML model"), path)
 
     def load(self, g: OnnxBuilder, request: Request) -> Imported:
         kind = self.spec.WhichOneof("Type")
         if kind == "mlProgram":
-            return prepare_program(g, self.spec, self.folder, request.input_shapes, request.function).build(g)
+            return prepare_program(g, self.spec, self.path, request.input_shapes, request.function).build(g)
         if kind is None:
             raise ConversionError("this Core ML file holds no model")
         if request.function is not None:
             raise ConversionError(f"only an ML Program has functions, and this model is of the kind {kind!r}")
         if kind in NETWORK_KINDS:
             return prepare_network(g, self.spec, request.input_shapes).build(g)
-        return prepare_stages(g, self.spec, self.folder, request.input_shapes).build(g)
+        return prepare_stages(g, self.spec, self.path, request.input_shapes).build(g)

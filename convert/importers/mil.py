@@ -20,10 +20,10 @@ _TAKE_STORED_TYPES = ("classify", "constexpr_", "quantize")
 
 
 def prepare_program(
-    g: OnnxBuilder, spec: Message, folder: Path | None, input_shapes: InputShapes | None, function_name: str | None
+    g: OnnxBuilder, spec: Message, path: Path | None, input_shapes: InputShapes | None, function_name: str | None
 ) -> Prepared:
     function, description = _choose_function(g, spec, function_name)
-    reader, metadata = FunctionReader(function, folder), read_metadata(spec.description)
+    reader, metadata = FunctionReader(function, path), read_metadata(spec.description)
     metadata.output_descriptions = {feature.name: feature.shortDescription for feature in description.output}
     declared = {item.name: item.type for item in function.inputs}
     features = {feature.name: feature for feature in (*description.input, *description.state)}

@@ -8,6 +8,7 @@ from pathlib import Path
 import onnx
 
 from convert.formats.files import read_proto
+from convert.formats.onnx_calls import check_calls
 from convert.formats.onnx_reader import read_function, read_model
 from convert.hub import Imported, Request
 from convert.interface import check_input_shapes
@@ -25,9 +26,9 @@ _OBSOLETE_ATTRIBUTES = {
 
 class Importer:
     def __init__(
-        self, g: OnnxBuilder, functions: Mapping[str, onnx.FunctionProto] | None = None, folder: Path | None = None
+        self, g: OnnxBuilder, functions: Mapping[str, onnx.FunctionProto] | None = None, path: Path | None = None
     ) -> None:
-        self._g, self._functions, self._folder = g, functions or {}, folder
+        self._g, self._functions, self._path = g, functions or {}, path
         self.walker = Walker(
             g, [self._translate], "it is neither in ONNX's default operator set nor a function of the model"
         )
@@ -35,7 +36,7 @@ class Importer:
     def _translate(self, call: Call) -> Sequence[Value] | None:
         node = call.node
         if function := self._functions.get(node.op):
-            body = read_function(function, call.attributes, self._folder)
+            body = read_function(function, call.attributes, self._path)
             for inner in body.all_nodes():
                 inner.origin = (inner.op, f"{node.origin[1]}/{inner.origin[1]}")
             return self._inline(body, call)
@@ -96,19 +97,20 @@ def _definition(schema: onnx.defs.OpSchema, call: Call) -> onnx.FunctionProto:
 class OnnxSource:
     format = "onnx"
 
-    def __init__(self, model: onnx.ModelProto, folder: Path | None) -> None:
-        """`folder` holds the model's external data."""
-        self._file = read_model(model, folder)
+    def __init__(self, model: onnx.ModelProto, path: Path | None) -> None:
+        """`path` is the model's file, beside which its external data lies."""
+        self._file = read_model(model, path)
+        check_calls(model.graph, self._file.functions)
 
     @staticmethod
     def open(path: Path) -> "OnnxSource":
-        return OnnxSource(read_proto(path, onnx.ModelProto, "an ONNX model"), path.parent)
+        return OnnxSource(read_proto(path, onnx.ModelProto, "an ONNX model"), path)
 
     def load(self, g: OnnxBuilder, request: Request) -> Imported:
         file = self._file
         given = check_input_shapes(request.input_shapes, [port.name for port in file.inputs])
         ports = [port.pinned(given.get(port.name)) for port in file.inputs]
-        walker = Importer(g, file.functions, file.folder).walker
+        walker = Importer(g, file.functions, file.path).walker
         values = [g.variable(port.dtype, port.symbolic_shape(), port.name) for port in ports]
         graph = g.subgraph(partial(walker.walk, file.graph), values)
         return Imported(graph, ports, list(file.graph.outputs), copy.deepcopy(file.metadata), file.graph)

@@ -31,9 +31,9 @@ _REASONS = {
 }
 
 
-def prepare_stages(g: OnnxBuilder, spec: Message, folder: Path | None, input_shapes: InputShapes | None) -> Prepared:
+def prepare_stages(g: OnnxBuilder, spec: Message, path: Path | None, input_shapes: InputShapes | None) -> Prepared:
     description = spec.description
-    stages = _Stages(g, spec, folder)
+    stages = _Stages(g, spec, path)
     given = check_input_shapes(input_shapes, stages.graph.inputs)
     ports = [stage_ports.pinned(stages.port(f), given.get(f.name), stages.takes_batch) for f in description.input]
     names = [feature.name for feature in description.output]
@@ -60,12 +60,12 @@ def _output(g: OnnxBuilder, description: Message, feature: Message, y: Value) ->
 
 
 class _Stages:
-    def __init__(self, g: OnnxBuilder, spec: Message, folder: Path | None) -> None:
+    def __init__(self, g: OnnxBuilder, spec: Message, path: Path | None) -> None:
         self._g = g
         self.graph, stages = read_stages(spec)
         self._stages = {stage.node: stage for stage in stages}
         self._networks = {
-            node: prepare_program(g, stage.spec, folder, None, None)
+            node: prepare_program(g, stage.spec, path, None, None)
             if node.op == "mlProgram"
             else prepare_network(g, stage.spec, None)
             for node, stage in self._stages.items()
