@@ -33,8 +33,10 @@ _Layer: Any = message_factory.GetMessageClass(_LAYERS.message_type)
 class NeuralNetworkModel:
     """A converted model. `spec` is its Model proto, which coremltools accepts."""
 
-    def __init__(self, pieces: list[Piece], min_ios: int) -> None:
-        self._pieces, self.min_ios = pieces, min_ios
+    def __init__(self, outline: Message, network: list[Piece]) -> None:
+        """`outline` is the Model without its network."""
+        self.outline, self.min_ios = outline, {4: 13, 5: 14}[outline.specificationVersion]
+        self._pieces = [outline.SerializeToString(deterministic=True), *network]
 
     @cached_property
     def spec(self) -> Message:
@@ -73,9 +75,9 @@ def write_model(
     field = Model.DESCRIPTOR.fields_by_name["neuralNetworkClassifier" if classifier else "neuralNetwork"]
     writer = _LayerWriter(names)
     network = [*writer.main_layers(graph), *writer.encode(field.message_type, _network_settings(spec, model))]
-    pieces = [spec.SerializeToString(deterministic=True), *wire.field(field.number, network)]
-    check_size(wire.size(pieces))
-    return NeuralNetworkModel(pieces, {4: 13, 5: 14}[spec.specificationVersion])
+    written = NeuralNetworkModel(spec, wire.field(field.number, network))
+    check_size(written.byte_size())
+    return written
 
 
 def check_size(size: int) -> None:

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from registry import Array
 from translators.graph import DType
-from translators.large_arrays import blocks
+from translators.large_arrays import blocks, contiguous
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Stored:
 
     def chunks(self) -> Iterator[memoryview]:
         for block in blocks(self.array):
-            yield np.ascontiguousarray(block, self.dtype).reshape(-1).view(np.uint8).data
+            yield contiguous(block, self.dtype).reshape(-1).view(np.uint8).data
 
 
 Piece = bytes | Stored
