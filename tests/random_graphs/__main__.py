@@ -16,7 +16,7 @@ from random_graphs.runs import FAULTS, TARGETS, try_seed
 def _reason(refusal):
     """Without what differs from graph to graph."""
     lines = refusal.splitlines()
-    return re.sub(r"'[^']*'|\[[^\]]*\]|\b\d+\b", "_", " ".join(lines[1:2] or lines).strip())[:170]
+    return re.sub(r"'[^']*'|\[[^\]]*\]|\b\d+\b", "_", " ".join(line.strip() for line in lines[1:3] or lines))[:170]
 
 
 def _show(outcome):

@@ -32,7 +32,7 @@ def disturbed(runs, salt):
         magnitude = np.where(magnitude < _LARGEST_FLOAT, magnitude, 0)  # masks are exact
         start = salt * 97 % 4096
         noise = _PATTERN[start : start + plain.size].reshape(plain.shape)
-        noise = noise * (magnitude + max(0.25, magnitude.sum() / plain.size)) * _NOISE
+        noise = noise * (magnitude + max(0.25, magnitude.sum() / (plain.size or 1))) * _NOISE
         for run, sign in ((SIZES + size, 1), (2 * SIZES + size, -1)):
             results[run] = np.asarray(runs[run] + sign * noise, plain.dtype)
     return results
@@ -44,16 +44,18 @@ def is_undisturbed(runs):
 
 def is_on_grid(runs):
     """Whether all values are multiples of 1/64, as exact arithmetic on coarse inputs gives."""
-    return all((plain * 64 % 1 == 0).all() for plain in runs[:SIZES])
+    with np.errstate(all="ignore"):
+        return all((plain * 64 % 1 == 0).all() for plain in runs[:SIZES])
 
 
-def check(runs, is_mask=False):
+def check(runs, is_passing=False):
+    """A tensor that `is_passing` is never an output, so it may be empty, huge or NaN."""
     for size in range(SIZES):
         plain = runs[size]
-        if not 0 < plain.size <= 20_000 or plain.ndim != runs[0].ndim:
+        if not (plain.size or is_passing) or plain.size > 20_000 or plain.ndim != runs[0].ndim:
             raise Rejected("empty, too large, or of varying rank")
         magnitude = np.abs(plain.astype(float))
-        if not is_mask and not magnitude.max() <= (_LARGEST_FLOAT if plain.dtype.kind == "f" else _LARGEST_INTEGER):
+        if not is_passing and not magnitude.max() <= (_LARGEST_FLOAT if plain.dtype.kind == "f" else _LARGEST_INTEGER):
             raise Rejected("out of range")
         for twin in runs[SIZES + size :: SIZES]:
             if twin is not plain and not agrees(twin, plain, magnitude):
@@ -68,4 +70,6 @@ def agrees(got, expected, magnitude=None):
         return bool((got == expected).all())
     magnitude = np.abs(expected) if magnitude is None else magnitude
     with np.errstate(invalid="ignore"):
-        return bool(((np.abs(got - expected) <= ATOL + RTOL * magnitude) | (got == expected)).all())
+        is_near = np.abs(got - expected) <= ATOL + RTOL * magnitude
+    is_same = (got == expected) | (np.isnan(got) & np.isnan(expected))
+    return bool(np.where(np.isfinite(expected), is_near, is_same).all())

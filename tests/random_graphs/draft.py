@@ -38,7 +38,7 @@ class Draft(Drawing):
         self.opset, self._by_specification = self.choice(_OPSETS), set()
         self.has_negative_axes = self.opset >= 11
 
-    def op(self, op, *inputs, outputs=None, is_mask=False, specified=None, **named):
+    def op(self, op, *inputs, outputs=None, is_passing=False, specified=None, **named):
         """Adds a node. Each of `named` becomes an input or an attribute, as the opset has it.
 
         `specified` computes the outputs in NumPy, for a form that onnxruntime gets wrong.
@@ -60,7 +60,7 @@ class Draft(Drawing):
         if any(value == [] for value in attributes.values()):
             raise Rejected("an empty attribute has no type")
         node = helper.make_node(op, [x.name if x else "" for x in inputs], [], **attributes)
-        results = self._evaluate(node, outputs or 1, is_mask, specified)
+        results = self._evaluate(node, outputs or 1, is_passing, specified)
         node.output.extend(y.name for y in results)
         self.nodes.append(node)
         if specified:
@@ -74,12 +74,12 @@ class Draft(Drawing):
         is_bare = type(value) is float
         return self.constant(value, (first.dtype if isinstance(first, Tensor) else F32) if is_bare else None)
 
-    def _evaluate(self, node, count, is_mask, specified):
+    def _evaluate(self, node, count, is_passing, specified):
         names = list(dict.fromkeys(name for name in _names_read(node) if name in self._tensors))
         read = [self._tensors[name] for name in names]
         run = specified or self._runner(node, read, count)
         try:
-            return self.evaluate(run, read, node.op_type in _EXACT, node.op_type in _EXACT_ON_A_GRID, is_mask)
+            return self.evaluate(run, read, node.op_type in _EXACT, node.op_type in _EXACT_ON_A_GRID, is_passing)
         except sessions.ERRORS as error:
             raise Rejected(f"onnxruntime cannot run it: {error}") from error
 
@@ -97,6 +97,8 @@ class Draft(Drawing):
     def finish(self, results):
         read = {name for node in self.nodes for name in _names_read(node)}
         outputs = self.outputs_among(results, read)
+        if self.chance(0.05):  # an input or a weight may be an output too
+            outputs += [x for x in self.sample(self.pool, 1) if x not in outputs and x.rank <= 5]
         read.update(y.name for y in outputs)
         inputs = [self._tensors[name] for name in self._inputs if name in read]
         if not inputs:

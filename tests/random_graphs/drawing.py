@@ -89,6 +89,13 @@ class Drawing(random.Random):
         self._free_dims.add(dim := (size, size + self.randint(1, 3)))
         return dim
 
+    def unit_at_one_size(self, dim):
+        """A dynamic dimension that broadcasts against `dim` only at run time."""
+        if not self.is_dynamic:
+            return ONE
+        self._free_dims.add(unit := self.choice([(1, dim[1]), (dim[0], 1)]))
+        return unit
+
     def is_free(self, dim):
         """Whether a new input may have this dimension, without being valid only at some sizes."""
         return is_fixed(dim) or dim in self._free_dims
@@ -158,14 +165,14 @@ class Drawing(random.Random):
         self._tensors[x.name] = x
         return x
 
-    def evaluate(self, run, read, is_exact, is_exact_on_a_grid=False, is_mask=False):
+    def evaluate(self, run, read, is_exact, is_exact_on_a_grid=False, is_passing=False):
         """The tensors that `run` makes of those that it reads."""
         is_plain = all(conditioning.is_undisturbed(x.runs) for x in read)
         by_run = [run(*(x.runs[i] for x in read)) for i in range(SIZES if is_plain else RUNS)]
         results = []
         for runs in zip(*by_run, strict=True):
             runs = list(runs) * (RUNS // len(runs))
-            conditioning.check(runs, is_mask)
+            conditioning.check(runs, is_passing)
             stays = is_exact or runs[0].dtype.kind != "f"
             if not (stays or (is_plain and is_exact_on_a_grid and conditioning.is_on_grid(runs))):
                 runs = conditioning.disturbed(runs, len(self._tensors))

@@ -110,6 +110,10 @@ def to_core_ml(to, sample, seed):
     def judge(feeds, expected, **options):
         converted = convert_onnx(sample.model, to=to, **core_ml_options(to, seed), **options)
         check_core_ml(converted, to, feeds, expected, is_for_apple(seed))
+        if to == "mlpackage" and is_for_apple(seed):  # float16 changes only types, which Apple's code infers anew
+            options |= core_ml_options(to, seed) | {"precision": "float16"}
+            convert_onnx(sample.model, to=to, **options).save(path := Path(_folder().name, "half.mlpackage"))
+            _ask_apple(path)
 
     return pinned_if_asked(judge, sample)
 

@@ -27,10 +27,12 @@ PASSES = {
 
 
 def _spelled_out(g, node):
-    """Fusion makes operators, and a Gemm of any rank, that only the targets know."""
+    """Fusion makes operators, and a Gemm of any rank, that only the targets know. Cast is too new."""
     x, *others = node.inputs or [None]
     if node.op == "Swish":
         return [x * g.Sigmoid(x * node.attributes.get("alpha", 1.0))]
+    if node.op == "Cast" and "round_mode" in node.attributes:
+        return [g.Cast(x, to=node.attributes["to"])]
     if node.op == "Gemm" and x.rank != 2:
         return [g.MatMul(x, others[0]) + others[1]]
     if node.op == "ScaledDotProductAttention":

@@ -28,6 +28,8 @@ def partner(d, x, dtype=None, low=None, high=None, grows=True):
     for dim in x.dims[d.choice([0, 0, d.randint(0, x.rank), x.rank]) :]:
         if dim == ONE and grows and d.chance(0.5):
             dims.append(d.dim(high=3))
+        elif d.chance(0.08):
+            dims.append(d.unit_at_one_size(dim))
         else:
             dims.append(dim if d.is_free(dim) and d.chance(0.65) else ONE)
     if grows and len(dims) == x.rank < 5 and d.chance(0.15):

@@ -99,9 +99,11 @@ def attention(d):
         hidden = d.constant(d.choice([-np.inf, np.finfo(F32).min, -1e9]), F32)
         is_hidden = d.fed(*(np.arange(size) % 2 == 1 for size in keys))
         if d.chance(0.5):
-            scores = d.op("Where", is_hidden, hidden, scores, is_mask=True)
+            scores = d.op("Where", is_hidden, hidden, scores, is_passing=True)
         else:
-            scores = d.op("Add", scores, d.op("Where", is_hidden, hidden, np.float32(0), is_mask=True), is_mask=True)
+            scores = d.op(
+                "Add", scores, d.op("Where", is_hidden, hidden, np.float32(0), is_passing=True), is_passing=True
+            )
     weights = d.op("Softmax", scores, axis=scores.rank - d.choice([1, 1, 1, 1, 2]))
     return _with_leak(d, d.op("MatMul", weights, v), weights)
 

@@ -51,6 +51,8 @@ def _groups(d, channels):
 def conv(d, x=None):
     x = x or d.image()
     window, groups = _window(d, x), _groups(d, x.size(1))
+    if "pads" in window and d.chance(0.2):
+        window["pads"] = d.ints(len(window["pads"]), 0, 4)
     _require_fit(x, window)
     filters = groups * d.randint(1, 3)
     w = d.weight(filters, x.size(1) // groups, *window["kernel_shape"])
