@@ -37,8 +37,6 @@ class MxnetModel:
         """Write NAME-symbol.json and NAME-0000.params, given either. A failure leaves existing files as they were."""
         prefix = _prefix(Path(path))
         symbol, params = (Path(path).with_name(prefix + suffix) for suffix in (_SYMBOL_SUFFIX, _PARAMS_SUFFIX))
-        if folder := next(filter(Path.is_dir, (symbol, params)), None):
-            raise ConversionError(f"{str(folder)!r} cannot be written: it is a folder")
         with staged(symbol) as draft:
             draft.write_bytes(self.symbol.encode())
             with draft.with_name(params.name).open("wb") as file:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from convert import convert_onnx
+from convert import convert_mxnet, convert_onnx
 from support import real_mxnet
 from support.running import assert_same, run
 
@@ -27,8 +27,10 @@ class Checkpoint:
 
 
 def assert_runs_in_mxnet(model, *feeds, **options):
-    """MXNet gives onnxruntime's numbers on each of `feeds`. Returns the checkpoint."""
+    """MXNet gives onnxruntime's numbers on each of `feeds`, and so do the files read back. Returns the checkpoint."""
     written = Checkpoint(model, **options)
+    back = convert_mxnet(written.path)
     for feed in feeds:
-        assert_same(written.run(feed), run(model, feed))
+        assert_same(written.run(feed), expected := run(model, feed))
+        assert_same(run(back, feed), expected)
     return written

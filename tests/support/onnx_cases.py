@@ -8,7 +8,7 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from convert import ConversionError
+from convert import ConversionError, convert_mxnet
 from support.checkpoints import Checkpoint
 from support.programs import APPLE_OPENS_PACKAGES, Package, assert_program_converts
 from support.running import assert_same, layer_kinds, run, to_onnx, to_spec
@@ -70,11 +70,8 @@ def assert_converts(model, *feeds, **options):
     return spec
 
 
-def case(op, *inputs, opset=18, outputs=1, layer=None, judge="onnxruntime", mxnet=None, domain="", **attributes):
-    """`layer` is a NeuralNetwork layer that must be used. `judge="reference"` is for forms that onnxruntime lacks.
-
-    `mxnet` is what the refusal says, for a form that MXNet cannot run at any size.
-    """
+def case(op, *inputs, opset=18, outputs=1, layer=None, judge="onnxruntime", domain="", **attributes):
+    """`layer` is a NeuralNetwork layer that must be used. `judge="reference"` is for forms that onnxruntime lacks."""
     attributes = {name.rstrip("_"): value for name, value in attributes.items()}  # for those named like an argument
     names = ["" if x is None else f"in{i}" for i, x in enumerate(inputs)]
     fed = {name: x for name, x in zip(names, inputs, strict=True) if isinstance(x, Input)}
@@ -91,11 +88,11 @@ def case(op, *inputs, opset=18, outputs=1, layer=None, judge="onnxruntime", mxne
     opsets = [helper.make_opsetid("", opset), *([helper.make_opsetid(domain, 1)] if domain else [])]
     model = helper.make_model(graph, ir_version=10, opset_imports=opsets)
     label = "-".join([f"{op}{opset}", *(f"{name}={value}" for name, value in attributes.items())]).replace(" ", "")
-    return pytest.param((model, fed, layer, judge, mxnet), id=label[:120])
+    return pytest.param((model, fed, layer, judge), id=label[:120])
 
 
 def check(row, to):
-    model, inputs, layer, judge, mxnet = row
+    model, inputs, layer, judge = row
     rng = np.random.default_rng(0)
     feeds = [{name: x.sample(sizes, rng) for name, x in inputs.items()} for sizes in SIZES]
     expected = [
@@ -105,7 +102,7 @@ def check(row, to):
     if any(isinstance(dim, str) for x in inputs.values() for dim in x.shape):
         variants.append(({"input_shapes": {name: value.shape for name, value in feeds[0].items()}}, feeds[:1]))
     if to == "mxnet":
-        _check_mxnet(model, variants, expected, mxnet)
+        _check_mxnet(model, variants, expected)
         return
     for options, used in variants:
         written = Package(model, precision="float32", **options) if to == "mlpackage" else to_spec(model, **options)
@@ -119,12 +116,9 @@ def check(row, to):
         assert layer is None or layer in layer_kinds(written)
 
 
-def _check_mxnet(model, variants, expected, refusal):
-    """Sizes that are not fixed may be refused, with the flag that pins them."""
-    if refusal:
-        with pytest.raises(ConversionError, match=refusal):
-            Checkpoint(model, **variants[-1][0])
-        return
+def _check_mxnet(model, variants, expected):
+    """Real MXNet judges, and the first file is read back. Sizes that are not fixed may be refused, with the flag."""
+    is_read = False
     for options, used in variants:
         try:
             written = Checkpoint(model, **options)
@@ -134,6 +128,9 @@ def _check_mxnet(model, variants, expected, refusal):
             continue
         for feed, outputs in zip(used, expected, strict=False):
             assert_same(written.run(feed), outputs)
+        if not is_read:
+            assert_same(run(convert_mxnet(written.path), used[-1]), expected[len(used) - 1])
+            is_read = True
 
 
 def table(*rows):

@@ -66,7 +66,7 @@ def _scatter_combined(g: OnnxBuilder, x: Value, indices: Value, updates: Value, 
 
 @decompose("ScatterND")
 def scatter_nd(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *, reduction: str) -> Value | None:
-    if reduction in ("mul", "max", "min"):
+    if reduction in ("add", "mul", "max", "min"):
         return _scatter_combined(g, x, indices, updates, reduction.title())
     if reduction != "mean":
         return None

@@ -25,7 +25,6 @@ _WITH_SCALAR = {
     "sub": ("minus", "rminus"),
     "div": ("div", "rdiv"),
     "mod": ("mod", "rmod"),
-    "power": ("power", "rpower"),
     **{kind: (kind, kind) for kind in ("mul", "maximum", "minimum", "equal")},
     **{f"greater{tail}": (f"greater{tail}", f"lesser{tail}") for tail in ("", "_equal")},
     **{f"lesser{tail}": (f"lesser{tail}", f"greater{tail}") for tail in ("", "_equal")},

@@ -7,9 +7,9 @@ from registry import Unsupported, onnx_to_mxnet
 from translators.analysis.elements import elements_of
 from translators.analysis.values import is_from_zero_up
 from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_limits import MOST_ELEMENTS
+from translators.builders.mxnet_limits import MAX_RANK, MOST_ELEMENTS
 from translators.builders.mxnet_sizes import arange, full
-from translators.dims import Symbol, is_static
+from translators.dims import Shape, Symbol, is_static
 from translators.graph import INT, Value
 from translators.onnx_to_mxnet.numbers import wrapped
 from translators.slices import clamp_slice, may_pass_the_front
@@ -94,10 +94,10 @@ def slice_(
     y = x
     for i, (axis, start, end, step) in enumerate(zip(axes, _bounds(starts), _bounds(ends), steps, strict=True)):
         if isinstance(start, int) and isinstance(end, int):
-            y = _fixed_slice(g, y, axis, x.shape[axis], start, end, step)
+            y = _fixed_slice(g, y, x.shape, axis, start, end, step)
         elif isinstance(start, int) and start >= 0 and isinstance(end, Symbol) and step > 0:
             head = g.slice_like(y, full(g, [1] * axis + [end], 0), axes=[axis])
-            y = _fixed_slice(g, head, axis, end, start, MOST_ELEMENTS, step)
+            y = _fixed_slice(g, head, (*x.shape[:axis], end, *x.shape[axis + 1 :]), axis, start, MOST_ELEMENTS, step)
         elif step > 0:
             first, last = (g.cast(g.cut(bounds, 0, i, i + 1), INT) for bounds in (starts, ends))
             y = _computed_slice(g, y, axis, first, last, step)
@@ -113,7 +113,8 @@ def _bounds(given: Value) -> Sequence[int | Symbol | None]:
     return [None] * given.size(0) if known is None else list(known.flat)
 
 
-def _fixed_slice(g: MxnetBuilder, x: Value, axis: int, size: int | Symbol, start: int, end: int, step: int) -> Value:
+def _fixed_slice(g: MxnetBuilder, x: Value, shape: Shape, axis: int, start: int, end: int, step: int) -> Value:
+    size = shape[axis]
     stop: int | None
     start, end, step = (min(max(number, -MOST_ELEMENTS), MOST_ELEMENTS) for number in (start, end, step))
     if isinstance(size, int):
@@ -127,6 +128,10 @@ def _fixed_slice(g: MxnetBuilder, x: Value, axis: int, size: int | Symbol, start
     if step == -1 and stop is None and start == (size - 1 if isinstance(size, int) else -1):
         return g.reverse(x, axis=axis)
     whole = [None] * axis
+    if step == 1 and start < -1 and len(shape) < MAX_RANK:
+        # MKL-DNN does not clamp a start before the front. It leaves a slice alone that has a stride on any axis.
+        y = g.slice(g.unsqueeze(x, [0]), begin=[0, *whole, start], end=[1, *whole, stop], step=[2, *whole, 1])
+        return g.squeeze(y, [0], 1 + len(shape))
     return g.slice(x, begin=[*whole, start], end=[*whole, stop], step=[*whole, step])
 
 

@@ -3,7 +3,9 @@ import numpy as np
 from registry import Unsupported, onnx_to_mxnet
 from translators.builders.mxnet import MxnetBuilder
 from translators.builders.mxnet_limits import DOUBLE
-from translators.graph import Value, is_integer, present
+from translators.dims import Shape
+from translators.graph import INT, Value, is_integer, present
+from translators.onnx_to_mxnet.numbers import wrapped
 
 
 def _dense(g: MxnetBuilder, x: Value, weights: Value, count: int, bias: Value | None = None) -> Value:
@@ -17,6 +19,10 @@ def _dense(g: MxnetBuilder, x: Value, weights: Value, count: int, bias: Value | 
 def gemm(
     g: MxnetBuilder, a: Value, b: Value, c: Value | None = None, *, alpha: float, beta: float, transA: int, transB: int
 ) -> Value:
+    if is_integer(a.dtype) and a.rank == b.rank == 2:
+        product = g.dot(g.cast(a, DOUBLE), g.cast(b, DOUBLE), transpose_a=bool(transA), transpose_b=bool(transB))
+        y = g.scalar_op("mul", product, alpha)
+        return g.cast(y if c is None else g.broadcast_add(y, g.scalar_op("mul", g.cast(c, DOUBLE), beta)), INT)
     if b.const is None or is_integer(a.dtype) or transA or alpha != 1 or b.rank != 2:
         raise Unsupported("it is not a dense layer with constant float weights")
     weights, bias = b.const if transB else b.const.T, None
@@ -31,14 +37,18 @@ def gemm(
 def mat_mul(g: MxnetBuilder, a: Value, b: Value) -> Value:
     if b.const is not None and b.rank == 2 and not is_integer(a.dtype):
         return _dense(g, a, g.weight(b.const.T, b.name), b.size(1))
-    # MXNet multiplies only floats.
-    left, right = (g.cast(x, DOUBLE) if is_integer(x.dtype) else x for x in (a, b))
-    if b.rank <= 2:
-        return g.dot(left, right)
-    if a.shape[:-2] == b.shape[:-2]:
-        return g.batch_dot(left, right)
-    y = g.op("_npi_matmul", g.unsqueeze(left, [0] * (a.rank == 1)), right)
-    return g.squeeze(y, [b.rank - 2] * (a.rank == 1), b.rank)
+    if is_integer(a.dtype):  # MXNet multiplies only floats
+        return wrapped(g, g.cast(_product(g, g.cast(a, DOUBLE), g.cast(b, DOUBLE), a.shape, b.shape), INT), a.dtype)
+    return _product(g, a, b, a.shape, b.shape)
+
+
+def _product(g: MxnetBuilder, a: Value, b: Value, left: Shape, right: Shape) -> Value:
+    if len(right) <= 2:
+        return g.dot(a, b)
+    if left[:-2] == right[:-2]:
+        return g.batch_dot(a, b)
+    y = g.op("_npi_matmul", g.unsqueeze(a, [0] * (len(left) == 1)), b)
+    return g.squeeze(y, [len(right) - 2] * (len(left) == 1), len(right))
 
 
 @onnx_to_mxnet("Det")
