@@ -61,6 +61,11 @@ def test_recurrent_layers_are_fused_and_share_their_weights(op, gates, more):
     assert len(written.params) == 1
 
 
+def test_scattering_more_rows_than_there_are():
+    model = parse("g (float[N,2] x) => (y) { y = ScatterND(x, at, u) }", at=[[-1]] * 3, u=[[7.0, 8.0]] * 3)
+    assert_runs_in_mxnet(model, {"x": W(1, 2)}, {"x": W(4, 2)})
+
+
 def test_a_size_that_no_tensor_has_is_counted_at_run_time():
     model = parse('g (float[1,1,H,W] x) => (y) { y = Resize(x, "", s) }', s=[1.0, 1.0, 0.5, 1.5])
     with pytest.warns(ConversionWarning, match="Module and infer_shape.*--input-shape"):

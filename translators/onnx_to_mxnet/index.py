@@ -80,7 +80,9 @@ def _copy_rows(g: MxnetBuilder, x: Value, indices: Value, updates: Value) -> Val
     table, rows = (
         g.Reshape(g.unsqueeze(y, [0]), shape=[-1] + [0] * (x.rank - depth), reverse=True) for y in (x, updates)
     )
-    return g.reshape_like(g.op("_contrib_index_copy", table, g.Reshape(places, shape=[-1]), rows), x)
+    # MXNet takes no more rows than the table has, which repeated indices can exceed.
+    written = g.op("_contrib_index_copy", g.concat([table, rows], 0), g.Reshape(places, shape=[-1]), rows)
+    return g.reshape_like(g.slice_like(written, table, axes=[0]), x)
 
 
 @onnx_to_mxnet("Slice")
