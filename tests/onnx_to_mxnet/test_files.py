@@ -58,16 +58,18 @@ def test_nodes_are_named_after_the_sources_tensors():
     assert {"c", "n", "f", "d", "k", "w"} <= {node["name"] for node in Checkpoint(NETWORK).nodes}
 
 
-def test_inputs_read_back_in_order_with_their_types_and_sizes():
+def test_the_file_records_the_order_types_and_sizes_of_its_interface():
     model = parse("g (uint8[N,3] b, bool[1] c, int64[2,1,1] a) => (z, y) { z = Neg(a) y = Where(c, b, b) }")
     written = assert_runs_in_mxnet(model, {"a": [[[1]], [[2]]], "b": np.ones((4, 3)), "c": [True]})
     back = convert_mxnet(written.path).graph
-    types = [(x.name, x.type.tensor_type.elem_type) for x in (*back.input, *back.output)]
-    assert types == [
-        *(("b", TensorProto.UINT8), ("c", TensorProto.BOOL), ("a", TensorProto.INT64)),
-        *(("z_output", TensorProto.INT64), ("y_output", TensorProto.UINT8)),
+    assert [node["name"] for node in written.nodes[:3]] == ["b", "c", "a"]
+    inputs, outputs = ({x.name: x.type.tensor_type for x in ports} for ports in (back.input, back.output))
+    assert [inputs[name].elem_type for name in "bca"] == [TensorProto.UINT8, TensorProto.BOOL, TensorProto.INT64]
+    assert [(name, y.elem_type) for name, y in outputs.items()] == [
+        ("z_output", TensorProto.INT64),
+        ("y_output", TensorProto.UINT8),
     ]
-    assert [dim.dim_value for dim in back.input[0].type.tensor_type.shape.dim] == [0, 3]
+    assert [dim.dim_value for dim in inputs["b"].shape.dim] == [0, 3]
 
 
 def test_every_change_to_the_interface_is_warned_of():
