@@ -91,7 +91,7 @@ def _save(exported: Exported, target: Path, to: str) -> list[Path]:
     """Returns the files of the model."""
     if to == "onnx":
         onnx_writer.save_model(exported.model, target)
-        return [target, *external_files(exported.model, target.parent)]
+        return [target, *external_files(exported.model, target)]
     exported.model.save(target)
     if to != "mxnet":
         return [target]

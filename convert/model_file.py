@@ -69,7 +69,7 @@ class ModelFile:
     def files(self) -> list[Path]:
         """Of an MXNet model, the symbol and then any weights."""
         if self.format == "onnx":
-            return [self.path, *onnx_outline.external_files(self.proto, self.path.parent)]
+            return [self.path, *onnx_outline.external_files(self.proto, self.path)]
         if self.format != "mxnet":
             return [self.path]
         return list(filter(None, (self.source.symbol_path, self.source.params_path)))
@@ -97,7 +97,7 @@ class ModelFile:
         reading = self.try_reading()
         if reading is None and self.format == "onnx":
             with suppress(ConversionError):  # our reader takes only tensors as inputs, and a runtime takes more
-                return read_model(self.proto, self.path.parent).graph
+                return read_model(self.proto, self.path).graph
         return reading.imported.source_graph if reading else Graph([], [], [])
 
     def with_options(self, options: Options) -> "ModelFile":

@@ -10,9 +10,8 @@ import onnx
 import registry
 from convert.formats.files import PathLike
 from convert.plugins import plugins_loaded
-from translators.onnx_schema import CURRENT_OPSET, find_schema
+from translators.onnx_schema import CURRENT_OPSET, ML, ML_DOMAIN, find_schema
 
-_ML_DOMAIN = "ai.onnx.ml"
 _ONNX_TARGETS = {
     "mlmodel": (registry.onnx_to_nn, registry.onnx_to_classic),
     "mlpackage": (registry.onnx_to_mil,),
@@ -24,6 +23,7 @@ _OTHER_SOURCES = {
     "classical": registry.classic_to_onnx,
     "mxnet": registry.mxnet_to_onnx,
 }
+_READ_AS = {f"{ML}TreeEnsemble": f"{ML}TreeEnsembleRegressor", f"{ML}CastMap": f"{ML}DictVectorizer"}
 _SETTLED_ON_READING = {"Constant", "Identity"}
 
 
@@ -54,7 +54,7 @@ def list_operators(*, plugins: PathLike | Sequence[PathLike] | None = None) -> t
 
 
 def _onnx_operators() -> Iterator[OperatorSupport]:
-    domains = {"": "", _ML_DOMAIN: f"{_ML_DOMAIN}::"}
+    domains = {"": "", ML_DOMAIN: ML}
     schemas = [x for x in onnx.defs.get_all_schemas_with_history() if x.since_version <= CURRENT_OPSET]
     names = {domains[schema.domain] + schema.name for schema in schemas if schema.domain in domains}
     upgrades = {key.partition("-")[0] for key in registry.upgrade.translators}
@@ -63,7 +63,15 @@ def _onnx_operators() -> Iterator[OperatorSupport]:
     for name in sorted(names | upgrades | foreign, key=lambda name: ("::" in name, name.lower())):
         common = "composed" if _is_composed(name, name in upgrades) else None
         routes = {to: "direct" if name in rules else common for to, rules in own.items()}
+        if _is_refused(_READ_AS.get(name, name)):  # only Core ML's classical models have these
+            routes = dict.fromkeys(own) | {"mlmodel": routes["mlmodel"]}
         yield OperatorSupport("onnx", name, MappingProxyType(routes))
+
+
+def _is_refused(name: str) -> bool:
+    """Some decompositions are registered only to give a better reason."""
+    translator = registry.decompose.translators.get(name)
+    return translator is not None and getattr(translator.function, "__name__", "") == "refuse"
 
 
 def _is_composed(name: str, has_upgrade: bool) -> bool:

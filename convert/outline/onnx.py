@@ -9,7 +9,9 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto, helper
 
+from convert.formats.files import inside
 from convert.outline.records import Feature, Outline, count_operators, filled, total_weights
+from registry import ConversionError
 from translators.onnx_schema import plain_attribute
 
 _LABEL_ATTRIBUTES = ("classlabels_strings", "classlabels_int64s", "classlabels_ints")
@@ -17,7 +19,7 @@ _KINDS = {"map_type": "dictionary", "sequence_type": "sequence", "optional_type"
 
 
 def outline(model: onnx.ModelProto) -> Outline:
-    nodes = list(all_nodes([*model.graph.node, *(node for function in model.functions for node in function.node)]))
+    nodes = _every_node(model)
     opsets = ", ".join(f"{entry.domain or 'opset'} {entry.version}" for entry in model.opset_import)
     metadata = {
         "description": model.doc_string,
@@ -25,7 +27,7 @@ def outline(model: onnx.ModelProto) -> Outline:
         "version": str(model.model_version or ""),
         **{entry.key: entry.value for entry in model.metadata_props},
     }
-    weights = total_weights(_stored(model.graph, nodes))
+    weights = total_weights(_stored(model, nodes))
     inputs, outputs = interface(model)
     types = {feature.type for feature in (*inputs, *outputs)} | {entry.type for entry in weights}
     return Outline(
@@ -46,9 +48,16 @@ def interface(model: onnx.ModelProto) -> tuple[tuple[Feature, ...], tuple[Featur
     return tuple(_feature(x) for x in graph.input if x.name not in weights), tuple(map(_feature, graph.output))
 
 
-def external_files(model: onnx.ModelProto, folder: Path) -> set[Path]:
-    entries = (entry for tensor in model.graph.initializer for entry in tensor.external_data)
-    return {folder / entry.value for entry in entries if entry.key == "location"}
+def external_files(model: onnx.ModelProto, path: Path) -> set[Path]:
+    """Of the model at `path`. Raises for one that is not in the model's folder."""
+    entries = (entry for tensor in _tensors(model) for entry in tensor.external_data)
+    try:
+        files = {inside(path, entry.value) for entry in entries if entry.key == "location"}
+    except ValueError as error:
+        raise ConversionError(f"the data of {str(path)!r} cannot be read: {error}") from error
+    for file in (file for file in files if not file.is_file()):
+        raise ConversionError(f"the data file {file.name!r} of {str(path)!r} is missing: it must be beside the model")
+    return files
 
 
 def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
@@ -86,16 +95,29 @@ def _feature(info: onnx.ValueInfoProto) -> Feature:
     return Feature(info.name, _type_name(tensor.elem_type), shape, description=info.doc_string)
 
 
-def _stored(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> Iterator[tuple[str, int, int]]:
-    graphs = [graph, *(inner for node in nodes for inner in subgraphs(node))]
-    attributes = [attribute for node in nodes for attribute in node.attribute]
-    tensors = [tensor for inner in graphs for tensor in inner.initializer]
-    tensors += [sparse.values for inner in graphs for sparse in inner.sparse_initializer]
-    for tensor in (*tensors, *(attribute.t for attribute in attributes if attribute.HasField("t"))):
+def _every_node(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    return list(all_nodes([*model.graph.node, *(node for function in model.functions for node in function.node)]))
+
+
+def _tensors(model: onnx.ModelProto) -> Iterator[TensorProto]:
+    nodes = _every_node(model)
+    graphs = [model.graph, *(inner for node in nodes for inner in subgraphs(node))]
+    attributes = [x for node in nodes for x in node.attribute]
+    attributes += [x for function in model.functions for x in function.attribute_proto]
+    sparse = [x for graph in graphs for x in graph.sparse_initializer]
+    sparse += [x.sparse_tensor for x in attributes if x.HasField("sparse_tensor")]
+    yield from (tensor for graph in graphs for tensor in graph.initializer)
+    yield from (x.t for x in attributes if x.HasField("t"))
+    yield from (tensor for x in attributes for tensor in x.tensors)
+    yield from (part for x in sparse for part in (x.values, x.indices))
+
+
+def _stored(model: onnx.ModelProto, nodes: list[onnx.NodeProto]) -> Iterator[tuple[str, int, int]]:
+    for tensor in _tensors(model):
         name = _type_name(tensor.data_type)
         if width := re.search(r"\d+", name):
             yield name, int(width[0]), math.prod(tensor.dims)
-    yield from (("float32", 32, len(attribute.floats)) for attribute in attributes)  # ONNX-ML keeps its weights there
+    yield from (("float32", 32, len(attribute.floats)) for node in nodes for attribute in node.attribute)  # ONNX-ML's
 
 
 def _labels(nodes: list[onnx.NodeProto], listed: str | None) -> tuple[str | int, ...]:

@@ -12,7 +12,8 @@ def interface(exported: Exported, to: str) -> tuple[tuple[Feature, ...], tuple[F
     if to != "mxnet":
         from convert.outline import coreml
 
-        return coreml.interface(exported.model.spec)
+        # Where a model has an outline, its whole spec would be a copy of the weights.
+        return coreml.interface(getattr(exported.model, "outline", None) or exported.model.spec)
     graph, imported = exported.graph, exported.imported
     heads = [f"{name.removesuffix('_output')}_output" for name in imported.output_names]  # as MXNet lists them
     return (

@@ -26,7 +26,7 @@ class CoreMLEngine:
     def interface(self) -> tuple[list[Port], list[str]]:
         outline = self._file.outline
         # Our reader knows which axes the shape mapping adds. Core ML takes one item of a batch at a time.
-        read = {port.name: port.sizes for port in ReadBack(self._file, "none").interface()[0]}
+        read = {port.name: port.sizes for port in ReadBack(self._file).interface()[0]}
         ports = []
         for port in (port_of(x) for x in outline.inputs if x.name not in self._states):
             sizes = read.get(port.name) or ()

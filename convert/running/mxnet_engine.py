@@ -56,7 +56,7 @@ class MxnetEngine:
         return {"error": " ".join(self._log.read().strip().splitlines()[-1:]) or "it ended without an answer"}
 
     def interface(self) -> tuple[list[Port], list[str]]:
-        return ReadBack(self._file, "none").interface()
+        return ReadBack(self._file).interface()
 
     def run(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> Arrays:
         assert self._process.stdin

@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 
 from convert.interface import Port
 from convert.model_file import ModelFile
-from convert.outline.onnx import all_nodes, subgraphs
+from convert.outline.onnx import all_nodes, external_files, subgraphs
 from convert.running.engine import Arrays, CannotRun, Rejected, RunFailed, as_array, one_line, port_of, require
 from registry import Array
 
@@ -46,6 +46,7 @@ class OnnxEngine:
     name = "onnxruntime"
 
     def __init__(self, file: ModelFile) -> None:
+        external_files(file.proto, file.path)  # onnxruntime must not be led outside the folder
         self._file = file
         self._last: tuple[Hashable, Session] | None = None
 

@@ -1,29 +1,26 @@
 """Any model through our own reader, and then on onnxruntime."""
 
 import tempfile
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from onnx import helper
 
 from convert.adapt.cuts import load_part
 from convert.formats.onnx_writer import save_model, write_model
-from convert.hub import Imported, Request, Source
+from convert.hub import Imported, Request
 from convert.interface import Metadata, Port
-from convert.lineage import nodes_behind, written
+from convert.lineage import nodes_behind
 from convert.model_file import ModelFile
 from convert.options import as_names
-from convert.outline.coreml import float16_results
-from convert.outline.records import FEWEST_WEIGHTS
 from convert.passes.dead_code import remove_dead_code
 from convert.passes.opset import DEFAULT_OPSET
 from convert.refusals import raise_problems
 from convert.running.engine import Arrays, CannotRun, Rejected, RunFailed, as_array, port_of
 from convert.running.onnx_engine import Session, unwrapped
+from convert.running.rounding import Rounding
 from registry import Array, ConversionError, Invalid, RefusedError
 from translators.builders.onnx import OnnxBuilder
 from translators.graph import FLOAT, Graph, Value
@@ -34,17 +31,6 @@ Measure = Callable[[OnnxBuilder, Value], Value]
 _RUNNABLE_OPSET = 23  # onnxruntime lacks kernels for later ones, and an older model uses nothing that they add
 
 
-def _rounded(g: OnnxBuilder, x: Value) -> Value:
-    return x if x.guessed or x.dtype != FLOAT else g.cast(g.cast(x, np.dtype(np.float16)), FLOAT)
-
-
-def _nearly_rounded(g: OnnxBuilder, x: Value) -> Value:
-    """Without overflow, and without the settings and masks that a conversion would keep exact."""
-    if x.guessed or x.dtype != FLOAT or (x.const is not None and x.const.size < FEWEST_WEIGHTS):
-        return x
-    return g.Where(g.Less(g.Abs(x), float(np.finfo(np.float16).max)), _rounded(g, g.Clip(x, -65504, 65504)), x)
-
-
 def _itself(_: OnnxBuilder, x: Value) -> Value:
     return x
 
@@ -52,23 +38,6 @@ def _itself(_: OnnxBuilder, x: Value) -> Value:
 def _peak(g: OnnxBuilder, x: Value) -> Value:
     size = g.Abs(g.cast(x, FLOAT))
     return g.ReduceMax(g.Where(g.Less(size, np.inf), size, 0), keepdims=0)
-
-
-@dataclass(frozen=True)
-class _Rounding:
-    """A source in which the named tensors are changed by `rounded`."""
-
-    source: Source
-    names: Iterable[str]
-    rounded: Measure
-
-    @property
-    def format(self) -> str:
-        return self.source.format
-
-    def load(self, g: OnnxBuilder, request: Request) -> Imported:
-        g.replacements = dict.fromkeys(self.names, partial(self.rounded, g)) | g.replacements
-        return self.source.load(g, request)
 
 
 def _tap(g: OnnxBuilder, whole: Imported, wanted: Sequence[str], measure: Measure) -> tuple[Graph[Value], list[str]]:
@@ -96,14 +65,11 @@ def _raise_failures(graph: Graph[Value], outputs: Sequence[Value]) -> None:
 
 
 class ReadBack:
-    """`rounding` says which tensors are rounded to float16.
-
-    They are those that an ML Program has "stored" so, which may overflow; or "all", to see what float16 alone does.
-    """
+    """`rounding` makes it lose what a narrower type would."""
 
     name = "read-back"
 
-    def __init__(self, file: ModelFile, rounding: Literal["none", "stored", "all"]) -> None:
+    def __init__(self, file: ModelFile, rounding: Rounding | None = None) -> None:
         self._file, self._rounding = file, rounding
         self._last: tuple[Hashable, list[str], Session | None] | None = None
 
@@ -125,15 +91,6 @@ class ReadBack:
     def close(self) -> None:
         self._last = None
 
-    def _source(self) -> Source:
-        file = self._file
-        if self._rounding == "all":
-            graph = file.graph()
-            return _Rounding(file.source, [*graph.inputs, *graph.constants, *written(graph)], _nearly_rounded)
-        if self._rounding == "stored" and file.format in ("mlmodel", "mlpackage"):
-            return _Rounding(file.source, float16_results(file.source.spec), _rounded)
-        return file.source
-
     def _run(self, feeds: Mapping[str, Array], wanted: Sequence[str], measure: Measure) -> Arrays:
         key = (tuple((name, array.shape) for name, array in feeds.items()), tuple(wanted), measure)
         if self._last is None or self._last[0] != key:
@@ -154,9 +111,10 @@ class ReadBack:
         dtypes = {name: np.dtype(kind) for name, kind in (options.input_dtypes or {}).items()}
         cuts = as_names(options.inputs, "inputs"), as_names(options.outputs, "outputs")
 
+        source = self._rounding(self._file) if self._rounding else self._file.source
         g = OnnxBuilder(CURRENT_OPSET if self._file.format == "onnx" else DEFAULT_OPSET)
         try:
-            whole = load_part(g, self._source(), Request(shapes, dtypes, options.function), *cuts)
+            whole = load_part(g, source, Request(shapes, dtypes, options.function), *cuts)
         except ConversionError as error:
             raise CannotRun(str(error)) from error
         graph, found = _tap(g, whole, wanted, measure)

@@ -12,6 +12,7 @@ from convert.running.engine import Arrays, CannotRun, Engine, Rejected, RunFaile
 from convert.running.mxnet_engine import MxnetEngine
 from convert.running.onnx_engine import OnnxEngine
 from convert.running.read_back import ReadBack
+from convert.running.rounding import as_stored
 from registry import Array
 
 
@@ -30,7 +31,7 @@ class Runner:
         self, file: ModelFile, mxnet_python: PathLike | None, *, must_load: bool = False, rounds: bool = True
     ) -> None:
         self.file, self._must_load = file, must_load
-        self._read_back = ReadBack(file, "stored" if rounds else "none")
+        self._read_back = ReadBack(file, as_stored if rounds else None)
         self.engine: Engine = self._read_back
         self.fallback_reason: str | None = None
         if file.format == "onnx":

@@ -25,7 +25,11 @@ _MASK, _HALF_MASK = -65504, -1e4  # a softmax reads all such numbers alike, so a
 def tensor_names(bench: Bench) -> dict[str, str]:
     """The target's for the source's. An output that was changed or renamed is another tensor than its namesake."""
     changed = {link.target for link in bench.outputs if not link.is_plain or link.target != link.tensor}
-    names = match_tensors(written(bench.source.file.graph()), set(written(bench.target.file.graph())) - changed)
+    source, target = written(bench.source.file.graph()), bench.target.file.graph()
+    names = match_tensors(source, set(written(target)) - changed)
+    if bench.target.file.format == "mxnet":  # there a tensor gives its name to a node, whose outputs have suffixes
+        firsts = {node.origin[1]: y for node in target.nodes for y in present(node.outputs)[:1] if y not in changed}
+        names = {name: firsts[node] for name, node in match_tensors(source, firsts).items()} | names
     return names | {link.tensor: link.target for link in bench.outputs if link.target and link.is_plain}
 
 
@@ -44,12 +48,11 @@ class Inside:
         got = bench.target.look_inside(feeds, list(names.values()))
         expected = bench.source.look_inside(sample.feeds, list(names)) | sample.results
         self._tensors = {name: replace(output, name=name) for name, output in failed.items()}
-        self._telling = set[str]()
+        self._expected, self._tolerance = expected, tolerance
         self._weights = {name for name, x in graph.constants.items() if x.size >= FEWEST_WEIGHTS}
         for name in (name for name, theirs in names.items() if name in expected and theirs in got):
             found = _compare(name, expected[name], got[names[name]], tolerance)
             self._tensors[name] = self._tensors.get(name, found) if found.passed else found
-            self._telling.update([name] if not failed and could_fail([expected[name]], tolerance) else ())
 
     def along_graph(self) -> tuple[NodeComparison, ...]:
         """Each node that can be compared, by its worst result."""
@@ -70,8 +73,9 @@ class Inside:
             if not silent.isdisjoint(node.outputs):
                 if node.subgraphs or not self._weights.isdisjoint(reads(node)):
                     return False
-                last.update(self._telling.intersection(reads(node)))
-                silent.update(name for name in reads(node) if name not in self._telling)
+                for name in reads(node):
+                    is_telling = name in self._tensors and could_fail([self._expected[name]], self._tolerance)
+                    (last if is_telling else silent).add(name)
         return bool(last) and all(self._tensors[name].passed for name in last)
 
 

@@ -1,19 +1,21 @@
 """The verdict on each output."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from convert import progress
 from convert.running.engine import Arrays, CannotRun, RunFailed
 from convert.running.read_back import ReadBack
+from convert.running.rounding import Rounding, in_float16, with_coarse_weights
 from convert.running.samples import Sample
 from convert.verification.bench import Bench
 from convert.verification.comparing import Pair, compare, could_fail, excuse_near_ties
 from convert.verification.evidence import random_outputs
 from convert.verification.links import OutputLink, labels_of
 from convert.verification.results import Comparison
-from convert.verification.tolerance import FLOAT16, FLOAT32, Tolerance, widened
+from convert.verification.tolerance import FLOAT16, FLOAT32, Tolerance, tightened, widened
 
 
 class OutputJudge:
@@ -21,7 +23,7 @@ class OutputJudge:
 
     def __init__(self, bench: Bench, samples: Sequence[Sample]) -> None:
         self._bench, self._samples = bench, samples
-        self._widened: dict[OutputLink, Tolerance] = {}
+        self._own: dict[OutputLink, Tolerance] = {}  # where an output has a tolerance of its own
         self.links: list[OutputLink] = []
         random = random_outputs(bench.source.file)
         for link in bench.outputs:
@@ -38,17 +40,21 @@ class OutputJudge:
 
     def judge(self, results: Sequence[Arrays]) -> tuple[list[Comparison], int]:
         """From the target's results for each sample. Also returns the first sample that fails on its own, or else 0."""
+        if bits := self._bench.tolerance.weight_bits:
+            noise = self._noise(self.links, partial(with_coarse_weights, bits), f"{bits}-bit weights")
+            self._own = {link: tightened(self._bench.tolerance, found) for link, found in noise.items()}
         outputs = self._compare(self._samples, results)
         failed = [link for link, output in zip(self.links, outputs, strict=True) if not output.passed]
         if failed and self._bench.tolerance == FLOAT16:
-            self._allow_for_float16(failed)
+            self._own = {link: widened(found) for link, found in self._noise(failed, in_float16, "float16").items()}
             outputs = self._compare(self._samples, results)
-            for link, output in zip(self.links, outputs, strict=True):
-                if output.passed and link in failed:
-                    self._bench.notes.append(
-                        f"{link.name!r} loses about as much when the source itself is rounded to float16, so it needs "
-                        f"only {self._widened.get(link, FLOAT16).min_snr:.0f} dB; --precision float32 avoids the loss"
-                    )
+            if names := [
+                repr(y.name) for link, y in zip(self.links, outputs, strict=True) if y.passed and link in failed
+            ]:
+                self._bench.notes.append(
+                    f"the tolerance is wider for {', '.join(names)}: the source itself loses about as much when it is "
+                    f"rounded to float16, which --precision float32 avoids"
+                )
         each = (self._compare([sample], [got]) for sample, got in zip(self._samples, results, strict=True))
         return outputs, next((i for i, found in enumerate(each) if not all(y.passed for y in found)), 0)
 
@@ -59,7 +65,7 @@ class OutputJudge:
             for link in self.links
             if link.target in results[0]
         }
-        outputs = [compare(link.name, x, self._widened.get(link, bench.tolerance)) for link, x in pairs.items()]
+        outputs = [compare(link.name, x, self._own.get(link, bench.tolerance)) for link, x in pairs.items()]
         if bench.tolerance != FLOAT32:
             outputs = excuse_near_ties(outputs, list(pairs.values()), labels_of(bench.source.file, bench.target.file))
         found = dict(zip(pairs, outputs, strict=True))
@@ -78,16 +84,17 @@ class OutputJudge:
             got = np.where(abs(got - expected) <= 1, expected, got)
         return expected, got
 
-    def _allow_for_float16(self, links: Sequence[OutputLink]) -> None:
-        """Some models amplify rounding. How much is measured on the source alone, so no fault can pass for it."""
-        progress.announce("measuring what float16 alone does to the source")
-        engines = ReadBack(self._bench.source.file, "none"), ReadBack(self._bench.source.file, "all")
-        tensors = [link.tensor for link in links]
+    def _noise(self, links: Sequence[OutputLink], rounding: Rounding, cause: str) -> dict[OutputLink, Comparison]:
+        """How far rounding alone moves each output. It is measured on the source, so no fault can pass for it."""
+        progress.announce(f"measuring the effect of {cause} on the source")
+        engines = ReadBack(self._bench.source.file), ReadBack(self._bench.source.file, rounding)
+        tensors, found = [link.tensor for link in links], {}
         try:
             runs = [[engine.run(sample.feeds, tensors) for engine in engines] for sample in self._samples]
         except (CannotRun, RunFailed) as error:
-            self._bench.notes.append(f"what float16 alone does to the source could not be measured: {error}")
-            return
+            self._bench.notes.append(f"the effect of {cause} on the source could not be measured: {error}")
+            return {}
         for link in (link for link in links if link.tensor in runs[0][0]):
-            pairs = [(link.expected(exact[link.tensor]), link.expected(half[link.tensor])) for exact, half in runs]
-            self._widened[link] = widened(FLOAT16, compare(link.name, pairs, FLOAT16))
+            pairs = [(link.expected(exact[link.tensor]), link.expected(rough[link.tensor])) for exact, rough in runs]
+            found[link] = compare(link.name, pairs, FLOAT16)
+        return found

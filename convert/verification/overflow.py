@@ -2,18 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from convert.lineage import reads
 from convert.model_file import ModelFile
 from convert.outline.coreml import float16_results
 from convert.running.engine import Arrays
 from convert.running.read_back import ReadBack
+from convert.running.rounding import LARGEST_HALF
 from convert.verification.names import attribute_nodes
 from convert.verification.results import Overflow
 from translators.graph import Graph, present
-
-_LARGEST = float(np.finfo(np.float16).max)
 
 
 def find_overflow(
@@ -22,16 +19,16 @@ def find_overflow(
     """`tensors` maps the source's tensors to the target's, and `samples` are the target's inputs."""
     nodes, halves = target.graph().nodes, float16_results(target.source.spec)
     names = [name for node in nodes for name in present(node.outputs) if name in halves]
-    exact, peaks = ReadBack(target, "none"), dict[str, float]()
+    exact, peaks = ReadBack(target), dict[str, float]()
     for feeds in samples:
         found = exact.peaks(feeds, names)
-        peaks |= {name: peak for name, peak in found.items() if peak > peaks.get(name, _LARGEST)}
+        peaks |= {name: peak for name, peak in found.items() if peak > peaks.get(name, LARGEST_HALF)}
     if not peaks:
         return None
     # A reader that stayed in float16 would overflow as it cast its input.
     involved = [node for node in nodes if not peaks.keys().isdisjoint([*node.outputs, *reads(node)])]
     origins = attribute_nodes(source, involved, tensors)
-    kept = [node.origin[1] for node in source.nodes if node in set(origins.values())]
+    kept = dict.fromkeys(node.origin[1] for node in origins.values())
     first = next(name for name in names if name in peaks)
     in_source = {theirs: ours for ours, theirs in tensors.items()}
     return Overflow(

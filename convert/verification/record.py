@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from convert.adapt.names import INTERFACE_KEY
 from convert.options import Options, as_texts
 from registry import ConversionError
 
-KEY = "model-convert.interface"
 _CHANGES = (
     *("inputs", "outputs", "rename", "labels_for", "label_name", "probabilities_name", "softmax"),
     *("image", "color", "layout", "mean", "std", "scale", "bias", "image_output", "output_scale", "output_bias"),
@@ -34,17 +34,17 @@ def with_record(options: Options) -> Options:
         return options
     entries = {name: getattr(options, name) for name in _RECORDED if options.is_given(name)}
     text = json.dumps(entries, default=_plain, skipkeys=True)
-    return replace(options, metadata={**as_texts(options.metadata, "metadata"), KEY: text})
+    return replace(options, metadata={**as_texts(options.metadata, "metadata"), INTERFACE_KEY: text})
 
 
 def recorded(options: Options, source: Mapping[str, str], target: Mapping[str, str]) -> Options:
     """`options`, completed from the target's metadata, unless the target only inherited the record."""
-    if KEY not in target or target[KEY] == source.get(KEY):
+    if INTERFACE_KEY not in target or target[INTERFACE_KEY] == source.get(INTERFACE_KEY):
         return options
     try:
-        entries = dict(json.loads(target[KEY]))
+        entries = dict(json.loads(target[INTERFACE_KEY]))
     except (RecursionError, TypeError, ValueError) as error:
-        raise ConversionError(f"the target's metadata entry {KEY!r} is not a JSON object") from error
+        raise ConversionError(f"the target's metadata entry {INTERFACE_KEY!r} is not a JSON object") from error
     is_scaled = any(map(options.is_given, ("mean", "std", "scale", "bias")))  # the two forms exclude each other
     overruled = ("mean", "std", "scale", "bias") if is_scaled else ()
     missing = (name for name in _RECORDED if name in entries and not options.is_given(name) and name not in overruled)

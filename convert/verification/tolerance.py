@@ -9,6 +9,7 @@ from convert.verification.results import Comparison
 from registry import ConversionError
 
 NEGLIGIBLE = 1e-6  # runtimes compute a saturated sigmoid or tanh little closer than this
+_FLOAT16_SNR, _MARGIN = 45, 12  # dB; the margin is for one rounding error being unlike another
 _QUANTIZERS = ("Quantize", "QLinear", "quantize")
 
 
@@ -22,6 +23,7 @@ class Tolerance:
     of_peak: float = 0.0
     min_snr: float | None = None
     stray_share: float = 0.0  # of integers and labels, which flip at a near tie
+    weight_bits: int | None = None
 
     @property
     def is_users(self) -> bool:
@@ -32,26 +34,34 @@ class Tolerance:
         terms += [f"{self.of_peak:.2g} of the largest value"] * bool(self.of_peak)
         rules = [] if math.isinf(self.atol) else [f"errors up to {' + '.join(terms) or 0}"]
         rules += [] if self.min_snr is None else [f"an SNR of {self.min_snr:.3g} dB or more"]
-        return f"{self.basis}: {' and '.join(rules)}"
+        return f"{self.basis}: {' and '.join(rules)}" + ", as the model's sensitivity calls for" * bool(
+            self.weight_bits
+        )
 
 
 FLOAT32 = Tolerance("float32", atol=NEGLIGIBLE, rtol=1e-4, of_peak=1e-4)
-FLOAT16 = Tolerance("float16", atol=NEGLIGIBLE, of_peak=0.02, min_snr=45, stray_share=0.02)
+FLOAT16 = Tolerance("float16", atol=NEGLIGIBLE, of_peak=0.02, min_snr=_FLOAT16_SNR, stray_share=0.02)
 QUANTIZED = Tolerance("8-bit activations", atol=math.inf, min_snr=25, stray_share=0.05)
 
 
 def _compressed(bits: int) -> Tolerance:
-    return Tolerance(f"{bits}-bit weights", atol=math.inf, min_snr=max(3, 3.5 * bits - 8), stray_share=0.4 / bits)
+    least = max(3, 3.5 * bits - 8)
+    return Tolerance(f"{bits}-bit weights", atol=math.inf, min_snr=least, stray_share=0.4 / bits, weight_bits=bits)
 
 
-def widened(tolerance: Tolerance, noise: Comparison) -> Tolerance:
-    """For an output that float16 alone moves as far as `noise` says."""
-    snr = math.inf if noise.snr_db is None else noise.snr_db
-    return replace(
-        tolerance,
-        of_peak=min(max(tolerance.of_peak, 4 * (noise.max_rel_error or 0)), 0.5),
-        min_snr=max(min(tolerance.min_snr or 0, snr - 10), 20),
-    )
+def _below(noise: Comparison) -> float:
+    return min(_FLOAT16_SNR, math.inf if noise.snr_db is None else noise.snr_db - _MARGIN)
+
+
+def widened(noise: Comparison) -> Tolerance:
+    """Float16's, for an output that rounding alone moves as far as `noise` says."""
+    share = min(max(FLOAT16.of_peak, 4 * (noise.max_rel_error or 0)), 0.5)
+    return replace(FLOAT16, of_peak=share, min_snr=max(_below(noise), 20))
+
+
+def tightened(compressed: Tolerance, noise: Comparison) -> Tolerance:
+    """An output that coarse weights hardly move may not be moved much by a fault either."""
+    return replace(compressed, min_snr=max(_below(noise), compressed.min_snr or 0))
 
 
 def _narrowest(outline: Outline) -> int:
