@@ -1,11 +1,25 @@
 """Branches and loops for the ONNX builder. A built Loop only carries values: it has no scan outputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
-from registry import Invalid
+from registry import ConversionError, Invalid
 from translators.builders.onnx import OnnxBuilder
 from translators.dims import Shape, common_shape, is_static, unknown
 from translators.graph import BOOL, INT, Body, Graph, Size, Value
+
+_DEEPEST_LOOP = 8  # a body is walked several times, so the time grows as a power of the depth
+
+
+@contextmanager
+def _inside_a_loop(g: OnnxBuilder, is_unrolled: bool = False) -> Iterator[None]:
+    if len(g.open_loops) >= _DEEPEST_LOOP:
+        raise ConversionError(f"loops are nested more than {_DEEPEST_LOOP} deep")
+    g.open_loops.append(is_unrolled)
+    try:
+        yield
+    finally:
+        g.open_loops.pop()
 
 
 def branch(g: OnnxBuilder, condition: Value, then_arm: Graph[Value], else_arm: Graph[Value]) -> list[Value]:
@@ -29,7 +43,8 @@ def loop(
     varying: set[tuple[int, int]] = set()
     while True:
         carried = [g.variable(x.dtype, shape) for x, shape in zip(initial, shapes, strict=True)]
-        graph = g.subgraph(lambda i, _, *xs: body(i, *xs), [g.variable(INT, ()), g.variable(BOOL, ()), *carried])
+        with _inside_a_loop(g):
+            graph = g.subgraph(lambda i, _, *xs: body(i, *xs), [g.variable(INT, ()), g.variable(BOOL, ()), *carried])
         pairs = enumerate(zip(shapes, graph.outputs[1:], strict=True))
         widened = [_widen(shape, after.known_shape, slot, varying) for slot, (shape, after) in pairs]
         if widened == shapes:
@@ -58,7 +73,8 @@ def collecting_loop(
 ) -> list[Value]:
     """As `loop`, but whatever else `body` returns is stacked over the iterations, and returned after the rest."""
     count = len(initial)
-    trial = g.subgraph(body, [g.variable(INT, ()), *(g.variable(x.dtype, x.known_shape) for x in initial)])
+    with _inside_a_loop(g):
+        trial = g.subgraph(body, [g.variable(INT, ()), *(g.variable(x.dtype, x.known_shape) for x in initial)])
     rows = trial.outputs[1 + count :]
     # Targets cannot hold an empty tensor, so each stack starts with a spare row that is cut off at the end.
     spares = [g.full([1, *(dim if isinstance(dim, int) else 1 for dim in row.shape)], 0, row.dtype) for row in rows]
@@ -83,10 +99,11 @@ def scan(
 ) -> list[Value]:
     """`step(*states, *items)` returns the next states, then any rows. Returns the last states and the stacked rows."""
     count, length = len(states), g.dim(sequences[0], 0)
-    if isinstance(length, int) and 0 < length <= g.most_unrolled_steps:
+    if isinstance(length, int) and 0 < length <= g.most_unrolled_steps and not any(g.open_loops):
         rows = []
         for index in range(length):
-            results = step(*states, *(g.Squeeze(g.slice(x, 0, index, index + 1), [0]) for x in sequences))
+            with _inside_a_loop(g, is_unrolled=True):
+                results = step(*states, *(g.Squeeze(g.slice(x, 0, index, index + 1), [0]) for x in sequences))
             states = results[:count]
             rows.append(results[count:])
         return [*states, *(g.stack(column, 0) for column in zip(*rows, strict=True))]
