@@ -174,7 +174,8 @@ class Drawing(random.Random):
             runs = list(runs) * (RUNS // len(runs))
             conditioning.check(runs, is_passing)
             stays = is_exact or runs[0].dtype.kind != "f"
-            if not (stays or (is_plain and is_exact_on_a_grid and conditioning.is_on_grid(runs))):
+            is_coarse = is_plain and is_exact_on_a_grid and all(conditioning.is_on_grid(x.runs) for x in read)
+            if not (stays or (is_coarse and conditioning.is_on_grid(runs))):
                 runs = conditioning.disturbed(runs, len(self._tensors))
             results.append(self.tensor(runs))
         return results

@@ -6,10 +6,12 @@ import warnings
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
+from unittest import mock
 
 from support import real_mxnet
 
 from convert import ConversionError
+from convert.exporters import default_shapes
 from random_graphs import judges
 from random_graphs.draft import Draft
 from random_graphs.motifs import MOTIFS
@@ -65,7 +67,8 @@ def try_seed(target, seed):
     if sample.skipped:
         return Outcome("skipped", sample.skipped, sample)
     try:
-        with warnings.catch_warnings():
+        # A search for default sizes that finds none takes seconds. Cut short, it asks for the sizes sooner.
+        with warnings.catch_warnings(), mock.patch.object(default_shapes, "_MOST_NODE_VISITS", 300):
             warnings.simplefilter("ignore")
             return Outcome("passed", judge(sample, seed), sample)
     except ConversionError as error:

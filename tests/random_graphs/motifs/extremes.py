@@ -4,6 +4,7 @@ import numpy as np
 
 from random_graphs.drawing import F32, I64
 from random_graphs.motifs.arithmetic import partner, shuffled
+from random_graphs.motifs.shapes import bound
 
 _SATURATING = ("Sigmoid", "Tanh", "Softplus", "Softsign", "Erf", "Elu", "Selu", "Celu", "Mish", "Gelu", "HardSwish")
 
@@ -47,7 +48,7 @@ def empty_part(d):
     x = d.pick("ffi")
     axis = d.any_axis(x)
     start, end = d.choice([(0, 0), (1, 1), (x.size(axis), 1000), (1000, 2000), (-1, 0)])
-    empty = d.op("Slice", x, starts=[start], ends=[end], axes=[axis], is_passing=True)
+    empty = d.op("Slice", x, starts=bound(d, start), ends=bound(d, end), axes=[axis], is_passing=True)
     if d.chance(0.4):
         empty = d.op("Neg", empty, is_passing=True)
     return d.op("Concat", *shuffled(d, x, empty), axis=axis)

@@ -23,11 +23,12 @@ def size_of(d, x, axis):
     if d.opset >= 15 and d.chance(0.3):
         return d.op("Shape", x, start=d.axis(axis, x.rank), end=axis + 1)
     if d.chance(0.5):
-        return d.op("Slice", d.op("Shape", x), starts=_bound(d, axis), ends=_bound(d, axis + 1))
+        return d.op("Slice", d.op("Shape", x), starts=bound(d, axis), ends=bound(d, axis + 1))
     return d.op("Gather", d.op("Shape", x), [d.axis(axis, x.rank)])
 
 
-def _bound(d, number):
+def bound(d, number):
+    """For a Slice, and never fed."""
     return d.constant([number]) if d.opset >= 10 else [number]
 
 
