@@ -178,7 +178,7 @@ class _Reader:
         # The main graph binds its variables by name, and a subgraph by position, labels included.
         keys: dict[Entry, str] = {}
         variables: dict[str, Mapping[str, str]] = {}
-        for number in live if is_main else everything:
+        for number in sorted(live) if is_main else everything:
             if (record := records[number]).op == "null":
                 key = keys[number, 0] = record.name if is_main and record.name in variables else self._key(record.name)
                 variables.setdefault(key, record.attributes)

@@ -51,6 +51,11 @@ def test_a_shape_that_does_not_follow_is_asked_for():
     }
 
 
+def test_inputs_keep_the_order_of_the_file():
+    symbol = symbol_of("a", "b", ("elemwise_sub", "difference", ["b", "a"], {}))
+    assert list(inputs_of(convert_mxnet(symbol, input_shapes={"b": (1,), "a": (1,)}))) == ["a", "b"]
+
+
 def test_an_input_has_the_type_of_its_weights_unless_told():
     for options, kind in (
         ({}, onnx.TensorProto.FLOAT16),
