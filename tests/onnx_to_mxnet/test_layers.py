@@ -61,6 +61,13 @@ def test_recurrent_layers_are_fused_and_share_their_weights(op, gates, more):
     assert len(written.params) == 1
 
 
+@pytest.mark.parametrize("width", ["3", "W"])
+def test_a_slice_to_another_axis_size_is_clamped(width):
+    body = "rows = Shape<end=1>(x) y = Slice(x, one, rows, one)"
+    model = parse(f"g (float[N,{width}] x) => (y) {{ {body} }}", one=[1])
+    assert_runs_in_mxnet(model, {"x": W(2, 3)}, {"x": W(5, 3)})
+
+
 def test_scattering_more_rows_than_there_are():
     model = parse("g (float[N,2] x) => (y) { y = ScatterND(x, at, u) }", at=[[-1]] * 3, u=[[7.0, 8.0]] * 3)
     assert_runs_in_mxnet(model, {"x": W(1, 2)}, {"x": W(4, 2)})

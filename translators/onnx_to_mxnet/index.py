@@ -8,8 +8,8 @@ from translators.analysis.elements import elements_of
 from translators.analysis.values import is_from_zero_up
 from translators.builders.mxnet import MxnetBuilder
 from translators.builders.mxnet_limits import MAX_RANK, MOST_ELEMENTS
-from translators.builders.mxnet_sizes import arange, full
-from translators.dims import Shape, Symbol, is_static
+from translators.builders.mxnet_sizes import arange, full, is_at_hand
+from translators.dims import Dim, Shape, Symbol, is_static, unknown_shape
 from translators.graph import INT, Value
 from translators.onnx_to_mxnet.numbers import wrapped
 from translators.slices import clamp_slice, may_pass_the_front
@@ -97,9 +97,8 @@ def slice_(
     for i, (axis, start, end, step) in enumerate(zip(axes, _bounds(starts), _bounds(ends), steps, strict=True)):
         if isinstance(start, int) and isinstance(end, int):
             y = _fixed_slice(g, y, x.shape, axis, start, end, step)
-        elif isinstance(start, int) and start >= 0 and isinstance(end, Symbol) and step > 0:
-            head = g.slice_like(y, full(g, [1] * axis + [end], 0), axes=[axis])
-            y = _fixed_slice(g, head, (*x.shape[:axis], end, *x.shape[axis + 1 :]), axis, start, MOST_ELEMENTS, step)
+        elif isinstance(start, int) and start >= 0 and step > 0 and (head := _up_to(g, y, axis, x.shape[axis], end)):
+            y = _fixed_slice(g, head, unknown_shape(x.rank), axis, start, MOST_ELEMENTS, step)
         elif step > 0:
             first, last = (g.cast(g.cut(bounds, 0, i, i + 1), INT) for bounds in (starts, ends))
             y = _computed_slice(g, y, axis, first, last, step)
@@ -113,6 +112,16 @@ def _bounds(given: Value) -> Sequence[int | Symbol | None]:
         return given.const.ravel().tolist()
     known = elements_of(given)
     return [None] * given.size(0) if known is None else list(known.flat)
+
+
+def _up_to(g: MxnetBuilder, x: Value, axis: int, size: Dim, end: Dim | None) -> Value | None:
+    """Cut at another tensor's size. `slice_like` does not clamp, so the smaller of the two must be at hand."""
+    if end == size:
+        return x
+    if not (isinstance(size, int) and is_at_hand(end, g)):
+        return None
+    like = g.slice(full(g, [1] * axis + [end], 0), begin=[0] * (axis + 1), end=[1] * axis + [size])
+    return g.slice_like(x, like, axes=[axis])
 
 
 def _fixed_slice(g: MxnetBuilder, x: Value, shape: Shape, axis: int, start: int, end: int, step: int) -> Value:
