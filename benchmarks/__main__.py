@@ -16,7 +16,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
     cache = Path.home() / ".cache" / "model-convert-benchmarks"
     parser.add_argument("--cache", type=Path, default=cache, help="for environments and models (%(default)s)")
-    parser.add_argument("--runs", type=int, default=3, help="of each timed command (%(default)s)")
+    parser.add_argument("--runs", type=int, default=3, help="of each short command (%(default)s)")
     parser.add_argument("--model", action="append", choices=PUBLISHED, help="only this one; may be repeated")
     parser.add_argument("--package-check", metavar="COMMAND", help="given each package of `real`; fails to reject it")
     arguments = parser.parse_args()

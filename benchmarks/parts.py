@@ -3,7 +3,6 @@
 import json
 import shlex
 import statistics
-import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,7 +77,7 @@ def mxnet(b: Bench) -> Rows:
         b.convert(symbol, "ours.onnx", "--input-shape", "data=1,3,224,224"),
         Job(b.workspace.script("mxnet", "peer_mxnet", symbol, target), target),
     ]
-    yield [f"ResNet-50, {_size(symbol.with_name('resnet-50-0000.params'))}", *in_turns(jobs, b.runs)]
+    yield [f"ResNet-50, {_size(symbol.with_name('resnet-50-0000.params'))}", *in_turns(jobs, 1)]
 
 
 def startup(b: Bench) -> Rows:
@@ -127,18 +126,18 @@ def latency(b: Bench) -> Rows:
 
 def real(b: Bench) -> Rows:
     """Published models to `.mlpackage`"""
-    yield ["Model", "Input sizes", "Error, float32", "Error, float16", *["Check"] * bool(b.package_check)]
+    yield ["Model", "Input sizes", "Error, float32", "Error, float16"]
     for name, title in b.chosen(PUBLISHED):
         source, package = b.workspace.published(name), b.scratch / "m.mlpackage"
-        samples, errors, checks = [source.with_name(f"{name}-{i}.npz") for i in (0, 1)], [], []
+        samples, errors = [source.with_name(f"{name}-{i}.npz") for i in (0, 1)], []
         for precision in ("float32", "float16"):
             run(b.convert(source, package.name, "--precision", precision))
             found = _answer(b.workspace.script("ours", "compare_models", "error", source, package, *samples))
-            errors.append(f"{max(sample['error'] for sample in found):.1e}")
+            errors.append(f"{max(sample['error'] for sample in found):.2g}")
             if b.package_check:
-                checks.append(subprocess.run([*shlex.split(b.package_check), package], stdout=2).returncode == 0)
+                run(Job([*shlex.split(b.package_check), package]))
         sizes = " and ".join(" × ".join(map(str, sample["shape"])) for sample in found)  # noqa: RUF001
-        yield [title, sizes, *errors, *["clean" if all(checks) else "FAILED"] * bool(checks)]
+        yield [title, sizes, *errors]
 
 
 PARTS: dict[str, Callable[[Bench], Rows]] = {

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-_TIMED_RUNS = 30
+_TIMED_RUNS = 20
 
 
 def open_model(path: str) -> onnxruntime.InferenceSession:
@@ -36,6 +36,8 @@ def error(sessions: list[onnxruntime.InferenceSession], sample: str) -> dict[str
     if [y.shape for y in got] != [y.shape for y in expected]:
         sys.exit(f"the outputs have the shapes {[y.shape for y in got]}, not {[y.shape for y in expected]}")
     shares = [np.linalg.norm(a - b) / np.linalg.norm(a) for a, b in zip(expected, got, strict=True)]
+    if not np.isfinite(shares).all():
+        sys.exit("an output is not finite")
     return {"shape": next(iter(np.load(sample).values())).shape, "error": float(np.max(shares))}
 
 

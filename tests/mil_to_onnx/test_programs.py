@@ -114,7 +114,7 @@ def test_the_manifest_leads_to_the_spec(saved):
     [
         ("weight.bin", lambda path: path.unlink(), "weight file .* is missing"),
         ("weight.bin", lambda path: path.write_bytes(path.read_bytes()[:150]), "cannot be read"),
-        ("weight.bin", lambda path: path.write_bytes(b""), "cannot be read"),
+        ("weight.bin", lambda path: path.write_bytes(b""), "is empty"),
         ("Manifest.json", lambda path: path.unlink(), "is not a package"),
         ("Manifest.json", lambda path: path.write_text("[]"), "does not lead to a model"),
         (

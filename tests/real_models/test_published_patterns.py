@@ -81,3 +81,25 @@ def test_global_pooling_comes_back_as_the_operator_that_onnxruntime_fuses():
         parse("g (float[1,3,H,W] x) => (y) { y = GlobalAveragePool(x) }"), {"x": W(1, 3, 4, 5)}
     )
     assert [node.op_type for node in to_onnx(package.path).graph.node] == ["GlobalAveragePool"]
+
+
+def test_layers_that_ask_for_the_same_sizes_share_one_answer():
+    """BERT exports work out the same target shape for the query, the key and the value."""
+    heads = " ".join(
+        f"{v}1 = {op}(x) {v}2 = Shape<end=2>({v}1) {v}3 = Concat<axis=0>({v}2, rest) {v} = Reshape({v}1, {v}3)"
+        for v, op in zip("qkv", ("Relu", "Tanh", "Exp"), strict=True)
+    )
+    model = parse(f"g (float[N,S,6] x) => (q, k, v) {{ {heads} }}", rest=[2, 3])
+    kinds = assert_program_converts(model, {"x": W(2, 4, 6)}, {"x": W(1, 7, 6)}).kinds()
+    assert (kinds.count("shape"), kinds.count("concat")) == (1, 1)
+
+
+def test_sizes_found_in_a_branch_are_not_used_outside_it():
+    model = parse(
+        """g (float[N,S] x, bool c) => (y) {
+            inner = If<then_branch = t () => (a) { r = Relu(x) s = Shape(r) a = Neg(s) },
+                       else_branch = e () => (b) { h = Tanh(x) u = Shape(h) b = Add(u, u) }>(c)
+            outer = Shape(x) y = Add(inner, outer)
+        }"""
+    )
+    assert_converts(model, {"x": W(2, 4), "c": True}, {"x": W(3, 5), "c": False})
