@@ -71,8 +71,9 @@ class OnnxBuilder(Builder):
             return present(inputs)
         validity.check(op, inputs, settings, outputs[0])
         if not any(value.guessed for value in present(inputs)):
+            if all(map(_is_empty, outputs)):
+                self.emptied += any(x.const is None and x.dtype != INT and not _is_empty(x) for x in present(inputs))
             if (arrays := folding.fold(proto, self.opset, inputs, outputs, self._allowance)) is not None:
-                self.emptied += any(value.const is None and value.dtype != INT for value in present(inputs))
                 return [self.constant(array) for array in arrays]
             if output_count == 1 and (simpler := simplify.simplify(self, op, inputs, settings, outputs[0])):
                 return [simpler]
@@ -234,3 +235,7 @@ class OnnxBuilder(Builder):
         if is_static(x.shape) and math.prod(x.static_shape) != 1:
             raise Invalid(f"it needs a single number, and is given the shape {list(x.shape)}")
         return self.Reshape(x, [])
+
+
+def _is_empty(x: Value) -> bool:
+    return 0 in (x.known_shape or ())
