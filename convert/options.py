@@ -14,7 +14,7 @@ PerImage = Numbers | Mapping[str, Numbers]  # for all images, or for each by its
 
 
 class Keywords(TypedDict, total=False):
-    """`Options`, as type checkers and editors need them. docs/options.md describes each."""
+    """`Options`, as type checkers and editors need them. docs/command-line.md describes each."""
 
     input_shapes: Mapping[str, Sequence[Any]] | None
     input_dtypes: Mapping[str, Any] | None

@@ -11,7 +11,7 @@ from registry import Array, ConversionError
 from translators.graph import DType, Node, Value
 from translators.large_arrays import release
 
-FEWEST_WEIGHTS = 128  # a smaller tensor would save a few bytes, for the same loss
+FEWEST_WEIGHTS = 64  # a smaller tensor would save a few bytes, for the same loss
 
 # Other operators become products with matrices that are exact parts of their definitions, such as a DFT's.
 _LEARNED = {
