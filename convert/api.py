@@ -81,7 +81,10 @@ def convert_file(
 
     written = Written(as_converted(exported.graph), summary, notes, files[1] if to == "mxnet" else None, not verify)
     del exported  # its weights would double the memory that the two runs need
-    verification = verify_paths(source, target, params, options, checks, page, written)
+    try:
+        verification = verify_paths(source, target, params, options, checks, page, written)
+    except ConversionError as error:
+        raise ConversionError(f"{str(target)!r} is written, but then: {error}") from error
     if verify and not verification:
         warnings.warn(f"{str(target)!r} is written, but is {VERDICTS[verification.status]}", ConversionWarning, 2)
     return replace(done, verification=verification)

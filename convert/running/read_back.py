@@ -76,7 +76,9 @@ class ReadBack:
     def interface(self) -> tuple[list[Port], list[str]]:
         outline = self._file.outline
         if reading := self._file.try_reading():
-            return reading.imported.inputs, reading.imported.output_names
+            states = {x.name for x in outline.inputs if x.type.endswith("state")}  # these start at zero
+            inputs = [replace(x, default=0) if x.name in states else x for x in reading.imported.inputs]
+            return inputs, reading.imported.output_names
         dtypes = self._file.options.input_dtypes or {}
         ports = (replace(x, dtype=np.dtype(dtypes.get(x.name, x.dtype))) for x in map(port_of, outline.inputs))
         return list(ports), [feature.name for feature in outline.outputs]

@@ -43,7 +43,11 @@ class Bench:
             return self.source.run(feeds, [link.tensor for link in self.outputs])
 
         if checks.data is None:
-            return Sampler(self.source.file, wanted, checks.seed, run).several()
+            samples = Sampler(self.source.file, wanted, checks.seed, run).several()
+            for name in (x.port.name for x in wanted if any(axis.low != axis.high for axis in x.space.axes)):
+                if len({sample.feeds[name].shape for sample in samples}) == 1:
+                    self.notes.append(f"the source ran at only one of the sizes tried for {name!r}")
+            return samples
         given = [given_feeds(data, wanted, aliases, self.notes.append) for data in checks.samples]
         return [Sample(feeds, run(feeds)) for feeds in given]
 

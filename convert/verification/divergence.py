@@ -1,21 +1,23 @@
 """The first of the source's nodes that diverges."""
 
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence, Set
 
 from convert.lineage import reads
 from convert.verification.results import Comparison, NodeComparison
 from translators.graph import Node, present
 
+_NOISE_DB, _CLEAR_DB = 12, 6  # a tensor under the first is noise, and one the second above its tolerance is sound
 _NEAR_DB = 10  # an error this near the output's own is taken for its cause, though it be within tolerance
 
 
 def first_divergence(
-    nodes: Sequence[Node[str]], tensors: Mapping[str, Comparison], failed: Sequence[str]
+    nodes: Sequence[Node[str]], tensors: Mapping[str, Comparison], failed: Sequence[str], min_snr: float | None
 ) -> NodeComparison | None:
     """Follows the difference back from the `failed` outputs, so that one which never reaches them is not blamed."""
     errors = [tensors[name].snr_db for name in failed if name in tensors]
-    noticeable = min((snr for snr in errors if snr is not None), default=-math.inf) + _NEAR_DB
+    noticeable = min((snr for snr in errors if snr is not None), default=-math.inf)
+    noticeable = min(noticeable, math.inf if min_snr is None else min_snr) + _NEAR_DB  # above that is mere rounding
     agreeing = {
         name
         for name, result in tensors.items()
@@ -30,6 +32,24 @@ def first_divergence(
         return None
     node, name = first
     return NodeComparison(node.origin[1], node.origin[0], tensors[name], _hidden_before(nodes, node, tensors))
+
+
+def first_collapse(
+    nodes: Sequence[Node[str]], tensors: Mapping[str, Comparison], weights: Set[str], min_snr: float
+) -> NodeComparison | None:
+    """A node with weights that turns sound inputs into noise, which compressing them does not do."""
+    levels: dict[str | None, float] = {}
+    for node in nodes:
+        before = min((levels.get(name, math.inf) for name in reads(node)), default=math.inf)
+        levels |= dict.fromkeys(node.outputs, before)
+        for name in present(node.outputs):
+            if name in tensors and (after := tensors[name].snr_db) is not None:
+                levels[name] = after
+                is_noise = after < min(min_snr, _NOISE_DB) and not tensors[name].passed
+                if is_noise and before > min_snr + _CLEAR_DB and not weights.isdisjoint(reads(node)):
+                    merged = _hidden_before(nodes, node, tensors)
+                    return NodeComparison(node.origin[1], node.origin[0], tensors[name], merged)
+    return None
 
 
 def _hidden_before(nodes: Sequence[Node[str]], last: Node[str], shown: Container[str]) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from convert.running.engine import Arrays
 from convert.running.samples import Sample
 from convert.verification.bench import Bench
 from convert.verification.comparing import compare, could_fail
-from convert.verification.divergence import first_divergence
+from convert.verification.divergence import first_collapse, first_divergence
 from convert.verification.names import match_tensors
 from convert.verification.results import Comparison, NodeComparison
 from convert.verification.tolerance import Tolerance
@@ -64,7 +64,14 @@ class Inside:
         return tuple(found)
 
     def divergence(self) -> NodeComparison | None:
-        return first_divergence(self._nodes, self._tensors, self._failed) if self._failed else None
+        return (
+            first_divergence(self._nodes, self._tensors, self._failed, self._tolerance.min_snr)
+            if self._failed
+            else None
+        )
+
+    def collapse(self) -> NodeComparison | None:
+        return first_collapse(self._nodes, self._tensors, self._weights, self._tolerance.min_snr or 0)
 
     def agrees_before_the_end(self) -> bool:
         """Whether the two agree on the last tensors that could show a difference, with no weights after those."""

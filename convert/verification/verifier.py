@@ -43,7 +43,8 @@ def verify(bench: Bench, with_trace: bool, may_be_swapped: bool) -> Verification
 
     failed = {link.tensor: y for link, y in zip(judge.links, outputs, strict=True) if not y.passed}
     is_silent, inside = not failed and not judge.could_fail(), None
-    if failed or with_trace or is_silent:
+    is_coarse = not failed and (bench.tolerance.weight_bits or 0) >= 4  # with fewer, any tensor may be noise
+    if failed or with_trace or is_silent or is_coarse:
         try:
             inside = Inside(bench, samples[worst], feeds[worst], failed)
         except (CannotRun, RunFailed) as error:
@@ -56,11 +57,16 @@ def verify(bench: Bench, with_trace: bool, may_be_swapped: bool) -> Verification
         bench.notes.append(f"{_SILENT}, so the last tensors that are not were compared too; real --data shows more")
     elif is_silent:
         doubts.append(f"{_SILENT}, so a wrong target could agree; give inputs that the model responds to with --data")
+    collapse = inside.collapse() if inside and is_coarse else None
+    if collapse:
+        doubts.append(
+            "the outputs are as close as such coarse weights allow, but a tensor inside is not; verify without them"
+        )
     return replace(
         _result(bench, "different" if failed else "unverified" if doubts else "passed", *doubts),
         input_shapes=tuple(MappingProxyType({name: x.shape for name, x in one.feeds.items()}) for one in samples),
         outputs=tuple(outputs),
-        divergence=inside.divergence() if inside else None,
+        divergence=collapse or (inside.divergence() if inside else None),
         overflow=overflow,
         trace=inside.along_graph() if inside else (),
     )

@@ -2,9 +2,12 @@
 
 import math
 import shlex
+from typing import TYPE_CHECKING
 
 from convert.text import counted, show_shape
-from convert.verification.results import Comparison, Verification
+
+if TYPE_CHECKING:  # the command imports this file before it can print its help
+    from convert.verification.results import Comparison, Verification
 
 MEASURES = ("max error", "relative", "SNR", "top-1")
 VERDICTS = {
@@ -16,7 +19,7 @@ _ENGINES = {"read-back": "read-back (our own reader, then onnxruntime)"}
 _MOST_NAMES = 4
 
 
-def facts(verification: Verification) -> list[tuple[str, str]]:
+def facts(verification: "Verification") -> list[tuple[str, str]]:
     sizes = dict.fromkeys(
         ", ".join(f"{name} {show_shape(shape)}" for name, shape in sample.items())
         for sample in verification.input_shapes
@@ -29,7 +32,7 @@ def facts(verification: Verification) -> list[tuple[str, str]]:
     ]
 
 
-def measures(result: Comparison) -> list[str]:
+def measures(result: "Comparison") -> list[str]:
     snr = result.snr_db
     return [
         *("-" if error is None else f"{error:.2g}" for error in (result.max_abs_error, result.max_rel_error)),
@@ -38,7 +41,7 @@ def measures(result: Comparison) -> list[str]:
     ]
 
 
-def findings(verification: Verification) -> list[str]:
+def findings(verification: "Verification") -> list[str]:
     lines = []
     if found := verification.divergence:
         tensor = found.tensor

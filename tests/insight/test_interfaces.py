@@ -5,8 +5,11 @@ import json
 import numpy as np
 import onnx
 import pytest
+from coremltools.converters.mil.mil import Builder as mb
+from coremltools.converters.mil.mil import types
 from coremltools.models.utils import load_spec
 from PIL import Image
+from support.mil_cases import package
 from support.onnx_cases import W, parse
 from support.verifying import TARGETS, command, network, save
 
@@ -136,3 +139,13 @@ def test_a_classifier_of_dictionaries(tmp_path):
     assert (wrong.status, wrong.divergence.node) == ("different", "line")
     (tmp_path / "data.json").write_text('{"words": {"bad": 2}}')
     assert "0.8909  no" in command("run", target, tmp_path / "data.json").stdout  # the logistic function of 2.1
+
+
+def test_a_state_starts_at_zero(tmp_path):
+    def accumulate(x, total):
+        return mb.coreml_update_state(state=total, value=mb.add(x=mb.read_state(input=total), y=mb.square(x=x)))
+
+    inputs = {"x": mb.placeholder((3,), types.fp16), "total": mb.state_tensor_placeholder((3,), types.fp16)}
+    package(accumulate, inputs).save(str(source := tmp_path / "in.mlpackage"))
+    checks = {"data": {"x": [1, 2, 3]}, "expect": {load_spec(str(source)).description.output[0].name: [1, 4, 9]}}
+    assert convert_file(source, tmp_path / "out.onnx", verify=True, **checks).verification

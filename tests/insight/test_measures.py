@@ -114,3 +114,14 @@ def test_the_same_seed_gives_the_same_result(tmp_path):
     target = converted(network(), tmp_path / "target", "mlpackage")
     first, again, other = (verify_model(target.with_name("in.onnx"), target, seed=seed) for seed in (5, 5, 6))
     assert first == again != other
+
+
+def test_a_fault_that_coarse_weights_would_hide(tmp_path):
+    """The faulty branch adds little to the output."""
+    text = "g (float[8,64] x) => (y) { a = MatMul(x, m) [side] b = MatMul(x, n) c = Tanh(b) y = Add(a, c) }"
+    source = save(text, tmp_path / "in.onnx", m=W(64, 64) * 4, n=W(64, 64))
+    for weights, status, node in ((W(64, 64), "passed", None), (W(64, 64).T, "unverified", "side")):
+        written = save(text, tmp_path / "other.onnx", m=W(64, 64) * 4, n=weights)
+        convert_file(written, tmp_path / "out.mlmodel", quantize="palette:4")
+        found = verify_model(source, tmp_path / "out.mlmodel")
+        assert (found.status, found.divergence and found.divergence.node) == (status, node)
