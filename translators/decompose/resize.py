@@ -80,9 +80,9 @@ def _points(
         )
     if mode in ("asymmetric", "tf_half_pixel_for_nn"):
         return (steps if mode == "asymmetric" else steps + 0.5) / scale
+    if mode == "half_pixel_symmetric":  # with one division, so that a whole position does not fall just short
+        return (steps - (length - 1) / 2) / scale + (size - 1) / 2
     centres = (steps + 0.5) / scale - 0.5
-    if mode == "half_pixel_symmetric":
-        return centres + size / 2 * (1 - length / (scale * size))
     return g.Where(is_single, 0, centres) if mode == "pytorch_half_pixel" else centres
 
 

@@ -56,6 +56,8 @@ def _register(op: str) -> None:
             raise Unsupported("input 'sequence_lens' is not supported on a CPU")
         parameters = g.packed([weights, recurrence, bias], lambda: _parameters(op, w, r, bias.const if bias else None))
         states = [s or full(g, [count, x.shape[1], hidden], 0) for s in ([h, c] if op == "LSTM" else [h])]
+        if any(g.entry(operand).is_unplanned for operand in (x, *states)):
+            raise Unsupported("MXNet's layer needs its inputs' shapes before the model runs")
         settings = {"mode": mode, "state_size": hidden, "num_layers": 1, "bidirectional": count == 2}
         y, *last = g.multi("RNN", [FLOAT] * (1 + len(states)), x, parameters, *states, state_outputs=True, **settings)
         if count == 1:
