@@ -97,6 +97,8 @@ class Draft(Drawing):
     def finish(self, results):
         read = {name for node in self.nodes for name in _names_read(node)}
         outputs = self.outputs_among(results, read)
+        if self.chance(0.25) and outputs[-1].rank:  # shows an inferred size that is wrong
+            outputs.append(self.op("Shape", outputs[-1]))
         if self.chance(0.05):  # an input or a weight may be an output too
             outputs += [x for x in self.sample(self.pool, 1) if x not in outputs and x.rank <= 5]
         read.update(y.name for y in outputs)

@@ -110,14 +110,17 @@ class Drawing(random.Random):
         self.pool.append(x := self.operand(dims, self.dtype(kinds), constant=0.08))
         return x
 
-    def image(self, ranks=(3, 4, 4, 4, 5), kinds="f"):
+    def image(self, ranks=(3, 4, 4, 4, 5)):
         """Batch, a fixed number of channels, and space."""
 
         def fresh(rank):
             space = [self.dim(2, 9 if rank < 5 else 5, 0.6) for _ in range(rank - 2)]
             return [self.dim(1, 2), *fixed(self.choice([1, 2, 3, 4, 4, 6])), *space]
 
-        return self.pick(kinds, ranks, lambda x: is_fixed(x.dims[1]) and x.dtype.itemsize < 8, fresh)
+        x = self.pick("f", ranks, lambda x: is_fixed(x.dims[1]) and x.dtype == F32, fresh)
+        if x.dtype != F32:
+            raise Rejected("the references have few layers in float64")
+        return x
 
     def values(self, shape, dtype, low=None, high=None):
         """Integers include `high`."""

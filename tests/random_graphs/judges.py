@@ -27,6 +27,10 @@ class Invalid(Exception):
     """A judge or a runtime rejects the target, or it cannot be read back."""
 
 
+class Skipped(Exception):
+    """The reference has no answer."""
+
+
 @cache
 def _folder():
     return tempfile.TemporaryDirectory()

@@ -11,7 +11,7 @@ from convert.passes.rank import reduce_rank
 from convert.passes.rewrite import rewrite
 from convert.passes.transposes import cancel_transposes
 from convert.refusals import raise_problems
-from random_graphs.judges import compare, run_onnx
+from random_graphs.judges import Skipped, compare, run_onnx
 from translators.builders.onnx import OnnxBuilder
 
 _OPSET = 21  # onnxruntime lacks some kernels of later ones
@@ -43,6 +43,8 @@ def _spelled_out(g, node):
 
 
 def check_passes(sample, _seed):
+    if sample.by_specification:
+        raise Skipped("onnxruntime departs from the specification on it")
     load, seen = pipeline.loader(sources.open_onnx(sample.model), Options.of({})), set()
     opset = max(_OPSET, sample.model.opset_import[0].version)
     for name, run_pass in PASSES.items():

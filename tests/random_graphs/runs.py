@@ -73,6 +73,8 @@ def try_seed(target, seed):
             return Outcome("passed", judge(sample, seed), sample)
     except ConversionError as error:
         return Outcome("refused", str(error), sample)
+    except judges.Skipped as error:
+        return Outcome("skipped", str(error), sample)
     except judges.Wrong as error:
         return Outcome("wrong", str(error), sample)
     except judges.Invalid as error:

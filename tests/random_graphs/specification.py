@@ -1,13 +1,14 @@
 """ONNX's specification in NumPy, for the forms on which onnxruntime departs from it."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
 
 def pool(op, x, kernel_shape, strides, dilations, auto_pad="", pads=None, ceil_mode=0, count_include_pad=0, p=None):
     count = x.ndim - 2
-    places, counted = [], []
+    places, counted, ceil_mode = [], [], ceil_mode and not auto_pad
     for i, (size, kernel) in enumerate(zip(x.shape[2:], kernel_shape, strict=True)):
         stride, dilation = (values[i] if values else 1 for values in (strides, dilations))
         span, (before, after) = (kernel - 1) * dilation + 1, pads[i::count] if pads else (0, 0)
@@ -51,3 +52,16 @@ def same_conv_transpose(x, w, bias=None, *, group, auto_pad, kernel_shape, strid
         terms = terms.reshape(*y.shape[:2], *x.shape[2:])[:, :, *np.ix_(*kept)]
         y[:, :, *np.ix_(*(at[keep] for at, keep in zip(places, kept, strict=True)))] += terms
     return [(y if bias is None else y + bias.reshape(-1, *[1] * count)).astype(x.dtype)]
+
+
+def nearest_symmetric(x, *_, scales, rounding):
+    """A nearest Resize with `half_pixel_symmetric` coordinates, in exact arithmetic."""
+    half = Fraction(1, 2)
+    rounders = {"floor": math.floor, "ceil": math.ceil, "round_prefer_ceil": lambda at: math.floor(at + half)}
+    rounded = rounders.get(rounding, lambda at: math.ceil(at - half))
+    for axis, (size, scale) in enumerate(zip(x.shape, map(Fraction, scales), strict=True)):
+        length = math.floor(size * scale)
+        offset = size * half * (1 - length / (size * scale))
+        rows = [rounded(offset + (i + half) / scale - half) for i in range(length)]
+        x = x.take(np.array(rows, int), axis, mode="clip")
+    return [x]

@@ -80,7 +80,7 @@ def pool(d):
     x, op = d.image(), d.choice(["MaxPool", "MaxPool", "AveragePool", "AveragePool", "LpPool"])
     window = _window(d, x, dilates=d.opset >= {"MaxPool": 10, "AveragePool": 19, "LpPool": 18}[op])
     _require_fit(x, window)
-    if d.opset >= (18 if op == "LpPool" else 10) and "auto_pad" not in window:
+    if d.opset >= (18 if op == "LpPool" else 10) and ("auto_pad" not in window or d.chance(0.3)):
         window["ceil_mode"] = d.maybe(1)
     if op == "AveragePool":
         window["count_include_pad"] = d.maybe(0, 1, 1)
@@ -88,7 +88,8 @@ def pool(d):
         window["p"] = d.maybe(1, 2, 3)
     is_dilated, counts_overhang = max(window["dilations"] or [1]) > 1, window.get("ceil_mode") and op == "AveragePool"
     leaves_gaps = any(map(operator.gt, window["strides"] or [], _extents(window)))
-    if (is_dilated and counts_overhang) or (_is_same(window) and (is_dilated or leaves_gaps)):
+    ignores_ceil_mode = window.get("ceil_mode") and "auto_pad" in window
+    if ignores_ceil_mode or (is_dilated and counts_overhang) or (_is_same(window) and (is_dilated or leaves_gaps)):
         return d.op(op, x, specified=partial(specification.pool, op, **window), **window)
     if op == "MaxPool" and d.chance(0.1):
         return d.op(op, x, outputs=2, storage_order=d.maybe(0, 1), **window)
@@ -145,7 +146,12 @@ def resize(d):
         named["roi"] = np.array(ends, F32).T.ravel()
     elif d.opset < 13:
         named["roi"] = np.zeros(0, F32)
-    if d.chance(0.55) and named["coordinate_transformation_mode"] != "tf_crop_and_resize":
+    coordinates = named["coordinate_transformation_mode"]
+    if coordinates == "half_pixel_symmetric" and "nearest_mode" in named:
+        if any(scale * 4 % 1 for scale in scales):
+            raise Rejected("the rounding of the scale decides which row is nearest")
+        named["specified"] = partial(specification.nearest_symmetric, scales=scales, rounding=named["nearest_mode"])
+    if "specified" in named or (d.chance(0.55) and coordinates != "tf_crop_and_resize"):
         return _resized(
             d, "Resize", x, scales, mode=mode, scales=np.array([scales[axis] for axis in listed], F32), **named
         )
