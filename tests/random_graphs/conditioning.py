@@ -23,16 +23,16 @@ class Rejected(Exception):
     """What was drawn is not a valid, well-conditioned sample."""
 
 
-def disturbed(runs, salt):
-    """`salt` makes the noise of one node differ from another's."""
-    results = list(runs)
+def disturbed(runs, salt, terms):
+    """`salt` makes the noise of one node differ from another's. It grows with the `terms` that a result sums."""
+    results, unit = list(runs), _NOISE * max(1, terms / 128)
     for size in range(SIZES):
         plain = runs[size]
         magnitude = np.abs(plain)
         magnitude = np.where(magnitude < _LARGEST_FLOAT, magnitude, 0)  # masks are exact
         start = salt * 97 % 4096
         noise = _PATTERN[start : start + plain.size].reshape(plain.shape)
-        noise = noise * (magnitude + max(0.25, magnitude.sum() / (plain.size or 1))) * _NOISE
+        noise = noise * (magnitude + max(0.25, magnitude.sum() / (plain.size or 1))) * unit
         for run, sign in ((SIZES + size, 1), (2 * SIZES + size, -1)):
             results[run] = np.asarray(runs[run] + sign * noise, plain.dtype)
     return results

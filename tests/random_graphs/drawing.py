@@ -179,7 +179,8 @@ class Drawing(random.Random):
             stays = is_exact or runs[0].dtype.kind != "f"
             is_coarse = is_plain and is_exact_on_a_grid and all(conditioning.is_on_grid(x.runs) for x in read)
             if not (stays or (is_coarse and conditioning.is_on_grid(runs))):
-                runs = conditioning.disturbed(runs, len(self._tensors))
+                terms = max((x.runs[1].size for x in read), default=0) / (runs[1].size or 1)
+                runs = conditioning.disturbed(runs, len(self._tensors), terms)
             results.append(self.tensor(runs))
         return results
 

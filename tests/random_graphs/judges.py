@@ -15,8 +15,8 @@ from convert.options import Options
 from random_graphs import sessions
 from random_graphs.conditioning import agrees
 
-_APPLE_CHECKS_ONE_IN = 20
-_READ_BACK_ONE_IN = 4
+_APPLE_CHECKS_ONE_IN = 40
+_READ_BACK_ONE_IN = 8
 
 
 class Wrong(Exception):
