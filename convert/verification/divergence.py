@@ -37,7 +37,7 @@ def first_divergence(
 def first_collapse(
     nodes: Sequence[Node[str]], tensors: Mapping[str, Comparison], weights: Set[str], min_snr: float
 ) -> NodeComparison | None:
-    """A node with weights that turns sound inputs into noise, which compressing them does not do."""
+    """A node with weights that turns sound inputs into noise, which narrowing them does not do."""
     levels: dict[str | None, float] = {}
     for node in nodes:
         before = min((levels.get(name, math.inf) for name in reads(node)), default=math.inf)

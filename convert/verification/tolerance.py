@@ -1,7 +1,8 @@
-"""How far a target may be from its source. docs/verification.md has the measurements behind the defaults."""
+"""How far a target may be from its source. docs/verification.md has the table."""
 
 import math
 import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from convert.outline.records import Outline
@@ -28,6 +29,12 @@ class Tolerance:
     @property
     def is_users(self) -> bool:
         return self.basis == "as given"
+
+    def could_hide_a_fault(self, outputs: Sequence[Comparison]) -> bool:
+        """Whether the tensors inside are worth a look, though these outputs pass. Under 4 bits any may be noise."""
+        if self.weight_bits:
+            return self.weight_bits >= 4
+        return self == FLOAT16 and any(y.snr_db is not None and y.snr_db < _FLOAT16_SNR + _MARGIN for y in outputs)
 
     def __str__(self) -> str:
         terms = [f"{self.atol:g}"] * bool(self.atol) + [f"{self.rtol:g} of the value"] * bool(self.rtol)

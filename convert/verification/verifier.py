@@ -43,7 +43,7 @@ def verify(bench: Bench, with_trace: bool, may_be_swapped: bool) -> Verification
 
     failed = {link.tensor: y for link, y in zip(judge.links, outputs, strict=True) if not y.passed}
     is_silent, inside = not failed and not judge.could_fail(), None
-    is_coarse = not failed and (bench.tolerance.weight_bits or 0) >= 4  # with fewer, any tensor may be noise
+    is_coarse = not failed and bench.tolerance.could_hide_a_fault(outputs)
     if failed or with_trace or is_silent or is_coarse:
         try:
             inside = Inside(bench, samples[worst], feeds[worst], failed)
@@ -60,7 +60,7 @@ def verify(bench: Bench, with_trace: bool, may_be_swapped: bool) -> Verification
     collapse = inside.collapse() if inside and is_coarse else None
     if collapse:
         doubts.append(
-            "the outputs are as close as such coarse weights allow, but a tensor inside is not; verify without them"
+            "the outputs are within a coarse tolerance, but a tensor inside is not; verify in float32 to be sure"
         )
     return replace(
         _result(bench, "different" if failed else "unverified" if doubts else "passed", *doubts),
