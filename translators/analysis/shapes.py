@@ -32,7 +32,11 @@ def infer(
     proto: onnx.NodeProto, opset: int, inputs: Inputs, attributes: Mapping[str, Any]
 ) -> list[tuple[DType, Shape | None]]:
     """The type and shape of each output. `attributes` includes the defaults."""
+    if attributes.get("ceil_mode") and attributes["auto_pad"] != "NOTSET":
+        proto = _without(proto, "ceil_mode")  # by the specification it changes nothing then, but ONNX rounds up
     results = ask_onnx(proto, opset, inputs)
+    if proto.op_type == "ConvTranspose" and (attributes.get("output_shape") or "SAME" in attributes["auto_pad"]):
+        return [(results[0][0], _stated_output_shape(inputs, attributes))]
     if all(shape is not None and is_static(shape) for _, shape in results):
         return results
     op = proto.op_type
@@ -46,6 +50,21 @@ def infer(
     else:
         found = None
     return [(dtype, _merge(shape, found)) for dtype, shape in results]
+
+
+def _stated_output_shape(inputs: Inputs, attributes: Mapping[str, Any]) -> Shape | None:
+    """Of a ConvTranspose. ONNX's inference departs from the specification where it is given, or follows from SAME."""
+    x, w = inputs[:2]
+    if x.known_shape is None or w.known_shape is None:
+        return None
+    strided = [product(pair) for pair in zip(x.shape[2:], attributes.get("strides") or [1] * x.rank, strict=False)]
+    sizes = attributes.get("output_shape") or strided
+    return (x.shape[0], product([w.shape[1], attributes["group"]]), *sizes[2 - x.rank :])
+
+
+def _without(proto: onnx.NodeProto, name: str) -> onnx.NodeProto:
+    kept = [attribute for attribute in proto.attribute if attribute.name != name]
+    return onnx.NodeProto(op_type=proto.op_type, input=proto.input, output=proto.output, attribute=kept)
 
 
 def _merge(shape: Shape | None, found: Sequence[Dim | None] | None) -> Shape | None:

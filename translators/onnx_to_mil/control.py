@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from registry import UnknownShape, onnx_to_mil
-from translators.builders.mil import MilBuilder, stored_type
+from translators.builders.mil import INT32, MilBuilder, stored_type
 from translators.builders.mil_shapes import sizes_of
 from translators.dims import common_shape
-from translators.graph import Body, Graph, Value
+from translators.graph import BOOL, Body, Graph, Value
 
 _NO_LIMIT = 2**31 - 1  # exporters write a while loop with this trip count, or a larger one
 
@@ -34,9 +34,27 @@ def _either(g: MilBuilder, first: Sequence[Value], second: Sequence[Value]) -> l
 def if_(g: MilBuilder, condition: Value, *, then_branch: Body, else_branch: Body) -> list[Value]:
     pred = _scalar(g, condition)
     arms = [g.subgraph(partial(lambda body: _exported(g, body()), body)) for body in (then_branch, else_branch)]
-    return g.write(
-        "cond", {"pred": pred}, _either(g, *(arm.outputs for arm in arms)), true_block=arms[0], false_block=arms[1]
-    )
+    outputs = _either(g, *(arm.outputs for arm in arms))
+    for arm in arms:
+        tail = g.subgraph(partial(_with_open_sizes, g, pred, arm.outputs, outputs))
+        arm.nodes, arm.outputs = arm.nodes + tail.nodes, tail.outputs
+    return g.write("cond", {"pred": pred}, outputs, true_block=arms[0], false_block=arms[1])
+
+
+def _with_open_sizes(g: MilBuilder, pred: Value, results: Sequence[Value], merged: Sequence[Value]) -> list[Value]:
+    """Apple's `cond` takes its type from one branch, so a size that the other does not share must not be visible."""
+
+    def hidden(x: Value, like: Value) -> Value:
+        if sizes_of(x) == sizes_of(like):
+            return x
+        end = g.add(x=g.sizes(x, range(x.rank)), y=g.mul(x=g.cast(pred, INT32), y=0))  # known only at run time
+        is_whole = [size is not None for size in sizes_of(like)]
+        masks = {"begin_mask": [True] * x.rank, "end_mask": is_whole, "squeeze_mask": [False] * x.rank}
+        bound = {name: g.cast(mask, BOOL) for name, mask in masks.items()}
+        bound |= {"begin": g.cast([0] * x.rank, INT32), "stride": g.cast([1] * x.rank, INT32)}
+        return g.write("slice_by_index", {"x": x, "end": end, **bound}, [g.variable(x.dtype, like.shape)])[0]
+
+    return [hidden(x, like) for x, like in zip(results, merged, strict=True)]
 
 
 @onnx_to_mil("Loop")

@@ -34,10 +34,20 @@ def _register_commutative(op: str, layer: str) -> None:
     @onnx_to_nn(op)
     def commutative(g: NeuralNetworkBuilder, a: Value, b: Value) -> Value:
         """The older layer runs on more compute units, but does not broadcast."""
+        if op == "Mul" and a.dtype.kind in "iu" and a.dtype.itemsize == 2:
+            return _product_of_16_bits(g, a, b)
         for x, other in ((a, b), (b, a)):
             if (alpha := scalar_of(other, x)) is not None:
                 return wrapped(g, g.layer(layer, x, alpha=alpha), a.dtype)
         return wrapped(g, g.layer(layer if a.shape == b.shape else f"{layer}Broadcastable", a, b), a.dtype)
+
+
+def _product_of_16_bits(g: NeuralNetworkBuilder, a: Value, b: Value) -> Value:
+    """A byte of `b` at a time, since a float would round the whole product before it wraps."""
+    high = g.floor(g.affine(b, 1 / 256))
+    low = g.addBroadcastable(b, g.affine(high, -256.0))
+    upper, lower = (wrapped(g, g.multiplyBroadcastable(a, byte), a.dtype) for byte in (high, low))
+    return wrapped(g, g.addBroadcastable(wrapped(g, g.affine(upper, 256.0), a.dtype), lower), a.dtype)
 
 
 def _register_extreme(op: str) -> None:
