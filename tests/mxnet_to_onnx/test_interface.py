@@ -140,6 +140,12 @@ def test_a_huge_count_is_refused(op, count, attributes):
         )
 
 
+def test_a_rank_that_depends_on_a_dynamic_size_is_refused():
+    symbol = symbol_of("x", "i", ("gather_nd", "y", ["x", "i"], {}))
+    with pytest.raises(ConversionError, match="axis 0 of 'i' needs a fixed size"):
+        convert_mxnet(symbol, input_shapes={"x": (2, 2), "i": ("N", 3)})
+
+
 def test_a_long_chain_of_nodes_with_one_name():
     nodes = [{"op": "null", "name": "x", "inputs": []}]
     nodes += [

@@ -62,6 +62,7 @@ def one_hot(
 
 def _points(g: OnnxBuilder, indices: Value) -> Value:
     """MXNet has the coordinates on the first axis, and ONNX on the last."""
+    indices.size(0)  # raises unless it is fixed, as the rank of the result depends on it
     return g.move_axis(as_type(g, indices, INT), 0, -1)
 
 
