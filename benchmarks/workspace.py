@@ -17,9 +17,10 @@ PROJECT = tomllib.loads((HERE.parent / "pyproject.toml").read_text("utf-8"))["pr
 # One `pip install` for each inner list. PyTorch goes first, so that nothing else chooses its build.
 _REQUIREMENTS = {
     "ours": [[*PROJECT["dependencies"], "onnxruntime", "pytest"]],  # the tests' support code imports pytest
-    "onnx2coreml": [["onnx2coreml==1.1.0", "ml_dtypes!=0.7.0"]],  # spared that slow import, as we are
+    # Without onnxruntime it folds nothing, and refuses transformers. It is spared the slow ml_dtypes, as we are.
+    "onnx2coreml": [["onnx2coreml[verify]==1.1.0", "ml_dtypes!=0.7.0"]],
     "mxnet": [["mxnet==1.9.1", "numpy==1.23.5", "onnx==1.13.1"]],
-    "export": [["torch==2.13.0"], ["transformers", "onnx", "onnxruntime", "pillow", "scikit-image"]],
+    "export": [["torch==2.13.0"], ["transformers==5.27.1", "onnx", "onnxruntime", "pillow", "scikit-image"]],
 }
 
 Command = list[str | Path]

@@ -76,6 +76,18 @@ class FirstOutput(torch.nn.Module):
         return self.model(**dict(zip(self.names, inputs, strict=True)))[0]
 
 
+class AdditiveMask(torch.nn.Module):
+    """For the timed export. Transformers' own mask is a Gather of bools, which onnx2coreml cannot convert."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> Any:
+        hidden = 1 - attention_mask[:, None, None, :].float()
+        return self.model(input_ids=input_ids, attention_mask=hidden * torch.finfo(torch.float32).min)
+
+
 def export(model: torch.nn.Module, feeds: Feeds, path: Path, axes: dict[int, str] | None = None) -> None:
     torch.onnx.export(
         FirstOutput(model, list(feeds)).eval(),
@@ -89,23 +101,23 @@ def export(model: torch.nn.Module, feeds: Feeds, path: Path, axes: dict[int, str
     )
 
 
-def timed(model: torch.nn.Module, samples: list[Feeds], axes: dict[int, str], path: Path) -> list[Feeds]:
+def image_classifier(repository: str, axes: dict[int, str], path: Path) -> list[Feeds]:
+    samples = photographs(repository)
+    if len(axes) > 1:
+        samples[1]["pixel_values"] = samples[1]["pixel_values"][:, :, 16:208, 32:192].copy()
+    model = transformers.AutoModelForImageClassification.from_pretrained(repository)
     export(model, samples[0], path.with_stem(f"{path.stem}-fixed"))
     export(model, samples[1], path, axes)
     return samples
 
 
-def image_classifier(repository: str, axes: dict[int, str], path: Path) -> list[Feeds]:
-    samples = photographs(repository)
-    if len(axes) > 1:
-        samples[1]["pixel_values"] = samples[1]["pixel_values"][:, :, 16:208, 32:192].copy()
-    return timed(transformers.AutoModelForImageClassification.from_pretrained(repository), samples, axes, path)
-
-
 def distilbert(path: Path) -> list[Feeds]:
     repository = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
     model = transformers.AutoModelForSequenceClassification.from_pretrained(repository)
-    return timed(model, sentences(repository, ["input_ids", "attention_mask"]), TEXT_AXES, path)
+    samples = sentences(repository, ["input_ids", "attention_mask"])
+    export(AdditiveMask(model), samples[0], path.with_stem(f"{path.stem}-fixed"))
+    export(model, samples[1], path, TEXT_AXES)
+    return samples
 
 
 def distilgpt2(path: Path) -> list[Feeds]:
