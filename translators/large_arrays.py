@@ -179,3 +179,7 @@ class _Store:
 
 
 _STORE = _Store()
+
+# glibc keeps freed memory up to twice the largest allocation that it has freed (see mallopt). Without this one, every
+# block's temporary arrays are faulted in afresh, which takes nearly as long as the work on them.
+np.empty(16 << 20, np.uint8)
