@@ -21,6 +21,7 @@ _EXACT = {
     *("Squeeze", "Tile", "TopK", "Transpose", "Trilu", "Unsqueeze", "Where"),
 }
 _EXACT_ON_A_GRID = {"Add", "Sub", "Mul", "Div", "Mod", "Range"}
+_CENTRING = {"GroupNormalization", "InstanceNormalization", "LayerNormalization", "MeanVarianceNormalization"}
 _SOMETIMES_FED = {"starts", "ends", "pads", "K", "repeats", "min", "max", "constant_value", "k", "sizes"}
 
 
@@ -77,6 +78,8 @@ class Draft(Drawing):
     def _evaluate(self, node, count, is_passing, specified):
         names = list(dict.fromkeys(name for name in _names_read(node) if name in self._tensors))
         read = [self._tensors[name] for name in names]
+        if node.op_type in _CENTRING:
+            read[0] = self.blurred(read[0])
         run = specified or self._runner(node, read, count)
         try:
             return self.evaluate(run, read, node.op_type in _EXACT, node.op_type in _EXACT_ON_A_GRID, is_passing)

@@ -168,6 +168,10 @@ class Drawing(random.Random):
         self._tensors[x.name] = x
         return x
 
+    def blurred(self, x):
+        """`x` with disturbed twins, for an operator that subtracts its mean, which rounds even if `x` is exact."""
+        return Tensor(x.name, conditioning.disturbed(x.runs, len(self._tensors), 1))
+
     def evaluate(self, run, read, is_exact, is_exact_on_a_grid=False, is_passing=False):
         """The tensors that `run` makes of those that it reads."""
         is_plain = all(conditioning.is_undisturbed(x.runs) for x in read)

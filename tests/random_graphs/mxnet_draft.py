@@ -32,8 +32,9 @@ class MxnetDraft(Drawing):
         def run(*arrays):
             return [y.asnumpy() for y in _listed(function(*map(_array, arrays), **attributes))]
 
+        read = [self.blurred(inputs[0]), *inputs[1:]] if op in ("InstanceNorm", "LayerNorm") else inputs
         try:
-            results = self.evaluate(run, inputs, exact, on_grid)
+            results = self.evaluate(run, read, exact, on_grid)
         except mx.MXNetError as error:
             raise Rejected(f"MXNet cannot run it: {error}") from error
         self.nodes.append((op, inputs, attributes, results))

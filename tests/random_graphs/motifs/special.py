@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from random_graphs.conditioning import Rejected
 from random_graphs.drawing import F32, I64, fixed
 
 _LARGEST_WEIGHT = 63  # with more, onnxruntime saturates on some processors
@@ -48,6 +49,8 @@ def suppression(d):
 def unpool(d):
     size = d.randint(2, 3)
     x = d.op("Tile", d.image((3, 4)), np.array([1, 1, size, size])) if d.chance(0.5) else d.image((3, 4))
+    if min(map(min, x.dims[2:])) < size:
+        raise Rejected("the window is larger than the input")
     window = {"kernel_shape": [size] * (x.rank - 2), "strides": [size] * (x.rank - 2)}
     return d.op("MaxUnpool", *d.op("MaxPool", x, outputs=2, **window), d.op("Shape", x), **window)
 
