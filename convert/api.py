@@ -10,13 +10,11 @@ from typing import Any, Unpack
 import onnx
 
 from convert import pipeline, progress, sources
-from convert.formats import onnx_writer
 from convert.formats.files import PathLike
 from convert.formats.staging import check_target
 from convert.hub import Compression, Exported, Source
 from convert.initial_types import shapes_from_initial_types
 from convert.options import Keywords, Options
-from convert.outline.onnx import external_files
 from convert.outline.records import Feature, size_on_disk
 from convert.outline.written import interface
 from convert.plugins import plugins_loaded
@@ -93,8 +91,7 @@ def convert_file(
 def _save(exported: Exported, target: Path, to: str) -> list[Path]:
     """Returns the files of the model."""
     if to == "onnx":
-        onnx_writer.save_model(exported.model, target)
-        return [target, *external_files(exported.model, target)]
+        return exported.model.save(target)
     exported.model.save(target)
     if to != "mxnet":
         return [target]
@@ -118,7 +115,7 @@ def convert_coreml(
     options["input_shapes"] = shapes_from_initial_types(initial_types, options.get("input_shapes"))
     if target_opset is not None and options.setdefault("opset", target_opset) != target_opset:
         raise ConversionError("target_opset and opset are the same option, and are given different values")
-    result = _convert(lambda: sources.open_coreml(model), model, "onnx", Options.of(options)).model
+    result = _convert(lambda: sources.open_coreml(model), model, "onnx", Options.of(options)).model.whole()
     if name:
         result.graph.name = str(name)
     if doc_string:
@@ -128,7 +125,7 @@ def convert_coreml(
 
 def convert_mxnet(symbol: Any, params: Any = None, **options: Unpack[Keywords]) -> onnx.ModelProto:
     """Convert an MXNet model to ONNX. `symbol` is a path or its JSON, and `params` a path or a dict of arrays."""
-    return _convert(lambda: sources.open_mxnet(symbol, params), symbol, "onnx", Options.of(options)).model
+    return _convert(lambda: sources.open_mxnet(symbol, params), symbol, "onnx", Options.of(options)).model.whole()
 
 
 def convert_onnx(model: onnx.ModelProto | PathLike, to: str = "mlmodel", **options: Unpack[Keywords]) -> Any:

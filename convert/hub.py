@@ -70,7 +70,7 @@ class Compression:
 
 @dataclass
 class Exported:
-    model: Any  # a ModelProto, or an object with `save(path)`
+    model: Any  # it has `save(path)`
     imported: Imported
     graph: Graph[Value]  # the target's operations, each with the source's node as its origin
     warnings: list[str]

@@ -17,18 +17,18 @@ class OnnxModel:
     """`outline` is the model without the data of the initializers that `weights` names."""
 
     def __init__(self, outline: onnx.ModelProto, weights: Mapping[str, Stored]) -> None:
-        self.outline, self._weights = outline, weights
+        self.outline, self.weights = outline, weights
 
     @property
     def is_large(self) -> bool:
         """Whether it comes near to protobuf's limit, and so needs external data."""
-        return self.outline.ByteSize() + wire.size(self._weights.values()) > 0.9 * LARGEST_PROTO
+        return self.outline.ByteSize() + wire.size(self.weights.values()) > 0.9 * LARGEST_PROTO
 
     def whole(self) -> onnx.ModelProto:
         model = self._copy()
         for tensor in model.graph.initializer:
-            if tensor.name in self._weights:
-                tensor.raw_data = b"".join(self._weights[tensor.name].chunks())
+            if tensor.name in self.weights:
+                tensor.raw_data = b"".join(self.weights[tensor.name].chunks())
         return model
 
     def save(self, target: Path) -> list[Path]:
@@ -51,8 +51,8 @@ class OnnxModel:
         initializers: list[Piece] = []
         for tensor in self.outline.graph.initializer:
             data = (
-                wire.field(tensor.RAW_DATA_FIELD_NUMBER, [self._weights[tensor.name]])
-                if tensor.name in self._weights
+                wire.field(tensor.RAW_DATA_FIELD_NUMBER, [self.weights[tensor.name]])
+                if tensor.name in self.weights
                 else []
             )
             initializers += wire.field(onnx.GraphProto.INITIALIZER_FIELD_NUMBER, [tensor.SerializeToString(), *data])
@@ -66,7 +66,7 @@ class OnnxModel:
         """The data file's contents. Points the initializers of `model` at them."""
         offset = 0
         for tensor in model.graph.initializer:
-            if stored := self._weights.get(tensor.name):
+            if stored := self.weights.get(tensor.name):
                 yield (padding := bytes(-offset % _ALIGNMENT))
                 offset += len(padding)
                 tensor.data_location = tensor.EXTERNAL

@@ -1,25 +1,27 @@
 """A built graph as an ONNX model."""
 
-import math
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from convert.formats.files import LARGEST_PROTO, staged
 from convert.formats.names import Names
+from convert.formats.onnx_model import OnnxModel
+from convert.formats.wire import Stored
 from convert.interface import Metadata, Port
 from registry import ConversionError
 from translators.dims import Symbol
 from translators.graph import Graph, Value, present
 from translators.onnx_schema import ML, ML_DOMAIN, ML_OPSET, attribute_proto, type_proto
 
+_SMALLEST_STREAMED = 4096  # bytes
+_PLAIN_TYPES = {"bool", "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8"}  # as in NumPy
+
 
 def write_model(
     graph: Graph[Value], opset: int, inputs: Sequence[Port], output_names: Sequence[str], metadata: Metadata
-) -> onnx.ModelProto:
+) -> OnnxModel:
     opsets = [helper.make_opsetid("", opset)]
     if any(node.op.startswith(ML) for node in graph.all_nodes()):
         opsets.append(helper.make_opsetid(ML_DOMAIN, ML_OPSET))
@@ -46,24 +48,22 @@ def write_model(
     for info, text in zip([*model.graph.input, *model.graph.output], descriptions, strict=True):
         if text:
             info.doc_string = text
-    return model
+    return OnnxModel(model, writer.weights)
 
 
-def check_model(model: onnx.ModelProto, verdict: str) -> None:
+def check_model(model: OnnxModel, verdict: str) -> None:
+    """The large weights are checked as inputs, since their values do not matter."""
+    (checked := onnx.ModelProto()).CopyFrom(model.outline)
+    del checked.graph.initializer[:]
+    for tensor in model.outline.graph.initializer:
+        if tensor.name in model.weights:
+            checked.graph.input.append(helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+        else:
+            checked.graph.initializer.append(tensor)
     try:
-        onnx.checker.check_model(model, full_check=True)
+        onnx.checker.check_model(checked, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         raise ConversionError(f"{verdict} ({' '.join(str(error).split())})") from error
-
-
-def save_model(model: onnx.ModelProto, target: Path) -> None:
-    """Past protobuf's size limit, the weights go to `NAME.onnx.data` beside the target, and leave `model`."""
-    weight_bytes = sum(
-        math.prod(t.dims) * helper.tensor_dtype_to_np_dtype(t.data_type).itemsize for t in model.graph.initializer
-    )
-    with staged(target) as draft:
-        external = weight_bytes > 0.9 * LARGEST_PROTO
-        onnx.save(model, draft, format="protobuf", save_as_external_data=external, location=f"{target.name}.data")
 
 
 class _Writer:
@@ -71,6 +71,7 @@ class _Writer:
         self.main, self.opset = main, opset
         self.names, self.node_names = Names(), Names()
         self.symbols: dict[Symbol, str] = {}
+        self.weights: dict[str, Stored] = {}
 
     def write(self, graph: Graph[Value], proto: onnx.GraphProto, name: str, output_names: Sequence[str] = ()) -> None:
         proto.name = name
@@ -113,7 +114,12 @@ class _Writer:
     def _read(self, value: Value, reader: str) -> str:
         """A constant is stored once, in the main graph, when it is first read."""
         if value.const is not None and value not in self.names:
-            self.main.initializer.append(
-                numpy_helper.from_array(value.const, self.names.of(value, f"{reader}_constant"))
-            )
+            array, name = value.const, self.names.of(value, f"{reader}_constant")
+            if array.nbytes >= _SMALLEST_STREAMED and array.dtype.name in _PLAIN_TYPES:
+                self.main.initializer.add(
+                    name=name, dims=array.shape, data_type=helper.np_dtype_to_tensor_dtype(array.dtype)
+                )
+                self.weights[name] = Stored(array, array.dtype)
+            else:
+                self.main.initializer.append(numpy_helper.from_array(array, name))
         return self.names.of(value)

@@ -8,7 +8,7 @@ from translators.graph import Value
 
 def interface(exported: Exported, to: str) -> tuple[tuple[Feature, ...], tuple[Feature, ...]]:
     if to == "onnx":
-        return onnx.interface(exported.model)
+        return onnx.interface(exported.model.outline)
     if to != "mxnet":
         from convert.outline import coreml
 

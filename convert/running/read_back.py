@@ -9,7 +9,7 @@ import numpy as np
 from onnx import helper
 
 from convert.adapt.cuts import load_part
-from convert.formats.onnx_writer import save_model, write_model
+from convert.formats.onnx_writer import write_model
 from convert.hub import Imported, Request
 from convert.interface import Metadata, Port
 from convert.lineage import nodes_behind
@@ -125,10 +125,10 @@ class ReadBack:
         model = write_model(graph, g.opset, whole.inputs, [f"tap {name}" for name in found], Metadata())
         if self._file.format == "onnx":
             own = (entry.version for entry in self._file.proto.opset_import if entry.domain in ("", "ai.onnx"))
-            model.opset_import[0].version = min(max(*own, 0, _RUNNABLE_OPSET), g.opset)
-            model.ir_version = helper.find_min_ir_version_for(model.opset_import)
+            model.outline.opset_import[0].version = min(max(*own, 0, _RUNNABLE_OPSET), g.opset)
+            model.outline.ir_version = helper.find_min_ir_version_for(model.outline.opset_import)
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            save_model(model, path := Path(folder, "read-back.onnx"))
+            model.save(path := Path(folder, "read-back.onnx"))
             del model
             try:
                 return found, Session(path)

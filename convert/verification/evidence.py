@@ -45,7 +45,7 @@ def _is_reading_of(source: ModelFile, target: ModelFile) -> bool:
     if source.format != "onnx" or target.format == "onnx" or source.proto.producer_name != "model-convert":
         return False
     try:
-        again = pipeline.convert(target.source, "onnx", Options()).model
+        again = pipeline.convert(target.source, "onnx", Options()).model.whole()
     except ConversionError:
         return False
     return bool(again.graph == source.proto.graph)
