@@ -9,7 +9,7 @@ from convert.passes.shared_weights import share_weights
 from convert.passes.sizes import merge_sizes
 from convert.passes.transposes import cancel_transposes
 from convert.refusals import raise_problems
-from registry import ConversionError
+from registry import ConversionError, UnknownShape
 from translators.builders.onnx import OnnxBuilder
 from translators.builders.onnx_ml import zip_map
 from translators.graph import FLOAT
@@ -23,6 +23,9 @@ def export(load: Load, options: Options) -> Exported:
     g = OnnxBuilder(DEFAULT_OPSET)
     imported = load(g)
     raise_problems(imported.graph)
+    for name, y in zip(imported.output_names, imported.graph.outputs, strict=True):
+        if y.known_shape is None:
+            raise ConversionError(f"the rank of output {name!r} is not known before run time; {UnknownShape.remedy}")
     if options.zipmap:
         _zip_probabilities(g, imported)
     graph = change_opset(g, remove_dead_code(cancel_transposes(g, merge_sizes(imported.graph))), opset)
