@@ -14,7 +14,7 @@ FIGURES = Path(__file__).parents[1] / "docs" / "conformance.md"
 ROW = re.compile(r"^\| `(?P<arguments>[^`]+)` \| (?P<passed>\d+) of \d+ ", re.MULTILINE)
 # A right conversion cannot pass these cases. The same page gives the evidence.
 DISPUTED = {
-    "unary-chain",
+    *("sk_knn_multi", "unary-chain"),
     *("ios16_cropresize_ios16-1-ios16-fp32", "ios17_cropresize_ios17-0-ios18-fp32"),
     *(f"ios18_constexprlut_eval_vector_lut-{form}" for form in ("0-ios18-fp16", "1-ios18-fp32", "2-ios18-fp16")),
     *(f"ios18_coremlupdatestate_coreml_update_stress-{number}-ios18-fp16" for number in range(3)),

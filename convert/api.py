@@ -11,6 +11,7 @@ import onnx
 
 from convert import pipeline, progress, sources
 from convert.formats.files import PathLike
+from convert.formats.mxnet_files import target_files
 from convert.formats.staging import check_target
 from convert.hub import Compression, Exported, Source
 from convert.initial_types import shapes_from_initial_types
@@ -93,10 +94,7 @@ def _save(exported: Exported, target: Path, to: str) -> list[Path]:
     if to == "onnx":
         return exported.model.save(target)
     exported.model.save(target)
-    if to != "mxnet":
-        return [target]
-    prefix = target.name.removesuffix("-symbol.json").removesuffix("-0000.params")
-    return [target.with_name(prefix + suffix) for suffix in ("-symbol.json", "-0000.params")]
+    return target_files(target) if to == "mxnet" else [target]
 
 
 def convert_coreml(

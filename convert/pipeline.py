@@ -5,7 +5,7 @@ import importlib
 from convert.adapt import images
 from convert.adapt.loader import Loader
 from convert.compression import plan
-from convert.hub import Exported, Load, Source
+from convert.hub import Exported, Source
 from convert.options import Options
 from convert.plugins import plugins_loaded
 from convert.sources import within_limits
@@ -28,7 +28,3 @@ def convert(source: Source, to: str, options: Options) -> Exported:
     exported.summary[:0] = images.describe(exported.imported)
     exported.summary += [plan.describe(exported.compression)] if exported.compression else []
     return exported
-
-
-def loader(source: Source, options: Options) -> Load:
-    return Loader(source, options)

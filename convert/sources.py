@@ -1,6 +1,5 @@
 """Which format a path is in, and a path or an object in memory as a source."""
 
-import importlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -75,7 +74,9 @@ def open_coreml(model: Any) -> Source:
 
 
 def open_mxnet(symbol: Any, params: Any) -> Source:
-    read = partial(importlib.import_module("convert.importers.mxnet").MxnetSource.open, symbol, params)
+    from convert.importers.mxnet import MxnetSource
+
+    read = partial(MxnetSource.open, symbol, params)
     if isinstance(params, str | os.PathLike):
         check_file(Path(params), ".params")
     if _is_path(symbol):

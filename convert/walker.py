@@ -108,7 +108,9 @@ class Walker:
                 problem = error
             except (ArithmeticError, IndexError, ValueError) as error:
                 problem = Invalid(f"its inputs and attributes do not fit together ({error})")
-        problem = problem or Unsupported(self._missing, "replace the operator in the model, or end the model before it")
+        problem = problem or Unsupported(
+            self._missing, "write a translator for it (--plugin), or end the model before it (--outputs)"
+        )
         self._refusals.add(node, inputs, problem)
         return self._builder.stand_in(node, inputs, problem)
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from convert.formats.coreml_schema import Model
-from convert.formats.files import LARGEST_PROTO, PathLike, staged
+from convert.formats.files import LARGEST_PROTO, PathLike
 from convert.formats.names import Names
+from convert.formats.staging import staged
 from registry import ConversionError
 from translators.graph import INT, STRING, Node, Value, present
 from translators.nn_weights import Message

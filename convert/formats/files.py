@@ -10,7 +10,6 @@ from weakref import WeakValueDictionary
 import numpy as np
 from google.protobuf.message import DecodeError, Message
 
-from convert.formats.staging import staged as staged
 from registry import Array, ConversionError
 
 PathLike = str | os.PathLike[str]

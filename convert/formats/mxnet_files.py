@@ -7,12 +7,12 @@ from registry import ConversionError
 
 
 def prefix_of(symbol: Path) -> str:
-    return symbol.stem.removesuffix("-symbol")
+    return re.sub(r"(?i)-symbol$", "", symbol.stem)
 
 
 def params_beside(symbol: Path) -> Path | None:
     """The highest epoch, or else NAME.params."""
-    pattern = re.compile(rf"{re.escape(prefix_of(symbol))}(?:-([0-9]+))?\.params")
+    pattern = re.compile(rf"{re.escape(prefix_of(symbol))}(?:-([0-9]+))?\.(?i:params)")
     matches = [match for path in symbol.parent.iterdir() if (match := pattern.fullmatch(path.name))]
     return symbol.with_name(max(matches, key=lambda match: (int(match[1] or -1), match[0]))[0]) if matches else None
 
@@ -26,3 +26,11 @@ def symbol_beside(params: Path) -> Path:
         f"{str(params)!r} holds only weights, and there is no {candidates[0].name!r} beside it; "
         f"give the symbol as the source, and this file with --params"
     )
+
+
+def target_files(path: Path) -> list[Path]:
+    """The symbol and the params to write, given either."""
+    if found := re.fullmatch(r"(.*)(?:(-symbol\.json)|(-0000\.params))", path.name, re.IGNORECASE | re.DOTALL):
+        return [path.with_name(found[1] + end) for end in (found[2] or "-symbol.json", found[3] or "-0000.params")]
+    meant = re.sub(r"-\d+$", "", path.stem) + "-symbol.json"
+    raise ConversionError(f"MXNet finds a model's two files by their names: write to {meant!r}, not {path.name!r}")

@@ -10,17 +10,18 @@ from typing import IO, Any
 
 import numpy as np
 
-from convert.formats.files import PathLike, staged
+from convert.formats.files import PathLike
+from convert.formats.mxnet_files import prefix_of, target_files
 from convert.formats.names import Names
+from convert.formats.staging import staged
 from convert.formats.wire import Stored
-from registry import Array, ConversionError, ConversionWarning
+from registry import Array, ConversionWarning
 from translators.builders.mxnet import Entry
 from translators.builders.mxnet_limits import STORED_TYPES
 from translators.graph import Graph, Value, present
 
 _VERSION = 10901  # without one, MXNet takes the file for a very old one and changes what some operators mean
 _LIST_MAGIC, _ARRAY_MAGIC, _DENSE, _CPU = 0x112, 0xF993FAC9, 0, 1
-_SYMBOL_SUFFIX, _PARAMS_SUFFIX = "-symbol.json", "-0000.params"
 
 
 class MxnetModel:
@@ -35,24 +36,15 @@ class MxnetModel:
 
     def save(self, path: PathLike) -> None:
         """Write NAME-symbol.json and NAME-0000.params, given either. A failure leaves existing files as they were."""
-        prefix = _prefix(Path(path))
-        symbol, params = (Path(path).with_name(prefix + suffix) for suffix in (_SYMBOL_SUFFIX, _PARAMS_SUFFIX))
+        symbol, params = target_files(Path(path))
         with staged(symbol) as draft:
             draft.write_bytes(self.symbol.encode())
             with draft.with_name(params.name).open("wb") as file:
                 _write_params(file, self._weights)
-        later = re.compile(re.escape(prefix) + r"-\d*[1-9]\d*\.params")
+        later = re.compile(re.escape(prefix_of(symbol)) + r"-\d*[1-9]\d*\.params")
         if shadows := sorted(other.name for other in symbol.parent.iterdir() if later.fullmatch(other.name)):
             note = f"{shadows[-1]!r} has a higher epoch than the weights just written, and would be read in their place"
             warnings.warn(f"{note}; move it away, or name {params.name!r} when reading", ConversionWarning, 2)
-
-
-def _prefix(path: Path) -> str:
-    for suffix in (_SYMBOL_SUFFIX, _PARAMS_SUFFIX):
-        if path.name.endswith(suffix):
-            return path.name.removesuffix(suffix)
-    meant = re.sub(r"-\d+$", "", path.stem) + _SYMBOL_SUFFIX
-    raise ConversionError(f"MXNet finds a model's two files by their names: write to {meant!r}, not {path.name!r}")
 
 
 def _write_params(file: IO[bytes], weights: Mapping[str, Stored]) -> None:

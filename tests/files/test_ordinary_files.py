@@ -21,7 +21,7 @@ def assert_right(path):
 @pytest.mark.parametrize("kind", NAMES)
 def test_spaces_accents_and_capitals(tmp_path, kind):
     (folder := tmp_path / "mes modèles [1] {x}").mkdir()
-    source = write(folder, kind, "é 模型 " + (NAMES[kind] if kind == "mxnet" else NAMES[kind].upper()))
+    source = write(folder, kind, "é 模型 " + NAMES[kind].upper())
     convert_file(str(source), target := other_target(folder, kind))
     assert_right(target)
 

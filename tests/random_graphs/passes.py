@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from convert import pipeline, sources
+from convert import sources
+from convert.adapt.loader import Loader
 from convert.formats import onnx_writer
 from convert.options import Options
 from convert.passes.dead_code import remove_dead_code
@@ -45,13 +46,13 @@ def _spelled_out(g, node):
 def check_passes(sample, _seed):
     if sample.by_specification:
         raise Skipped("onnxruntime departs from the specification on it")
-    load, seen = pipeline.loader(sources.open_onnx(sample.model), Options.of({})), set()
+    load, seen = Loader(sources.open_onnx(sample.model), Options.of({})), set()
     opset = max(_OPSET, sample.model.opset_import[0].version)
     for name, run_pass in PASSES.items():
         imported = load(g := OnnxBuilder())
         raise_problems(imported.graph)
         graph = rewrite(g, run_pass(g, imported.graph), partial(_spelled_out, g))
-        model = onnx_writer.write_model(graph, opset, imported.inputs, imported.output_names, imported.metadata)
+        model = onnx_writer.write_model(graph, opset, imported.inputs, imported.output_names, imported.metadata).whole()
         if (written := model.SerializeToString()) not in seen:
             seen.add(written)
             compare(run_onnx(model, sample.feeds), sample.expected, name)
