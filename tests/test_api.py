@@ -133,11 +133,11 @@ def test_save(tmp_path):
 
 
 def test_weights_past_the_protobuf_limit_go_beside_the_model(tmp_path, monkeypatch):
-    monkeypatch.setattr("convert.formats.onnx_writer.LARGEST_PROTO", 1000)
+    monkeypatch.setattr("convert.formats.onnx_model.LARGEST_PROTO", 1000)
     spec = network(
-        {"x": [30]}, "y", layer("innerProduct", "x", "y", inputChannels=30, outputChannels=20, weights=W(20, 30))
+        {"x": [30]}, "y", layer("innerProduct", "x", "y", inputChannels=30, outputChannels=40, weights=W(40, 30))
     )
     (tmp_path / "in.mlmodel").write_bytes(spec.SerializeToString())
     convert_file(tmp_path / "in.mlmodel", tmp_path / "out.onnx")
     assert sorted(os.listdir(tmp_path)) == ["in.mlmodel", "out.onnx", "out.onnx.data"]
-    assert_same(run(onnx.load(tmp_path / "out.onnx"), {"x": W(30)}), [W(20, 30) @ W(30)])
+    assert_same(run(onnx.load(tmp_path / "out.onnx"), {"x": W(30)}), [W(40, 30) @ W(30)])

@@ -53,7 +53,9 @@ class Loader:
         if pins and not self._ports:
             self(OnnxBuilder(g.opset))
         shapes = self._shapes | dict(self._in_source(name, sizes) for name, sizes in pins.items())
-        request = Request({name: shape.sizes for name, shape in shapes.items()}, self._dtypes, self._options.function)
+        request = Request(
+            {name: shape.named(name) for name, shape in shapes.items()}, self._dtypes, self._options.function
+        )
         cuts = as_names(self._options.inputs, "inputs"), as_names(self._options.outputs, "outputs")
         model = load_part(g, self._source, request, *cuts)
         model.inputs = [shapes[port.name].on(port) if port.name in shapes else port for port in model.inputs]

@@ -17,6 +17,11 @@ class GivenShape:
     bounds: Mapping[int, Bounds] = field(default_factory=dict)
     listed: tuple[tuple[int, ...], ...] = ()
 
+    def named(self, name: str) -> Sizes:
+        """The sizes for the input `name`. A source's own dynamic dimension may have no name, or any text as one."""
+        pairs = enumerate(self.sizes)
+        return tuple(size if isinstance(size, int) or size.isidentifier() else _symbol(name, i) for i, size in pairs)
+
     def on(self, port: Port) -> Port:
         return replace(port, bounds=self.bounds, listed=self.listed)
 

@@ -124,3 +124,8 @@ def test_an_onnx_target_keeps_its_batch(to):
 def test_bad_options(to, shape, options, message):
     with pytest.raises(ConversionError, match=message):
         convert_onnx(convolution(shape), to, **options)
+
+
+def test_dynamic_sizes_without_names(to):
+    model, picture = convolution('?,3,"h + 1",?'), pixels(1, 3, 8, 6)
+    assert_same(run(Converted(model, to, image="x").back, {"x": picture}), run(model, {"x": picture}), atol=1e-3)

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import onnx
+import pytest
 from click.testing import CliRunner
 
 from convert import convert_file
@@ -21,7 +22,7 @@ def command(*arguments):
 def as_json(*arguments):
     """The exit status, and what the command printed, which must be strict JSON."""
     result = command(*arguments, "--json")
-    return result.exit_code, json.loads(result.stdout, parse_constant=lambda word: 1 / 0)
+    return result.exit_code, json.loads(result.stdout, parse_constant=pytest.fail)
 
 
 def save(model, path, **weights):
