@@ -10,6 +10,7 @@ import io
 import itertools
 import json
 import random
+import signal
 import struct
 import sys
 import tempfile
@@ -253,20 +254,28 @@ def outcomes(parser, folder, seeds):
                 yield seed, f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
 
 
+def hang(*_):
+    traceback.print_stack(limit=12, file=sys.stdout)
+    raise RuntimeError("it hangs")
+
+
 def main(parser, seconds, first_seed="0"):
     """Time is counted on the processor, so that a busy machine does not shorten the run."""
     import resource
 
     resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+    signal.signal(signal.SIGPROF, hang)
     counts, last = collections.Counter(), time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         for seed, outcome in outcomes(parser, Path(folder), itertools.count(int(first_seed))):
             counts[outcome] += 1
+            signal.setitimer(signal.ITIMER_PROF, 15)
             spent, last = time.process_time() - last, time.process_time()
             if counts[outcome] == 1 or spent > 5:
                 print(f"seed {seed}: {outcome}, in {spent:.1f} s", flush=True)
             if last > float(seconds):
                 break
+    signal.setitimer(signal.ITIMER_PROF, 0)
     print(parser, dict(counts))
     return not set(counts) <= {"converted", "refused"}
 

@@ -10,6 +10,8 @@ from onnx import helper, numpy_helper
 from support.files import dense
 from support.onnx_cases import parse
 
+from convert import ConversionError, convert_mxnet
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
 CAPPED = """if True:
     import os, resource, convert.cli
@@ -69,3 +71,11 @@ def test_a_limit(tmp_path, make, cause):
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1
     assert cause in line
+
+
+def test_a_window_that_calls_for_billions_of_operators(monkeypatch):
+    monkeypatch.setattr("translators.builders.onnx._MOST_OPERATORS_OF_A_NODE", 500)
+    nodes = [{"op": "null", "name": "x", "inputs": []}]
+    nodes.append({"op": "LRN", "name": "y", "inputs": [[0, 0]], "attrs": {"nsize": "99999999999"}})
+    with pytest.raises(ConversionError, match="more than 500 operators"):
+        convert_mxnet({"nodes": nodes, "arg_nodes": [0], "heads": [[1, 0]]}, {}, input_shapes={"x": (2, 2, 4)})

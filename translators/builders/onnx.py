@@ -18,6 +18,7 @@ from translators.graph import BOOL, FLOAT, INT, DType, Graph, Node, Size, Value,
 from translators.onnx_schema import CURRENT_OPSET, RANDOM, attribute_defaults, input_type_names, node_proto
 
 END = np.iinfo(np.int64).max  # as a slice's bound
+_MOST_OPERATORS_OF_A_NODE = 50_000
 
 
 class OnnxBuilder(Builder):
@@ -36,6 +37,7 @@ class OnnxBuilder(Builder):
         self.failing_branches = 0  # how many branches cannot run at the inputs' sizes
         self.tensors: dict[str, Value] = {}  # of the source's main graph, by their names there
         self.replacements: dict[str, Callable[[Value], Value]] = {}  # give what is read in place of a named tensor
+        self._counted = self.origin, 0  # how many operators the current node has become
         self._emitted: ChainMap[Hashable, list[Value]] = ChainMap()
         self._literals: dict[Hashable, Value] = {}
         self._allowance = folding.Allowance()
@@ -50,6 +52,7 @@ class OnnxBuilder(Builder):
         return self.multi(op, 1, *inputs, **attributes)[0]
 
     def multi(self, op: str, output_count: int, /, *operands: Any, **attributes: Any) -> list[Value]:
+        self._count_operator()
         inputs = self._as_values(op, operands)
         attributes = {name: value for name, value in attributes.items() if value is not None}
         if op in RANDOM or any(isinstance(value, np.ndarray) and value.size > 1 for value in attributes.values()):
@@ -61,6 +64,12 @@ class OnnxBuilder(Builder):
         if key not in self._emitted:
             self._emitted[key] = self._emit(op, inputs, output_count, attributes)
         return list(self._emitted[key])
+
+    def _count_operator(self) -> None:
+        """A window's size or the like may ask for billions of operators."""
+        self._counted = self.origin, self._counted[1] + 1 if self._counted[0] is self.origin else 1
+        if self._counted[1] > _MOST_OPERATORS_OF_A_NODE:
+            raise Unsupported(f"its attributes call for more than {_MOST_OPERATORS_OF_A_NODE:,} operators")
 
     def _emit(self, op: str, inputs: list[Value | None], output_count: int, attributes: dict[str, Any]) -> list[Value]:
         proto = node_proto(op, self.opset, inputs, output_count, attributes)
