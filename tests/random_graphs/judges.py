@@ -126,7 +126,7 @@ def to_mxnet(sample, seed):
     def judge(feeds, expected, **options):
         convert_onnx(sample.model, to="mxnet", **options).save(path := Path(_folder().name, "model-symbol.json"))
         try:
-            results = [real_mxnet.run_files(path, feed) for feed in feeds]
+            results = [real_mxnet.run_files(path, _taken(path, feed)) for feed in feeds]
         except real_mxnet.MxnetError as error:
             raise Invalid(f"MXNet: {error}") from error
         compare(results, expected, "MXNet")
@@ -136,11 +136,15 @@ def to_mxnet(sample, seed):
     return pinned_if_asked(judge, sample)
 
 
-def _read_back_from_mxnet(path, feed, expected):
+def _taken(path, feed):
+    """An input that no output depends on is not an argument."""
     symbol = json.loads(path.read_text())
-    read = [entry for node in symbol["nodes"] for entry in node["inputs"]]
-    variables = {symbol["nodes"][entry[0]]["name"] for entry in read}
-    shapes = {name: value.shape or (1,) for name, value in feed.items() if name in variables}
+    read = {symbol["nodes"][entry[0]]["name"] for node in symbol["nodes"] for entry in node["inputs"]}
+    return {name: value for name, value in feed.items() if name in read}
+
+
+def _read_back_from_mxnet(path, feed, expected):
+    shapes = {name: value.shape or (1,) for name, value in _taken(path, feed).items()}
     compare(run_onnx(_read_back(convert_mxnet, path, input_shapes=shapes), [feed]), [expected], "read back")
 
 

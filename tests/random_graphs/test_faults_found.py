@@ -104,3 +104,34 @@ def test_a_symmetric_resize_lands_on_whole_rows():
     settings = 'coordinate_transformation_mode = "half_pixel_symmetric", nearest_mode = "floor"'
     model = parse(f'g (float[9] x) => (float[] y) {{ y = Resize<{settings}>(x, "", scale) }}', 19, scale=[1.5])
     assert_same(run(Converted(model, "mlmodel").back, {"x": np.arange(9)}), [np.arange(13) * 2 // 3])
+
+
+def test_mish_of_negative_numbers_is_accurate_in_mxnet():
+    model = parse("g (float[2, 500] x) => (float[2, 500] y) { y = Mish(x) }")
+    assert_runs_in_mxnet(model, {"x": W(2, 500, low=-90, high=30)})
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, 0), (2, 1), (-1, 0), (-2, -2), (1, -1), (-2, 2)])
+def test_a_slice_of_a_dynamic_axis_may_be_empty_at_every_size(start, end):
+    model = parse(
+        "g (float[N, 2] x) => (float[?, 2] y) { part = Slice(x, start, end) y = Concat<axis = 0>(part, x) }",
+        start=[start],
+        end=[end],
+    )
+    assert_converts(model, {"x": W(3, 2)})
+    assert_runs_in_mxnet(model, {"x": W(3, 2)})
+
+
+@pytest.mark.parametrize("reduction", ["add", "mul"])
+@pytest.mark.parametrize(("op", "indices"), [("ScatterND", [[0]] * 5), ("ScatterElements", [0] * 5)])
+def test_a_scatter_of_8_bits_wraps(op, indices, reduction):
+    text = f'g (int8[2] x, int8[5] u) => (int8[2] y) {{ y = {op}<reduction = "{reduction}">(x, indices, u) }}'
+    assert_converts(parse(text, indices=indices), {"x": [101, 7], "u": [99, 127, -3, 111, 103]})
+
+
+@pytest.mark.parametrize("length", ["3", "N"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_program_averages_large_integers_exactly(length, sign):
+    model = parse(f"g (int32[{length}] x) => (int32 y) {{ y = ReduceMean<keepdims = 0>(x) }}")
+    feed = {"x": sign * np.array([7483767, 7483768, 7483768])}
+    assert run(Converted(model, "mlpackage").back, feed) == [sign * 7483767]

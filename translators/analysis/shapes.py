@@ -144,10 +144,18 @@ def _slice(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
         if all(isinstance(number, int) for number in (dim, start, end, step)):
             dims[axis] = len(range(dim)[slice(*clamp_slice(dim, start, end, step))])  # type: ignore[arg-type]
             continue
+        if isinstance(start, int) and isinstance(end, int) and step == 1 and _is_never_before(start, end):
+            dims[axis] = 0
+            continue
         forwards = start == 0 and step == 1 and (end == dim or (isinstance(end, int) and end >= _END_OF_AXIS))
         backwards = start == -1 and step == -1 and isinstance(end, int) and end <= -_END_OF_AXIS
         dims[axis] = dim if forwards or backwards else None
     return dims
+
+
+def _is_never_before(start: int, end: int) -> bool:
+    """On an axis of any size."""
+    return end == 0 or (start >= end and (start < 0) == (end < 0))
 
 
 def _pad(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:

@@ -3,7 +3,7 @@ import math
 from registry import decompose
 from translators.builders import onnx_flow as flow
 from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.graph import Value, is_integer
 
 
 def _register_arg(op: str) -> None:
@@ -16,6 +16,16 @@ def _register_arg(op: str) -> None:
 
 _register_arg("ArgMax")
 _register_arg("ArgMin")
+
+
+@decompose("ReduceMean")
+def integer_mean(
+    g: OnnxBuilder, x: Value, axes: Value | None = None, *, keepdims: int, noop_with_empty_axes: int
+) -> Value | None:
+    if not is_integer(x.dtype):
+        return None
+    total = g.ReduceSum(x, axes, keepdims=keepdims, noop_with_empty_axes=noop_with_empty_axes)
+    return g.Div(total, g.cast(g.count(g.dims(x)) // g.count(g.dims(total)), x.dtype))
 
 
 @decompose("CumSum")

@@ -7,6 +7,7 @@ from translators.analysis.values import is_from_zero_up
 from translators.builders.mil import INT32, MilBuilder
 from translators.dims import is_static
 from translators.graph import Value
+from translators.onnx_to_mil.elementwise import wrapped
 from translators.slices import masked_bounds, may_pass_the_front
 
 Reduction = Literal["none", "add", "mul", "max", "min"]
@@ -70,20 +71,29 @@ def gather_nd(g: MilBuilder, x: Value, indices: Value) -> Value:
     return g.gather_nd(x=x, indices=_points(g, _gather_indices(g, indices, x, range(indices.size(-1)), True), indices))
 
 
+def _check_reduction(x: Value, reduction: Reduction) -> None:
+    if reduction == "mul" and x.dtype.kind in "iu" and x.dtype.itemsize <= 2:
+        raise Unsupported(f"a product of {x.dtype} must wrap round after each factor")
+
+
 @onnx_to_mil("ScatterElements")
 def scatter_elements(
     g: MilBuilder, x: Value, indices: Value, updates: Value, *, axis: int, reduction: Reduction
 ) -> Value:
+    _check_reduction(x, reduction)
     if not _other_axes_agree(x, indices, axis):
         raise Unsupported("input 'indices' may be smaller than the data")
     positions, mode = _from_the_front(g, indices, x, _one(x, axis)), reduction.replace("none", "update")
-    return g.scatter_along_axis(data=x, indices=positions, updates=updates, axis=x.axis(axis), mode=mode)
+    y = g.scatter_along_axis(data=x, indices=positions, updates=updates, axis=x.axis(axis), mode=mode)
+    return wrapped(g, y, x.dtype) if reduction == "add" else y
 
 
 @onnx_to_mil("ScatterND")
 def scatter_nd(g: MilBuilder, x: Value, indices: Value, updates: Value, *, reduction: Reduction) -> Value:
+    _check_reduction(x, reduction)
     points = _points(g, _from_the_front(g, indices, x, range(indices.size(-1)), True), indices)
-    return g.scatter_nd(data=x, indices=points, updates=updates, mode=reduction.replace("none", "update"))
+    y = g.scatter_nd(data=x, indices=points, updates=updates, mode=reduction.replace("none", "update"))
+    return wrapped(g, y, x.dtype) if reduction == "add" else y
 
 
 def _slice(g: MilBuilder, x: Value, begin: Any, from_start: Any, end: Any, to_end: Any, stride: Any) -> Value:

@@ -2,7 +2,7 @@ from typing import Literal
 
 from registry import Unsupported, onnx_to_mil
 from translators.builders.mil import MilBuilder
-from translators.graph import Value
+from translators.graph import Value, is_integer
 
 _REDUCTIONS = {
     **{"L1": "l1_norm", "L2": "l2_norm", "LogSum": "log_sum", "LogSumExp": "log_sum_exp", "Max": "max", "Mean": "mean"},
@@ -16,6 +16,8 @@ def _register_reduction(kind: str, name: str) -> None:
     def reduction(
         g: MilBuilder, x: Value, axes: list[int] | None = None, *, keepdims: Literal[0, 1], noop_with_empty_axes: int
     ) -> Value:
+        if kind == "Mean" and is_integer(x.dtype):
+            raise Unsupported("a float would round the mean of large integers")
         if not x.rank or (noop_with_empty_axes and not axes):
             if kind not in _OF_ONE_ELEMENT:
                 raise Unsupported("it reduces over no axis")

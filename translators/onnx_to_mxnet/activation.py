@@ -22,9 +22,14 @@ def _register_softmax(op: str, name: str) -> None:
 
 for _op in ("Relu", "Sigmoid", "Softsign", "Tanh"):
     _register_plain(_op, _op.lower())
-_register_plain("Softplus", "softrelu")
 _register_softmax("Softmax", "softmax")
 _register_softmax("LogSoftmax", "log_softmax")
+
+
+@onnx_to_mxnet("Softplus")
+def softplus(g: MxnetBuilder, x: Value) -> Value:
+    """MKL-DNN's `softrelu` errs by some 1e-6 either way where the result is near 0, and Mish multiplies that."""
+    return g.broadcast_add(g.scalar_op("maximum", x, 0), g.log1p(g.exp(g.negative(g.abs(x)))))
 
 
 @onnx_to_mxnet("LeakyRelu")

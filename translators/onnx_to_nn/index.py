@@ -7,6 +7,7 @@ from translators.builders.nn import NeuralNetworkBuilder, Operand
 from translators.builders.nn_limits import LARGEST_EXACT_INTEGER, MAX_RANK
 from translators.dims import is_static
 from translators.graph import Value
+from translators.onnx_to_nn.numbers import wrapped
 from translators.slices import masked_bounds, may_pass_the_front
 
 Reduction = Literal["none", "add", "mul", "max", "min"]
@@ -56,21 +57,30 @@ def _scatter_mode(reduction: Reduction) -> str:
     return "SCATTER_" + ("UPDATE" if reduction == "none" else reduction.upper())
 
 
+def _check_reduction(x: Value, reduction: Reduction) -> None:
+    if reduction == "mul" and x.dtype.kind in "iu" and x.dtype.itemsize <= 2:
+        raise Unsupported(f"a product of {x.dtype} must wrap round after each factor")
+
+
 @onnx_to_nn("ScatterElements")
 def scatter_elements(
     g: NeuralNetworkBuilder, x: Value, indices: Value, updates: Value, *, axis: int, reduction: Reduction
 ) -> Value:
+    _check_reduction(x, reduction)
     if not _other_axes_agree(x, indices, axis):
         raise Unsupported("input 'indices' may be smaller than the data")
-    return g.scatterAlongAxis(x, indices, updates, axis=x.axis(axis), mode=_scatter_mode(reduction))
+    y = g.scatterAlongAxis(x, indices, updates, axis=x.axis(axis), mode=_scatter_mode(reduction))
+    return wrapped(g, y, x.dtype) if reduction == "add" else y
 
 
 @onnx_to_nn("ScatterND")
 def scatter_nd(g: NeuralNetworkBuilder, x: Value, indices: Value, updates: Value, *, reduction: Reduction) -> Value:
+    _check_reduction(x, reduction)
     points = g.blob(_from_the_front(g, indices, x, range(indices.size(-1))))
     if indices.rank == 1:
         points, updates = g.unsqueeze(points, [0]), g.unsqueeze(updates, [0] * (updates.rank > 0))
-    return g.scatterND(x, points, updates, rank=x.rank, mode=_scatter_mode(reduction))
+    y = g.scatterND(x, points, updates, rank=x.rank, mode=_scatter_mode(reduction))
+    return wrapped(g, y, x.dtype) if reduction == "add" else y
 
 
 @onnx_to_nn("Slice")
