@@ -18,7 +18,7 @@ from translators.graph import BOOL, FLOAT, INT, DType, Graph, Node, Size, Value,
 from translators.onnx_schema import CURRENT_OPSET, RANDOM, attribute_defaults, input_type_names, node_proto
 
 END = np.iinfo(np.int64).max  # as a slice's bound
-_MOST_OPERATORS_OF_A_NODE = 50_000
+_MOST_OPERATORS_OF_A_NODE = 20_000
 
 
 class OnnxBuilder(Builder):

@@ -91,8 +91,8 @@ def multibox_prior(
     steps: Floats = (-1.0, -1.0),
     offsets: Floats = (0.5, 0.5),
 ) -> Value:
-    if not sizes or not ratios or len(steps) != 2 or len(offsets) != 2:
-        raise Invalid("it needs a size, a ratio, two steps and two offsets")
+    if not sizes or min(ratios, default=0) <= 0 or len(steps) != 2 or len(offsets) != 2:
+        raise Invalid("it needs a size, positive ratios, two steps and two offsets")
     counts = [g.dim(x, 2), g.dim(x, 3)]
     height, width = (g.cast(count, x.dtype) for count in counts)
     strides = steps if min(steps) > 0 else (1 / height, 1 / width)
