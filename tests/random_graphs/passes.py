@@ -12,6 +12,7 @@ from convert.passes.rank import reduce_rank
 from convert.passes.rewrite import rewrite
 from convert.passes.transposes import cancel_transposes
 from convert.refusals import raise_problems
+from random_graphs import sessions
 from random_graphs.judges import Skipped, compare, run_onnx
 from translators.builders.onnx import OnnxBuilder
 
@@ -46,6 +47,10 @@ def _spelled_out(g, node):
 def check_passes(sample, _seed):
     if sample.by_specification:
         raise Skipped("onnxruntime departs from the specification on it")
+    try:
+        sessions.open_session(sample.model.SerializeToString())
+    except sessions.ERRORS as error:
+        raise Skipped("onnxruntime runs its nodes, but infers wrong shapes for the whole") from error
     load, seen = Loader(sources.open_onnx(sample.model), Options.of({})), set()
     opset = max(_OPSET, sample.model.opset_import[0].version)
     for name, run_pass in PASSES.items():
