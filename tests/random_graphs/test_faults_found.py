@@ -135,3 +135,8 @@ def test_a_program_averages_large_integers_exactly(length, sign):
     model = parse(f"g (int32[{length}] x) => (int32 y) {{ y = ReduceMean<keepdims = 0>(x) }}")
     feed = {"x": sign * np.array([7483767, 7483768, 7483768])}
     assert run(Converted(model, "mlpackage").back, feed) == [sign * 7483767]
+
+
+def test_a_function_of_a_scalar_constant_folds():
+    model = parse("g (float[2] x) => (float[2] y) { s = Softsign(c) y = Mul(x, s) }", c=3.0)
+    assert_converts(model, {"x": W(2)})

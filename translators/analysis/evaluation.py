@@ -35,6 +35,8 @@ def evaluate(proto: onnx.NodeProto, opset: int, arrays: Inputs, outputs: Sequenc
             if op in _ARITHMETIC and all(x.dtype.type in _PLAIN_TYPES for x in (*arrays, first)):
                 return [large_arrays.elementwise(_ARITHMETIC[op], first.dtype, *arrays)]
             run = _reference(proto, opset)
+            if not any(array.ndim for array in arrays):  # some of the reference's operators fail on scalars
+                return [run(*map(np.atleast_1d, arrays))[0].reshape(())]
             return [large_arrays.elementwise(lambda *blocks: run(*blocks)[0], first.dtype, *arrays)]
     except (IndexError, RuntimeError, TypeError, ValueError) as error:
         raise Invalid(f"{op} fails on its constant inputs: {error.__cause__ or error}") from error
