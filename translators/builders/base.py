@@ -20,6 +20,9 @@ class Builder(ABC):
     def warn(self, message: str) -> None:
         self.warnings[message] = None
 
+    def warn_of_float_integers(self) -> None:
+        self.warn(f"the integers of a {self.origin[0]} pass through float32, which is exact only up to {2**24}")
+
     def record(self, node: Node[Value]) -> None:
         self._scopes[-1].append(node)
 

@@ -72,6 +72,8 @@ class MilBuilder(Builder):
         floats = self._float_type(op, wanted)
         used = floats if wanted == FLOAT or op in limits.NO_INTEGERS else wanted
         used = INT32 if used == BOOL and op not in limits.TAKE_BOOLS else used
+        if wanted == INT32 and op in limits.NO_INTEGERS and arguments["x"].dtype.itemsize >= 4:
+            self.warn_of_float_integers()
         if op == "shape":
             used = self.variable_of(arguments["x"]).dtype
         if floats == HALF and arguments.get("epsilon"):

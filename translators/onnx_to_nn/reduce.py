@@ -2,7 +2,7 @@ from typing import Literal
 
 from registry import Unsupported, onnx_to_nn
 from translators.builders.nn import NeuralNetworkBuilder
-from translators.graph import Value
+from translators.graph import Value, is_integer
 from translators.onnx_schema import REDUCTIONS
 from translators.onnx_to_nn.numbers import typed
 
@@ -24,6 +24,8 @@ def _register_reduction(op: str) -> None:
             if op not in _OF_ONE_ELEMENT:
                 raise Unsupported("it reduces over no axis")
             return x
+        if is_integer(x.dtype) and op not in ("ReduceMax", "ReduceMin"):  # a total may be far above its terms
+            g.warn_of_float_integers()
         chosen = sorted({x.axis(axis) for axis in axes or range(x.rank)})
         y = g.layer("r" + op[1:], x, axes=chosen, keepDims=bool(keepdims), rank=x.rank - len(chosen) * (not keepdims))
         return y if op in _WHOLE else typed(g, y, x.dtype)
