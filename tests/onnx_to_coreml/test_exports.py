@@ -85,7 +85,7 @@ def test_external_data_that_is_out_of_reach(external):
     with pytest.raises(ConversionError, match="'b' cannot be read: its data file 'weights' is cut short"):
         to_spec(external)
     weights.rename(external.parents[1] / "weights")
-    with pytest.raises(ConversionError, match="not beside the model"):
+    with pytest.raises(ConversionError, match="must be beside the model"):
         to_spec(external)
     unloaded.graph.initializer[0].external_data[0].value = "../weights"
     external.write_bytes(unloaded.SerializeToString())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import coremltools as ct
 import numpy as np
@@ -80,7 +81,8 @@ def test_outputs_that_are_inputs_constants_scalars_or_bools():
 def test_the_command(tmp_path):
     target = tmp_path / "out.mlpackage"
     result = CliRunner().invoke(main, [str(SOURCE), str(target)])
-    assert (result.exit_code, result.stdout) == (0, f"wrote {target}, for iOS 16 and later\n")
+    assert result.exit_code == 0
+    assert re.match(rf"wrote {re.escape(str(target))}, [\d.]+ kB, for iOS 16 and later\n", result.stdout)
     flags = ["--min-ios", "18", "--precision", "float16", "--keep-float32", "Conv", "--json"]
     assert json.loads(CliRunner().invoke(main, [str(SOURCE), str(target), *flags]).stdout)["min_ios"] == 18
     package = Package(SOURCE, min_ios=18, keep_float32=["Conv"])
@@ -113,6 +115,7 @@ def test_a_failed_write_leaves_the_old_package(step, tmp_path, monkeypatch):
             raise OSError(28, "No space left")
         original(*arguments)
 
+    monkeypatch.setattr("convert.formats.staging._swap", lambda *_: False)  # as on a system that cannot swap folders
     monkeypatch.setattr(os, step, fail_once)
     with pytest.raises(ConversionError, match="No space left"):
         convert_file(SOURCE, target)
