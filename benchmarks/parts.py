@@ -63,7 +63,7 @@ def conversions(b: Bench) -> Rows:
             ours, peer, back = in_turns(jobs, b.runs)
             speedups.append(peer.seconds / ours.seconds)
             ratios = f"{speedups[-1]:.1f}", f"{ours.megabytes / peer.megabytes:.2f}"
-            way_back = f"{back} ({back.seconds / ours.seconds:.1f} of the time)"
+            way_back = f"{back} ({back.seconds / ours.seconds:.1f} times as long)"
             yield [f"{title}, {_size(source)}", f"`.{kind}`", ours, peer, *ratios, way_back]
     if speedups:
         yield ["Geometric mean", "", "", "", f"{statistics.geometric_mean(speedups):.1f}", "", ""]
