@@ -31,7 +31,7 @@ def read_package(package: Path) -> tuple[Message, Path]:
         path = inside(listing, entry, under="Data")
     except (RecursionError, UnicodeError, json.JSONDecodeError) as error:
         raise ConversionError(f"{str(listing)!r} is not JSON, or is cut short: {error}") from error
-    except (KeyError, OSError, TypeError, ValueError) as error:
+    except (LookupError, OSError, TypeError, ValueError) as error:
         raise ConversionError(f"the manifest of {str(package)!r} does not lead to a model: {error}") from error
     check_file(path, ".mlmodel")
     return read_proto(path, Model, "a Core ML model"), path

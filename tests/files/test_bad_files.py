@@ -186,3 +186,9 @@ def test_a_blob_that_links_outside(folder):
     source = write(folder, "mlpackage")
     (source / BLOB).symlink_to((source / BLOB).rename(folder / "elsewhere"))
     assert "outside the model's folder" in complaint(source)
+
+
+def test_a_manifest_with_a_list_for_its_entries(tmp_path):
+    source = write(tmp_path, "mlpackage")
+    (source / "Manifest.json").write_text('{"itemInfoEntries": [], "rootModelIdentifier": 0}')
+    assert "does not lead to a model" in complaint(source)
