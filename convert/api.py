@@ -134,7 +134,7 @@ def convert_onnx(model: onnx.ModelProto | PathLike, to: str = "mlmodel", **optio
 def _convert(open_source: Callable[[], Source], given: Any, to: str, options: Options) -> Exported:
     """`given` is the source as the caller gave it."""
     with plugins_loaded(options.plugins):  # reading MXNet's attributes needs the translators
-        source, options = open_source(), replace(options, plugins=None)
+        source = open_source()
         with sources.naming(given):
             exported = pipeline.convert(source, to, options if to == "mxnet" else with_record(options))
     for note in exported.warnings:
