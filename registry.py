@@ -2,7 +2,9 @@
 
 import importlib
 import inspect
+import os
 import pkgutil
+import traceback
 import types
 import typing
 from collections import ChainMap
@@ -18,6 +20,8 @@ import numpy.typing as npt
 
 Array = npt.NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
+_ROOT = os.path.dirname(__file__) + os.sep
+_OUR_FILES = (__file__, f"{_ROOT}convert{os.sep}", f"{_ROOT}translators{os.sep}")
 
 
 class ConversionError(Exception):
@@ -49,6 +53,24 @@ class Invalid(Unsupported):
     """The node cannot run in its own format either."""
 
     remedy = "check that the source model runs, at the sizes given with --input-shape if there are any"
+
+
+class Fault(Unsupported):
+    """A bug in model-convert or in a plugin. Nothing is known to be wrong with the model."""
+
+    @staticmethod
+    def of(error: Exception, plugin_file: str | None = None) -> "Fault":
+        """Names the last line that ran in the plugin, or else in model-convert."""
+        frames = list(traceback.extract_tb(error.__traceback__))
+        if plugin_file:
+            blamed, remedy = "a plugin", "mend the plugin"
+            frames = [frame for frame in frames if frame.filename == plugin_file] or frames
+        else:
+            blamed, remedy = "model-convert", "report this message; until it is mended, see --outputs and --plugin"
+            frames = [frame for frame in frames if frame.filename.startswith(_OUR_FILES)] or frames
+        place = f"{frames[-1].filename.removeprefix(_ROOT)}, line {frames[-1].lineno}"
+        cause = " ".join(str(error).split())
+        return Fault(f"a fault of {blamed}, at {place}: {type(error).__name__}: {cause}", remedy)
 
 
 @dataclass(frozen=True)
@@ -136,6 +158,14 @@ class Translator:
 
     function: Callable[..., Any]
     ignored: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def plugin_file(self) -> str | None:
+        """Where a user's translator is defined. None for one of ours."""
+        if _is_ours(self.function):
+            return None
+        code = getattr(getattr(self.function, "func", self.function), "__code__", None)
+        return code.co_filename if code else repr(self.function)
 
     @cached_property
     def _parameters(self) -> list[inspect.Parameter]:

@@ -12,14 +12,6 @@ from pathlib import Path
 
 FIGURES = Path(__file__).parents[1] / "docs" / "conformance.md"
 ROW = re.compile(r"^\| `(?P<arguments>[^`]+)` \| (?P<passed>\d+) of \d+ ", re.MULTILINE)
-# A right conversion cannot pass these cases. The same page gives the evidence.
-DISPUTED = {
-    *("sk_knn_multi", "unary-chain"),
-    *("ios16_cropresize_ios16-1-ios16-fp32", "ios17_cropresize_ios17-0-ios18-fp32"),
-    *(f"ios18_constexprlut_eval_vector_lut-{form}" for form in ("0-ios18-fp16", "1-ios18-fp32", "2-ios18-fp16")),
-    *(f"ios18_coremlupdatestate_coreml_update_stress-{number}-ios18-fp16" for number in range(3)),
-    *(f"ios18_readstate_read_state_{kind}-0-ios18-fp16" for kind in ("smoke", "stress")),
-}
 
 
 def holds(scorer: str, arguments: str, floor: int) -> bool:
@@ -27,7 +19,7 @@ def holds(scorer: str, arguments: str, floor: int) -> bool:
         [sys.executable, scorer, *shlex.split(arguments)], capture_output=True, text=True, check=False
     )
     closing = re.search(r"^.* -> .*; (\d+) passed.*$", done.stdout, re.MULTILINE)
-    faults = set(re.findall(r"^(?:crashed|invalid|wrong) +([^:]+):", done.stdout, re.MULTILINE)) - DISPUTED
+    faults = set(re.findall(r"^(?:crashed|invalid|wrong) +([^:]+):", done.stdout, re.MULTILINE))
     if closing and int(closing[1]) >= floor and not faults:
         print(f"{closing[0]}  [{arguments}]")
         return True

@@ -2,25 +2,26 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Unpack
 
 import onnx
 
-from convert import pipeline, progress, sources
-from convert.formats.files import PathLike
-from convert.formats.mxnet_files import target_files
-from convert.formats.staging import check_target
-from convert.hub import Compression, Exported, Source
+from convert import pipeline, progress
+from convert.files.naming import naming
+from convert.files.reading import PathLike, as_path
+from convert.files.side_files import REPORT, paths_in, side_file
+from convert.files.staging import check_target
+from convert.formats.table import MLMODEL, MXNET, ONNX, Format, format_named, format_of
+from convert.hub.model import Compression, Exported, Source
+from convert.hub.outline import Feature, size_on_disk
 from convert.initial_types import shapes_from_initial_types
-from convert.options import Keywords, Options
-from convert.outline.records import Feature, size_on_disk
-from convert.outline.written import interface
+from convert.options.declared import Options
+from convert.options.keywords import CheckKeywords, Keywords
+from convert.options.values import read_options
 from convert.plugins import plugins_loaded
-from convert.side_files import REPORT, paths_in, side_file
-from convert.verification.checks import CheckKeywords, Checks
+from convert.verification.checks import Checks
 from convert.verification.record import with_record
 from convert.verification.results import Verification
 from convert.verification.wording import VERDICTS
@@ -58,27 +59,34 @@ def convert_file(
     A failure raises ConversionError, and leaves an existing target as it was.
     `verify` then compares the two as `verify_model` does, and warns unless they pass. `report` names an HTML page.
     """
-    source, target = sources.as_path(source, "source"), sources.as_path(target, "target")
-    kind, to = sources.format_of(source), sources.format_of(target)
+    source, target = as_path(source, "source"), as_path(target, "target")
+    kind, to = format_of(source), format_of(target)
     checks, options = Checks.split(keywords)
     labels = options.labels if isinstance(options.labels, str | os.PathLike) else None
-    if kind != to:  # which the conversion refuses in words that say more
-        check_target(target, paths_in(source, params, labels, options.plugins, checks.data, checks.expect))
+    check_target(target, paths_in(source, params, labels, options.plugins, checks.data, checks.expect))
     page = side_file(report, "report", REPORT)
     checks.prepare(is_verifying=verify, is_reporting=page is not None)
     progress.announce("converting")
-    exported = _convert(lambda: sources.open_file(source, params), source, to, options)
+
+    def open_source() -> Source:
+        opened = kind.open_file(source, params)
+        if kind is to:  # the two may then share a file that neither path names
+            for file in to.target_files(target):
+                check_target(file, opened.files)
+        return opened
+
+    exported = _convert(open_source, source, to, options)
     progress.announce("writing the target")
-    files = _save(exported, target, to)
+    files = exported.model.save(target)
     summary, notes = tuple(exported.summary), exported.warnings
-    done = Conversion(exported.min_ios, size_on_disk(*files), *interface(exported, to), summary, exported.compression)
+    done = Conversion(exported.min_ios, size_on_disk(*files), *exported.interface, summary, exported.compression)
     if not verify and page is None:
         return done
 
-    from convert.report.rows import as_converted
     from convert.verification.api import Written, verify_paths
+    from convert.verification.report.rows import as_converted
 
-    written = Written(as_converted(exported.graph), summary, notes, files[1] if to == "mxnet" else None, not verify)
+    written = Written(as_converted(exported.graph), summary, notes, files[1] if to.has_params else None, not verify)
     del exported  # its weights would double the memory that the two runs need
     try:
         verification = verify_paths(source, target, params, options, checks, page, written)
@@ -87,14 +95,6 @@ def convert_file(
     if verify and not verification:
         warnings.warn(f"{str(target)!r} is written, but is {VERDICTS[verification.status]}", ConversionWarning, 2)
     return replace(done, verification=verification)
-
-
-def _save(exported: Exported, target: Path, to: str) -> list[Path]:
-    """Returns the files of the model."""
-    if to == "onnx":
-        return exported.model.save(target)
-    exported.model.save(target)
-    return target_files(target) if to == "mxnet" else [target]
 
 
 def convert_coreml(
@@ -113,7 +113,7 @@ def convert_coreml(
     options["input_shapes"] = shapes_from_initial_types(initial_types, options.get("input_shapes"))
     if target_opset is not None and options.setdefault("opset", target_opset) != target_opset:
         raise ConversionError("target_opset and opset are the same option, and are given different values")
-    result = _convert(lambda: sources.open_coreml(model), model, "onnx", Options.of(options)).model.whole()
+    result = _to_onnx(lambda: MLMODEL.open_model(model), model, options)
     if name:
         result.graph.name = str(name)
     if doc_string:
@@ -123,20 +123,27 @@ def convert_coreml(
 
 def convert_mxnet(symbol: Any, params: Any = None, **options: Unpack[Keywords]) -> onnx.ModelProto:
     """Convert an MXNet model to ONNX. `symbol` is a path or its JSON, and `params` a path or a dict of arrays."""
-    return _convert(lambda: sources.open_mxnet(symbol, params), symbol, "onnx", Options.of(options)).model.whole()
+    return _to_onnx(lambda: MXNET.open_model(symbol, params), symbol, options)
 
 
 def convert_onnx(model: onnx.ModelProto | PathLike, to: str = "mlmodel", **options: Unpack[Keywords]) -> Any:
-    """Convert an ONNX model, a proto or a path, to "mlmodel", "mlpackage" or "mxnet". The result has `save(path)`."""
-    return _convert(lambda: sources.open_onnx(model), model, to, Options.of(options)).model
+    """Convert an ONNX model, a proto or a path, to "mlmodel", "mlpackage", "mxnet" or "onnx". The result has `save`."""
+    return _convert(lambda: ONNX.open_model(model), model, format_named(to), read_options(options)).model
 
 
-def _convert(open_source: Callable[[], Source], given: Any, to: str, options: Options) -> Exported:
+def _to_onnx(open_source: Callable[[], Source], given: Any, keywords: Mapping[str, Any]) -> onnx.ModelProto:
+    model: Any = _convert(open_source, given, ONNX, read_options(keywords), stacklevel=4).model
+    return model.whole()
+
+
+def _convert(
+    open_source: Callable[[], Source], given: Any, to: Format, options: Options, stacklevel: int = 3
+) -> Exported:
     """`given` is the source as the caller gave it."""
     with plugins_loaded(options.plugins):  # reading MXNet's attributes needs the translators
         source = open_source()
-        with sources.naming(given):
-            exported = pipeline.convert(source, to, options if to == "mxnet" else with_record(options))
+        with naming(given):
+            exported = pipeline.convert(source, to, with_record(options) if to.has_metadata else options)
     for note in exported.warnings:
-        warnings.warn(note, ConversionWarning, stacklevel=3)
+        warnings.warn(note, ConversionWarning, stacklevel=stacklevel)
     return exported

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from convert.interface import InputShapes
+from convert.hub.interface import InputShapes
 from registry import ConversionError
 
 

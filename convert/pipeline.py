@@ -1,30 +1,23 @@
 """A conversion from end to end: a source, built as an ONNX graph, changed as the options ask, and exported."""
 
-import importlib
-
-from convert.adapt import images
-from convert.adapt.loader import Loader
-from convert.compression import plan
-from convert.hub import Exported, Source
-from convert.options import Options
+from convert.files.naming import within_limits
+from convert.formats.table import Format
+from convert.hub.adapt import images
+from convert.hub.adapt.loader import Loader
+from convert.hub.model import Exported, Source
+from convert.options.declared import Options
+from convert.options.values import check_for_target
 from convert.plugins import plugins_loaded
-from convert.sources import within_limits
-from registry import ConversionError
-
-TARGETS = ("onnx", "mlmodel", "mlpackage", "mxnet")
 
 
-def convert(source: Source, to: str, options: Options) -> Exported:
-    if to not in TARGETS:
-        raise ConversionError(f"to={to!r} is not supported, only {' or '.join(map(repr, TARGETS))}")
-    if source.format == ("coreml" if to in ("mlmodel", "mlpackage") else to):
-        both = {"onnx": ".onnx files", "coreml": "Core ML models; convert to ONNX first", "mxnet": "MXNet models"}
-        raise ConversionError(f"the source and the target are both {both[source.format]}")
-    options.check_target(to)
+def convert(source: Source, to: Format, options: Options) -> Exported:
+    check_for_target(options, to.name)
     with plugins_loaded(options.plugins), within_limits():
-        load = Loader(source, options, to)
-        exported: Exported = importlib.import_module(f"convert.exporters.{to}").export(load, options)
-        exported.warnings += load.check_flexible(exported.imported.inputs)
-    exported.summary[:0] = images.describe(exported.imported)
-    exported.summary += [plan.describe(exported.compression)] if exported.compression else []
+        load = Loader(source, options, to.keeps_roles)
+        exported = to.export(load, options)
+        exported.warnings += load.check_flexible()
+    if exported.imported and (options.image or options.image_output):
+        exported.summary[:0] = images.describe(exported.imported)
+    if exported.compression:
+        exported.summary.append(exported.compression.describe())
     return exported

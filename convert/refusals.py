@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from registry import Invalid, Refusal, RefusedError, UnknownShape, Unsupported
-from translators.graph import Graph, Node, Value, present
+from translators.ir.graph import Graph, Node, Value, present
 
 
 class Refusals:

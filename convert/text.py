@@ -1,6 +1,7 @@
 """Names, counts, shapes and sizes as people read them."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Iterable, Sequence
 
 
 def printable(text: str) -> str:
@@ -22,3 +23,8 @@ def show_size(size: float) -> str:
             return f"{size:.{int(unit != 'bytes')}f} {unit}"
         size /= 1000
     return f"{size:.1f} GB"
+
+
+def suggestion(name: object, names: Iterable[str]) -> str:
+    """The end of a message about a name that is not among `names`."""
+    return "".join(f"; did you mean {match!r}?" for match in difflib.get_close_matches(str(name), list(names), 1))

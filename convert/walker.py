@@ -1,19 +1,31 @@
 """The one graph walker: it dispatches each node, keeps the index of names, and gathers the refusals."""
 
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from convert.refusals import Refusals
-from registry import ConversionError, Direction, Invalid, Translator, Unsupported
+from registry import ConversionError, Direction, Fault, Invalid, Translator, Unsupported
 from translators.builders.base import Builder
-from translators.graph import Graph, Node, Value
+from translators.ir.graph import Graph, Node, Value, present
 
 Index = ChainMap[Hashable, Value]
 
 _DEEPEST_NESTING = 64  # of subgraphs, function calls and decompositions together
+
+
+@contextmanager
+def faults_reported(plugin_file: str | None = None) -> Iterator[None]:
+    """A translator refuses by raising ConversionError. Whatever else it raises is its own fault."""
+    try:
+        yield
+    except (ConversionError, MemoryError, RecursionError):
+        raise
+    except Exception as error:
+        raise Fault.of(error, plugin_file) from error
 
 
 @dataclass
@@ -25,22 +37,26 @@ class Call:
     attributes: dict[str, Any]
 
     def apply(self, translator: Translator, builder: Builder) -> Sequence[Value] | None:
-        keywords = translator.bind_attributes(self.attributes, self.node.defaults, len(self.node.outputs))
-        if self.node.input_names is None:
-            arguments = translator.bind_inputs(self.inputs)
-        else:
-            named: dict[str, list[Value | None]] = {}
-            for name, value in zip(self.node.input_names, self.inputs, strict=True):
-                named.setdefault(name, []).append(value)
-            arguments = translator.bind_named_inputs(named)
-        results = translator.function(builder, *arguments, **keywords)
-        if results is None:
-            return None
-        values = [results] if isinstance(results, Value) else list(results)
+        with faults_reported(translator.plugin_file):
+            keywords = translator.bind_attributes(self.attributes, self.node.defaults, len(self.node.outputs))
+            results = translator.function(builder, *self._arguments(translator), **keywords)
+            if results is None:
+                return None
+            values = list(results) if isinstance(results, Iterable) else [results]
+        if translator.plugin_file and not all(isinstance(value, Value) for value in values):
+            raise Fault(f"a fault of a plugin, in {translator.plugin_file}: it must return tensors", "mend the plugin")
         for position, key in enumerate(self.node.outputs):
             if key is not None and position >= len(values):
                 raise Unsupported(f"output {position} is used, and is not supported")
         return values
+
+    def _arguments(self, translator: Translator) -> list[Any]:
+        if self.node.input_names is None:
+            return translator.bind_inputs(self.inputs)
+        named: dict[str, list[Value | None]] = {}
+        for name, value in zip(self.node.input_names, self.inputs, strict=True):
+            named.setdefault(name, []).append(value)
+        return translator.bind_named_inputs(named)
 
 
 # One way to translate a node. It returns the outputs, or None if it has nothing to say about this node.
@@ -101,16 +117,23 @@ class Walker:
         problem = node.problem
         for rule in () if problem else self._rules:
             try:
-                if (results := rule(Call(node, inputs, attributes))) is not None:
+                with faults_reported():
+                    results = rule(Call(node, inputs, attributes))
+                if results is not None:
                     self._builder.check_results(inputs, results)
                     return results
+            except Fault as fault:  # the next rule would hide it
+                follows_a_guess = any(x.guessed for x in present(inputs))
+                problem = Invalid("it reads a node that cannot be converted") if follows_a_guess else fault
+                break
             except Unsupported as error:
                 problem = error
-            except (ArithmeticError, IndexError, ValueError) as error:
-                problem = Invalid(f"its inputs and attributes do not fit together ({error})")
         problem = problem or Unsupported(
             self._missing, "write a translator for it (--plugin), or end the model before it (--outputs)"
         )
+        return self._refuse(node, inputs, problem)
+
+    def _refuse(self, node: Node[Any], inputs: Sequence[Value | None], problem: Unsupported) -> Sequence[Value | None]:
         self._refusals.add(node, inputs, problem)
         return self._builder.stand_in(node, inputs, problem)
 

@@ -57,8 +57,8 @@ def test_layers_whose_operators_changed_between_opsets(opset):
 
 def test_a_layer_that_an_old_opset_cannot_express():
     spec = network({"x": [3], "i": [1], "u": [1]}, "y", layer("scatter", "x i u", "y", mode="SCATTER_MAX"))
-    with pytest.raises(ConversionError, match=r"(?s)scatter.*opset 17 lacks.*'y'.*leave the opset out"):
-        convert_coreml(spec, target_opset=17)
+    with pytest.raises(ConversionError, match=r"(?s)scatter.*opset 8 lacks.*'y'.*leave the opset out"):
+        convert_coreml(spec, target_opset=8)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_a_layer_that_an_old_opset_cannot_express():
         (lambda: convert_onnx(ONNX, input_shapes=[1, 2]), "must map"),
         (lambda: convert_file("absent.onnx", "out.mlmodel"), "'absent.onnx' cannot be read"),
         (lambda: convert_file(ONNX, "out.pt"), "'out.pt' is not in a supported format"),
-        (lambda: convert_file(ONNX, ONNX), "both .onnx"),
+        (lambda: convert_file(ONNX, ONNX), "would destroy"),
         (lambda: convert_file(ONNX, "absent/out.mlmodel"), "folder does not exist"),
     ],
 )
@@ -133,7 +133,7 @@ def test_save(tmp_path):
 
 
 def test_weights_past_the_protobuf_limit_go_beside_the_model(tmp_path, monkeypatch):
-    monkeypatch.setattr("convert.formats.onnx_model.LARGEST_PROTO", 1000)
+    monkeypatch.setattr("convert.formats.onnx.model.LARGEST_PROTO", 1000)
     spec = network(
         {"x": [30]}, "y", layer("innerProduct", "x", "y", inputChannels=30, outputChannels=40, weights=W(40, 30))
     )

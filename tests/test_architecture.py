@@ -2,39 +2,118 @@
 
 import ast
 import pkgutil
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import onnx
-import pytest
 from coremltools.converters.mil.mil.ops.registry import SSAOpRegistry
 from coremltools.proto import NeuralNetwork_pb2
 
 import convert
 import registry
-from translators.onnx_schema import CURRENT_OPSET
+from convert.formats.table import FORMATS
+from translators.analysis.schema import CURRENT_OPSET
 
 ROOT = Path(__file__).parents[1]
 
 
-def imported_packages(path):
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def imported_modules(path):
+    """What `from package import name` takes may be a module, so the name is part of the answer."""
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split(".")[0] for alias in node.names)
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module.split(".")[0]
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize(
-    ("pattern", "forbidden"),
-    [("registry.py", {"convert", "translators"}), ("translators/**/*.py", {"convert"}), ("convert/**/*.py", set())],
-)
-def test_imports_run_one_way(pattern, forbidden):
-    paths = list(ROOT.glob(pattern))
-    assert paths
-    for path in paths:
-        assert not set(imported_packages(path)) & {*forbidden, "coremltools", "onnxruntime"}, path
+SOURCES = [ROOT / "registry.py", *ROOT.glob("translators/*/**/*.py"), *ROOT.glob("convert/**/*.py")]
+SOURCES = [path for path in SOURCES if path.parent.name != "convert" or not path.name.startswith("__")]
+IMPORTS = [(module_name(path), imported) for path in SOURCES for imported in imported_modules(path)]
+DIRECTIONS = [x._package for x in vars(registry).values() if isinstance(x, registry.Direction)]
+# Each layer imports only itself and those above it in this list.
+LAYERS = [
+    ["registry"],
+    ["translators.ir"],
+    ["translators.analysis"],
+    ["translators.builders"],
+    ["translators.recipes"],
+    DIRECTIONS,
+    [f"convert.{name}" for name in ("text", "progress", "plugins", "refusals", "walker", "files")],
+    ["convert.options"],
+    ["convert.hub"],
+    ["convert.formats"],
+    ["convert.pipeline"],
+    ["convert.running"],
+    ["convert.inspection", "convert.verification"],
+    ["convert.api", "convert.initial_types"],
+    ["convert.commands"],
+    ["convert.cli"],
+]
+FORMAT_DIRECTIONS = {
+    "convert.formats.onnx": [],
+    "convert.formats.coreml": [
+        name for name in DIRECTIONS if re.search("nn_|_nn$|mil|classic", name.replace("onnx", ""))
+    ],
+    "convert.formats.mxnet": [name for name in DIRECTIONS if "mxnet" in name],
+}
+
+
+def package_of(module, packages):
+    return next((package for package in packages if f"{module}.".startswith(f"{package}.")), None)
+
+
+def layer_of(module):
+    return next((number for number, packages in enumerate(LAYERS) if package_of(module, packages)), None)
+
+
+def test_every_module_is_in_a_layer():
+    assert [path for path in SOURCES if layer_of(module_name(path)) is None] == []
+    assert [path.name for path in ROOT.glob("translators/*.py")] == ["__init__.py"]
+
+
+def test_imports_run_one_way():
+    assert [pair for pair in IMPORTS if (layer_of(pair[1]) or 0) > layer_of(pair[0])] == []
+
+
+def test_runtimes_and_coremltools_are_not_imported_by_name():
+    assert [pair for pair in IMPORTS if package_of(pair[1], ["coremltools", "onnxruntime"])] == []
+
+
+def test_a_direction_is_imported_only_by_itself_and_its_format():
+    for module, imported in IMPORTS:
+        if (direction := package_of(imported, DIRECTIONS)) and not package_of(module, [direction]):
+            assert direction in FORMAT_DIRECTIONS.get(package_of(module, FORMAT_DIRECTIONS), []), (module, imported)
+
+
+def test_recipes_register_nothing():
+    decorators = {f"registry.{name.removeprefix('translators.')}" for name in DIRECTIONS}
+    assert [pair for pair in IMPORTS if pair[0].startswith("translators.recipes") and pair[1] in decorators] == []
+
+
+def test_a_format_is_imported_only_by_itself():
+    """The engines may use ONNX's, as they run models on onnxruntime."""
+    for module, imported in IMPORTS:
+        if (found := package_of(imported, FORMAT_DIRECTIONS)) and not package_of(module, [found]):
+            assert (found, package_of(module, ["convert.running.engines"])) == (
+                "convert.formats.onnx",
+                "convert.running.engines",
+            ), (module, imported)
+
+
+def test_only_formats_and_engines_ask_which_format_it_is():
+    names, records = {"coreml", *(found.name for found in FORMATS)}, {found.name.upper() for found in FORMATS}
+    for path in SOURCES:
+        if not package_of(module_name(path), ["convert.formats", "convert.running.engines"]):
+            tests = (node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Compare))
+            parts = [part for test in tests for part in ast.walk(test)]
+            assert not {part.value for part in parts if isinstance(part, ast.Constant)} & names, path
+            assert not {part.id for part in parts if isinstance(part, ast.Name)} & records, path
 
 
 def modules_after(code):
@@ -50,7 +129,8 @@ def test_the_command_imports_nothing_heavy_before_it_converts():
 
 def test_converting_does_not_import_coremltools_or_the_other_direction():
     modules = modules_after(f"import convert; convert.convert_onnx({str(ROOT / 'fixtures/shapes.onnx')!r})")
-    assert not modules & {"PIL", "coremltools", "jinja2", "onnxruntime", "rich", "translators.nn_to_onnx.conv"}
+    assert not modules & {"PIL", "coremltools", "jinja2", "onnxruntime", "rich"}
+    assert [name for name in modules if re.match(r"translators\.\w+_to_onnx", name)] == []
 
 
 def test_the_public_surface():

@@ -7,7 +7,7 @@ import pytest
 
 import registry
 from registry import Array, Translator, Unsupported
-from translators.graph import FLOAT, Value
+from translators.ir.graph import FLOAT, Value
 
 RUN_TIME, CONSTANT = Value(FLOAT, (2,)), Value(np.dtype(int), (2,), np.array([3, 4]))
 

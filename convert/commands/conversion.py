@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from convert.commands import verify as verify_command
-from convert.commands.check_flags import check_flags
-from convert.commands.flags import interface_flags, source_flags, target_flags
+from convert.commands.flags import flags_of
 from convert.commands.output import columns, json_flag, plain, reporting
 from convert.text import show_size
 
@@ -14,14 +13,9 @@ if TYPE_CHECKING:
     from convert.api import Conversion
 
 
-@click.command()
+@click.command(params=flags_of(None))
 @click.argument("source")
 @click.argument("target")
-@source_flags
-@interface_flags
-@target_flags
-@click.option("--verify", is_flag=True, help="Run the source and the target, and compare them.")
-@check_flags
 @json_flag
 @click.version_option(package_name="model-convert", message="model-convert %(version)s")
 def conversion(source: str, target: str, as_json: bool, **options: Any) -> None:

@@ -1,18 +1,19 @@
-"""The flags of a conversion. Each becomes the keyword of the same meaning in `convert.options`."""
+"""The flags of the options that `convert.options.declared` declares."""
 
 import re
-from collections.abc import Callable
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+from convert.options.declared import ALL, TOPICS, Form, Option, flags
+
 _SIZE = re.compile(r"0*[1-9]\d*|\d*:\d*", re.ASCII)
 
 
-def _parse_shapes(_context: click.Context, _option: click.Parameter, flags: tuple[str, ...]) -> dict[str, Any]:
+def _parse_shapes(_context: click.Context, _option: click.Parameter, entries: tuple[str, ...]) -> dict[str, Any]:
     shapes: dict[str, list[tuple[int | str, ...]]] = {}
-    for flag in flags:
+    for flag in entries:
         name, _, text = flag.rpartition("=")
         sizes = [size.strip() for size in text.split(",")] if text else []
         if not name or not all(_SIZE.fullmatch(size) or size.isidentifier() for size in sizes):
@@ -23,9 +24,9 @@ def _parse_shapes(_context: click.Context, _option: click.Parameter, flags: tupl
     return {name: listed[0] if len(listed) == 1 else listed for name, listed in shapes.items()}
 
 
-def _parse_pairs(_context: click.Context, option: click.Parameter, flags: tuple[str, ...]) -> dict[str, str]:
+def _parse_pairs(_context: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
     pairs: dict[str, str] = {}
-    for flag in flags:
+    for flag in entries:
         # The sign may be part of a metadata value, or else of the model's own name.
         name, sign, text = flag.partition("=") if option.name == "metadata" else flag.rpartition("=")
         if not name or not sign:
@@ -36,94 +37,50 @@ def _parse_pairs(_context: click.Context, option: click.Parameter, flags: tuple[
     return pairs
 
 
-def _parse_per_image(context: click.Context, option: click.Parameter, flags: tuple[str, ...]) -> Any:
+def _parse_per_image(context: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> Any:
     """One value for all images, or NAME=VALUE for each."""
-    if len(flags) > 1 and not all("=" in flag for flag in flags):
+    if len(entries) > 1 and not all("=" in flag for flag in entries):
         raise click.BadParameter("give it once, with commas between values, or once for each image as NAME=VALUE")
-    return _parse_pairs(context, option, flags) if flags and "=" in flags[0] else next(iter(flags), None)
+    return _parse_pairs(context, option, entries) if entries and "=" in entries[0] else next(iter(entries), None)
 
 
-def _parse_names(_context: click.Context, _option: click.Parameter, flags: tuple[str, ...]) -> list[str]:
-    return [name for flag in flags for name in flag.split(",")]
+def _parse_names(_context: click.Context, _option: click.Parameter, entries: tuple[str, ...]) -> list[str]:
+    return [name for flag in entries for name in flag.split(",")]
 
 
-def _pairs(*names: str, metavar: str, help: str) -> Callable[[Any], Any]:
-    return click.option(*names, metavar=metavar, multiple=True, callback=_parse_pairs, help=help)
+def parse_data(entries: tuple[str, ...]) -> list[Any]:
+    """A sample for each file, or one from all the entries of the form NAME=FILE."""
+    named = [entry.partition("=") for entry in entries if "=" in entry and not Path(entry).exists()]
+    if named and len({name for name, _, _ in named}) < len(entries):
+        raise click.BadParameter("give either files, or NAME=FILE once for each input")
+    return [{name: path for name, _, path in named}] if named else list(entries)
 
 
-def _per_image(*names: str, metavar: str = "X[,X,X]", help: str) -> Callable[[Any], Any]:
-    return click.option(*names, metavar=metavar, multiple=True, callback=_parse_per_image, help=help)
+def _parse_samples(_context: click.Context, _option: click.Parameter, entries: tuple[str, ...]) -> list[Any] | None:
+    return parse_data(entries) or None
 
 
-def _tensors(name: str, help: str) -> Callable[[Any], Any]:
-    return click.option(name, metavar="NAME,...", multiple=True, callback=_parse_names, help=help)
+_FORMS: dict[Form, dict[str, Any]] = {
+    "text": {},
+    "integer": {"type": int},
+    "number": {"type": float},
+    "switch": {"is_flag": True},
+    "repeated": {"multiple": True},
+    "names": {"multiple": True, "callback": _parse_names},
+    "pairs": {"multiple": True, "callback": _parse_pairs},
+    "per image": {"multiple": True, "callback": _parse_per_image},
+    "shapes": {"multiple": True, "callback": _parse_shapes},
+    "data": {"multiple": True, "callback": _parse_samples},
+}
 
 
-def _all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+def flags_of(command: str | None) -> list[click.Parameter]:
+    """Those that a command takes. None is a conversion, which takes all."""
+    chosen = [(name, option) for name, option in ALL.items() if command is None or command in option.commands]
+    return [_flag(name, option) for name, option in sorted(chosen, key=lambda pair: TOPICS.index(pair[1].topic))]
 
 
-# What a model file lacks, or leaves to choose.
-source_flags = _all_of(
-    click.option(
-        "--input-shape",
-        "input_shapes",
-        metavar="NAME=D0,D1,...",
-        multiple=True,
-        callback=_parse_shapes,
-        help="An input's shape, as in x=1,3,224,224. A size may be a name (N), which stays dynamic, or a range "
-        "(1:512). Repeat it for one input to list the allowed shapes.",
-    ),
-    _pairs("--input-dtype", "input_dtypes", metavar="NAME=TYPE", help="The type of an MXNet input, as in ids=int32."),
-    click.option("--params", metavar="FILE", help="An MXNet source's weights. The default is the highest epoch."),
-    click.option("--function", metavar="NAME", help="The function to take, of a package that has several."),
-    click.option("--plugin", "plugins", metavar="FILE", multiple=True, help="A Python file of your own translators."),
-)
-
-# How the target's inputs and outputs differ from the source's.
-interface_flags = _all_of(
-    _tensors("--inputs", help="Start the model at these tensors."),
-    _tensors("--outputs", help="End the model at these tensors."),
-    click.option("--image", metavar="NAME", multiple=True, help="Make this input an image, of pixels from 0 to 255."),
-    _per_image("--mean", help="The mean that the model subtracts, on the scale of 0 to 1."),
-    _per_image("--std", help="The deviation that the model then divides by."),
-    _per_image("--scale", help="In place of --mean and --std: the model takes pixel * scale + bias."),
-    _per_image("--bias", help="See --scale."),
-    _per_image("--color", "--colour", metavar="rgb|bgr|gray", help="The model's channel order. The default is rgb."),
-    _per_image("--layout", metavar="nchw|nhwc", help="Of an image's tensor, where its shape does not tell."),
-    click.option("--image-output", metavar="NAME", multiple=True, help="Make this output an image."),
-    _per_image("--output-scale", help="An image output's pixels are value * scale + bias."),
-    _per_image("--output-bias", help="See --output-scale."),
-    click.option("--labels", metavar="FILE", help="Make a classifier, with labels as lines, a JSON list or id2label."),
-    click.option("--labels-for", metavar="OUTPUT", help="The output that holds the scores, where several could."),
-    click.option("--label-name", metavar="NAME", help="Of the predicted label. The default is classLabel."),
-    click.option("--probabilities-name", metavar="NAME", help="The default is the name of the scores."),
-    click.option("--softmax", is_flag=True, help="Turn a classifier's raw scores into probabilities."),
-    _pairs("--rename", metavar="OLD=NEW", help="Rename an input or an output. Other options use the old name."),
-)
-
-# How the target is stored.
-target_flags = _all_of(
-    click.option(
-        "--precision",
-        type=click.Choice(["float16", "float32"]),
-        help="The default is float16 for a .mlpackage, and float32 for a .mlmodel.",
-    ),
-    click.option(
-        "--keep-float32", metavar="NAME", multiple=True, help="An operator type or a node to keep in float32."
-    ),
-    click.option("--quantize", metavar="int8|int4|palette:BITS", help="Compress a Core ML target's weights."),
-    click.option("--min-ios", type=int, metavar="VERSION", help="The oldest iOS for a .mlpackage: 15 to 18, or 26."),
-    click.option("--opset", type=int, metavar="VERSION", help="The opset of an ONNX target. The default is 18."),
-    click.option("--zipmap", is_flag=True, help="Give an ONNX classifier's probabilities as maps, like onnxmltools."),
-    click.option("--author", metavar="TEXT", help="The model's author."),
-    click.option("--license", "--licence", metavar="TEXT", help="The model's licence."),
-    click.option("--description", metavar="TEXT", help="What the model does."),
-    click.option("--model-version", metavar="TEXT", help="The model's version."),
-    _pairs("--metadata", metavar="KEY=VALUE", help="An entry of user metadata. May be repeated."),
-)
+def _flag(name: str, option: Option) -> click.Option:
+    settings: dict[str, Any] = _FORMS[option.form] | ({"type": click.Choice(option.choices)} if option.choices else {})
+    targets = f" For {' and '.join(f'.{to}' for to in option.targets)} targets." if option.targets else ""
+    return click.Option([*flags(name), name], metavar=option.metavar, help=option.help + targets, **settings)

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from convert.commands.check_flags import conversion_flags
-from convert.commands.flags import source_flags
+from convert.commands.flags import flags_of
 from convert.commands.output import columns, json_flag, plain, reporting
 from convert.text import counted, show_size
 
@@ -16,11 +15,10 @@ if TYPE_CHECKING:
 _LONGEST_TEXT, _LABELS_SHOWN = 200, 8
 
 
-@click.command(params=conversion_flags("inputs", "outputs"))
+@click.command(params=flags_of("inspect"))
 @click.argument("model")
 @click.option("--graph", is_flag=True, help="List the nodes, with their inferred shapes.")
 @click.option("--dot", metavar="FILE.dot", help="Write the graph for Graphviz.")
-@source_flags
 @json_flag
 def inspect(model: str, as_json: bool, **options: Any) -> None:
     """Show MODEL's inputs, outputs, metadata, weights and operators, and whether each target can take it."""

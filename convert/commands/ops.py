@@ -2,13 +2,13 @@
 
 import click
 
-from convert.commands.check_flags import conversion_flags
+from convert.commands.flags import flags_of
 from convert.commands.output import columns, json_flag, reporting
 
 _SOURCES = ("onnx", "neuralnetwork", "mlprogram", "classical", "mxnet")
 
 
-@click.command(params=conversion_flags("plugins"))
+@click.command(params=flags_of("ops"))
 @click.argument("search", default="")
 @click.option("--from", "source", type=click.Choice(_SOURCES), help="Only the operators of this kind of source.")
 @click.option("--markdown", is_flag=True, help="Print the table as Markdown.")

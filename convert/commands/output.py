@@ -69,7 +69,12 @@ def _echo(lines: Iterable[str], err: bool = False) -> None:
 def plain(value: Any) -> Any:
     """As JSON holds it. JSON has no infinity or NaN, so those become text."""
     if dataclasses.is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        items = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
+        return {
+            field.name: plain(x)
+            for field, x in items
+            if not (field.metadata.get("only_where_set") and x == field.default)
+        }
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

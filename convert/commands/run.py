@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from convert.commands.check_flags import conversion_flags, mxnet_flag, parse_data, seed_flag
-from convert.commands.flags import source_flags
+from convert.commands.flags import flags_of, parse_data
 from convert.commands.output import columns, json_flag, reporting
 from convert.text import show_shape
 
@@ -14,19 +13,15 @@ if TYPE_CHECKING:
     from registry import Array
 
 _VALUES_SHOWN = 6
-_FLAGS = ("inputs", "outputs", "image", "mean", "std", "scale", "bias", "color", "layout", "labels")
 
 
-@click.command(params=conversion_flags(*_FLAGS))
+@click.command(params=flags_of("run"))
 @click.argument("model")
 @click.argument("data", nargs=-1, metavar="[DATA]...")
 @click.option("--save", metavar="FILE.npz", help="Save the outputs, and any tensors that are asked for.")
 @click.option("--save-inputs", metavar="FILE.npz", help="Save the inputs, as the model took them.")
 @click.option("--tensor", "tensors", metavar="NAME", multiple=True, help="A tensor inside the model to show and save.")
 @click.option("--all-tensors", is_flag=True, help="Show and save every tensor inside the model.")
-@seed_flag
-@mxnet_flag
-@source_flags
 @json_flag
 def run(
     model: str, data: tuple[str, ...], tensors: tuple[str, ...], all_tensors: bool, as_json: bool, **options: Any

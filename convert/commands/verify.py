@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from convert.commands.check_flags import check_flags
-from convert.commands.flags import interface_flags, source_flags
+from convert.commands.flags import flags_of
 from convert.commands.output import columns, json_flag, plain, reporting
 from convert.verification import wording
 
@@ -15,12 +14,9 @@ if TYPE_CHECKING:
 STATUSES = {"passed": 0, "different": 3, "unverified": 4}
 
 
-@click.command()
+@click.command(params=flags_of("verify"))
 @click.argument("source")
 @click.argument("target")
-@check_flags
-@source_flags
-@interface_flags
 @json_flag
 def verify(source: str, target: str, as_json: bool, **options: Any) -> None:
     """Run SOURCE and TARGET on the same inputs, and name the first node at which they differ.

@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Unpack
 
 from convert import pipeline, progress
-from convert.formats.files import PathLike
-from convert.formats.staging import staged
+from convert.files.naming import within_limits
+from convert.files.reading import PathLike
+from convert.files.side_files import GRAPH, side_file
+from convert.files.staging import staged
+from convert.formats.table import FORMATS, Format
+from convert.hub.outline import Feature, Weights, size_on_disk
 from convert.inspection.dot import write_dot
 from convert.inspection.nodes import GraphNode, list_nodes
-from convert.model_file import ModelFile
-from convert.options import Keywords, Options
-from convert.outline.records import Feature, Weights, size_on_disk
+from convert.options.keywords import Keywords
+from convert.options.values import read_options, suited_to_target
 from convert.plugins import plugins_loaded
-from convert.side_files import GRAPH, side_file
-from convert.sources import within_limits
+from convert.running.model_file import ModelFile
 from registry import ConversionError, Refusal, RefusedError
 
 
@@ -53,19 +55,19 @@ def inspect_model(
     params: PathLike | None = None,
     **options: Unpack[Keywords],
 ) -> Inspection:
-    """Describe the model at a path, and try converting it to each other format, in memory and with `options`.
+    """Describe the model at a path, and try converting it to each other format, in memory.
 
+    Each target is tried with those of `options` that are for it.
     `graph` asks for the nodes with their inferred shapes, and `dot` names a Graphviz file to write.
     """
     drawing = side_file(dot, "DOT file", GRAPH)
     progress.announce("reading the model")
-    settings = Options.of(options)
+    settings = read_options(options)
     file = ModelFile(model, "model", replace(settings, plugins=None), params)
-    own = ("mlmodel", "mlpackage") if file.format in ("mlmodel", "mlpackage") else (file.format,)
     with plugins_loaded(settings.plugins):
         outline = file.outline
         nodes = list_nodes(file.graph(), file.try_reading()) if graph or drawing else ()
-        targets = tuple(_try_target(file, to) for to in pipeline.TARGETS if to not in own)
+        targets = tuple(_try_target(file, to) for to in _other_formats(file))
     if drawing:
         refused = {refusal.node for target in targets for refusal in target.refusals}
         with staged(drawing) as draft:
@@ -85,11 +87,17 @@ def inspect_model(
     )
 
 
-def _try_target(file: ModelFile, to: str) -> TargetSupport:
-    progress.announce(f"trying the target {to}")
+def _other_formats(file: ModelFile) -> list[Format]:
+    """The other kind of Core ML file comes last."""
+    others = [to for to in FORMATS if to is not file.format]
+    return sorted(others, key=lambda to: to.source_module == file.format.source_module)
+
+
+def _try_target(file: ModelFile, to: Format) -> TargetSupport:
+    progress.announce(f"trying the target {to.name}")
     try:
         with within_limits():
-            pipeline.convert(file.source, to, file.options)
+            pipeline.convert(file.source, to, suited_to_target(file.options, to.name))
     except ConversionError as error:
-        return TargetSupport(to, False, str(error), error.refusals if isinstance(error, RefusedError) else ())
-    return TargetSupport(to, True)
+        return TargetSupport(to.name, False, str(error), error.refusals if isinstance(error, RefusedError) else ())
+    return TargetSupport(to.name, True)

@@ -3,8 +3,8 @@
 import html
 from collections.abc import Container, Sequence
 
+from convert.hub.outline import Feature
 from convert.inspection.nodes import GraphNode
-from convert.outline.records import Feature
 from convert.text import printable
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from convert.hub import Imported
-from convert.lineage import reads
-from convert.model_file import Reading
-from convert.outline.records import Feature
-from translators.dims import Dim, Symbol, Unknown
-from translators.graph import Graph, present
+from convert.hub.model import Imported
+from convert.hub.outline import Feature
+from convert.running.model_file import Reading
+from translators.ir.dims import Dim, Symbol, Unknown
+from translators.ir.graph import Graph, present
+from translators.ir.lineage import reads
 
 
 @dataclass(frozen=True)

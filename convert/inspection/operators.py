@@ -8,9 +8,9 @@ from typing import Any
 import onnx
 
 import registry
-from convert.formats.files import PathLike
+from convert.files.reading import PathLike
 from convert.plugins import plugins_loaded
-from translators.onnx_schema import CURRENT_OPSET, ML, ML_DOMAIN, find_schema
+from translators.analysis.schema import CURRENT_OPSET, ML, ML_DOMAIN, find_schema
 
 _ONNX_TARGETS = {
     "mlmodel": (registry.onnx_to_nn, registry.onnx_to_classic),

@@ -8,32 +8,30 @@ from typing import Unpack
 import numpy as np
 
 from convert import progress
-from convert.adapt.images import check_settings, input_image
-from convert.formats.files import PathLike
-from convert.formats.label_files import read_labels
-from convert.interface import Port, check_name
-from convert.lineage import nodes_behind
-from convert.model_file import ModelFile
-from convert.options import Keywords, Options, as_names
+from convert.files.labels import read_labels
+from convert.files.naming import within_limits
+from convert.files.reading import PathLike
+from convert.files.side_files import ARRAYS, side_file
+from convert.hub.adapt.images import check_settings, input_image
+from convert.hub.interface import Port, check_name
+from convert.options.declared import Data
+from convert.options.keywords import Keywords
+from convert.options.values import as_names, check_for_command, read_options
 from convert.plugins import plugins_loaded
-from convert.running.data import Data, save_arrays
-from convert.running.drawing import Wanted
-from convert.running.engine import RunFailed
-from convert.running.feeds import given_feeds
-from convert.running.images import Encoding, encoding_of
-from convert.running.runner import Runner
-from convert.running.samples import Sampler
-from convert.running.sizes import given_limits, space_of
-from convert.side_files import ARRAYS, side_file
-from convert.sources import within_limits
+from convert.running.engines.base import RunFailed
+from convert.running.engines.runner import Runner
+from convert.running.inputs.data import save_arrays
+from convert.running.inputs.feeds import given_feeds
+from convert.running.inputs.images import Encoding, encoding_of
+from convert.running.inputs.random_arrays import Wanted
+from convert.running.inputs.samples import Sampler
+from convert.running.inputs.sizes import given_limits, space_of
+from convert.running.model_file import ModelFile
 from registry import Array, ConversionError
-from translators.graph import present
+from translators.ir.graph import present
+from translators.ir.lineage import nodes_behind
 
 _LABELS_SHOWN = 5
-_USED_OPTIONS = (
-    *("input_shapes", "input_dtypes", "function", "plugins", "inputs", "outputs"),
-    *("image", "mean", "std", "scale", "bias", "color", "layout", "labels"),
-)
 
 
 @dataclass(frozen=True)
@@ -66,9 +64,8 @@ def run_model(
     all. `save` names a .npz file for them and the outputs. The options of a conversion give shapes, cuts, an image's
     preprocessing and labels.
     """
-    options = Options.of(keywords)
-    for name in (name for name in keywords if name not in _USED_OPTIONS and options.is_given(name)):
-        raise ConversionError(f"{name} is an option of a conversion, and has no effect on a run")
+    options = read_options(keywords)
+    check_for_command(options, "run")
     check_settings(options)
     paths = [side_file(path, "file to save", ARRAYS, data) for path in (save, save_inputs)]
     if save is not None and paths[0] == paths[1]:

@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import Unpack
 
 from convert import progress
-from convert.formats.files import PathLike
-from convert.model_file import ModelFile
-from convert.options import Options
+from convert.files.naming import within_limits
+from convert.files.reading import PathLike
+from convert.files.side_files import REPORT, side_file
+from convert.options.declared import Options
+from convert.options.keywords import CheckKeywords
 from convert.plugins import plugins_loaded
-from convert.report.page import write_report
-from convert.report.rows import Became
-from convert.running.runner import Runner
-from convert.side_files import REPORT, side_file
-from convert.sources import within_limits
+from convert.running.engines.runner import Runner
+from convert.running.model_file import ModelFile
 from convert.verification.bench import Bench
-from convert.verification.checks import CheckKeywords, Checks
+from convert.verification.checks import Checks
 from convert.verification.pair import as_converted_to
+from convert.verification.report.page import write_report
+from convert.verification.report.rows import Became
 from convert.verification.results import Verification
 from convert.verification.verifier import verify
 from registry import ConversionError
@@ -68,6 +69,8 @@ def verify_paths(
         source = ModelFile(source_path, "source", options, params)
         target = ModelFile(target_path, "target", Options(), written.params)
         source = as_converted_to(source, target)
+        if source.options.function in target.source.functions:
+            target = target.with_options(Options(function=source.options.function))
         try:
             with (
                 Runner(source, checks.mxnet_python, rounds=False) as first,

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from convert.running.engine import Arrays
-from convert.running.feeds import given_feeds
-from convert.running.runner import Runner
-from convert.running.samples import Sample, Sampler
+from convert.running.engines.base import Arrays
+from convert.running.engines.runner import Runner
+from convert.running.inputs.feeds import given_feeds
+from convert.running.inputs.samples import Sample, Sampler
 from convert.verification.checks import Checks
 from convert.verification.expected import read_expected
 from convert.verification.links import link_inputs, link_outputs, target_feeds

@@ -9,7 +9,7 @@ import numpy as np
 from convert.verification.results import Comparison
 from convert.verification.tolerance import NEGLIGIBLE, Tolerance
 from registry import Array
-from translators.graph import is_integer
+from translators.ir.graph import is_integer
 
 Pair = tuple[Array, Array]  # the source's tensor and the target's
 

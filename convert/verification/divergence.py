@@ -3,9 +3,9 @@
 import math
 from collections.abc import Container, Mapping, Sequence, Set
 
-from convert.lineage import reads
 from convert.verification.results import Comparison, NodeComparison
-from translators.graph import Node, present
+from translators.ir.graph import Node, present
+from translators.ir.lineage import reads
 
 _NOISE_DB, _CLEAR_DB = 12, 6  # a tensor under the first is noise, and one the second above its tolerance is sound
 _NEAR_DB = 10  # an error this near the output's own is taken for its cause, though it be within tolerance

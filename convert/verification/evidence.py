@@ -3,26 +3,21 @@
 from typing import Any
 
 from convert import pipeline
-from convert.lineage import reads
-from convert.model_file import ModelFile
-from convert.options import Options
-from convert.running.data import came_from_read_back
-from convert.running.runner import Runner
+from convert.options.declared import Options
+from convert.running.engines.runner import Runner
+from convert.running.inputs.data import came_from_read_back
+from convert.running.model_file import ModelFile
 from registry import ConversionError
-from translators.graph import Graph, Node, Value, padded
-from translators.onnx_schema import RANDOM
+from translators.analysis.schema import RANDOM
+from translators.ir.graph import Graph, Node, Value, padded
+from translators.ir.lineage import reads
 
 _SAVED = "give the source's real outputs with --expect FILE.npz and their inputs with --data"
-_WAYS = {
-    "onnx": _SAVED,
-    "mxnet": f"name an interpreter that has MXNet with --mxnet-python, or {_SAVED}",
-    "coreml": f"run this command on macOS, or {_SAVED} (on a Mac, `convert run --save` writes them)",
-}
 
 
 def doubts(source: Runner, target: Runner, expect: Any, may_be_swapped: bool) -> list[str]:
     """Why the check could not have caught a wrong translation, each with the way to one that could."""
-    way = _WAYS.get(source.file.format, _WAYS["coreml"])
+    way = ", or ".join(filter(None, (source.file.format.way_to_run, _SAVED)))
     checked = (
         "this shows that the target runs, and agrees with our reading of the source, but not that the reading is right"
     )
@@ -42,13 +37,13 @@ def doubts(source: Runner, target: Runner, expect: Any, may_be_swapped: bool) ->
 
 def _is_reading_of(source: ModelFile, target: ModelFile) -> bool:
     """As when the two paths are given in the wrong order."""
-    if source.format != "onnx" or target.format == "onnx" or source.proto.producer_name != "model-convert":
+    if source.format is target.format or source.outline.metadata.get("producer") != "model-convert":
         return False
     try:
-        again = pipeline.convert(target.source, "onnx", Options()).model.whole()
+        again: Any = pipeline.convert(target.source, source.format, Options()).model
     except ConversionError:
         return False
-    return bool(again.graph == source.proto.graph)
+    return bool(again.whole().graph == source.proto.graph)
 
 
 def _draws(node: Node[Value]) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from convert.running.data import arrange, read_items
-from convert.running.drawing import Wanted
-from convert.running.feeds import given_feeds
-from convert.running.samples import Sample
+from convert.running.inputs.data import arrange, read_items
+from convert.running.inputs.feeds import given_feeds
+from convert.running.inputs.random_arrays import Wanted
+from convert.running.inputs.samples import Sample
 from convert.verification.checks import Checks
 from convert.verification.links import OutputLink
 from registry import ConversionError

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from convert import progress
-from convert.lineage import nodes_behind, reads, written
-from convert.outline.records import FEWEST_WEIGHTS
-from convert.running.engine import Arrays
-from convert.running.samples import Sample
+from convert.hub.outline import FEWEST_WEIGHTS
+from convert.running.engines.base import Arrays
+from convert.running.inputs.samples import Sample
 from convert.verification.bench import Bench
 from convert.verification.comparing import compare, could_fail
 from convert.verification.divergence import first_collapse, first_divergence
@@ -17,7 +16,8 @@ from convert.verification.names import match_tensors
 from convert.verification.results import Comparison, NodeComparison
 from convert.verification.tolerance import Tolerance
 from registry import Array
-from translators.graph import present
+from translators.ir.graph import present
+from translators.ir.lineage import nodes_behind, reads, written
 
 _MASK, _HALF_MASK = -65504, -1e4  # a softmax reads all such numbers alike, so a float16 target stores smaller ones
 
@@ -27,7 +27,9 @@ def tensor_names(bench: Bench) -> dict[str, str]:
     changed = {link.target for link in bench.outputs if not link.is_plain or link.target != link.tensor}
     source, target = written(bench.source.file.graph()), bench.target.file.graph()
     names = match_tensors(source, set(written(target)) - changed)
-    if bench.target.file.format == "mxnet":  # there a tensor gives its name to a node, whose outputs have suffixes
+    if (
+        not bench.target.file.format.names_tensors
+    ):  # then a tensor gives its name to a node, whose outputs have suffixes
         firsts = {node.origin[1]: y for node in target.nodes for y in present(node.outputs)[:1] if y not in changed}
         names = {name: firsts[node] for name, node in match_tensors(source, firsts).items()} | names
     return names | {link.tensor: link.target for link in bench.outputs if link.target and link.is_plain}

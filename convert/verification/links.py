@@ -10,18 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from convert.adapt.images import input_image, output_image
-from convert.adapt.labels import find_scores
-from convert.formats.label_files import read_labels
-from convert.interface import Port, check_name
-from convert.model_file import ModelFile
-from convert.options import Options, as_names, as_texts
-from convert.outline.records import Feature
-from convert.running.data import fit
-from convert.running.drawing import Wanted
-from convert.running.engine import Arrays
-from convert.running.images import Encoding, encoding_of
-from convert.running.sizes import given_limits, limits_of, space_of
+from convert.files.labels import read_labels
+from convert.hub.adapt.images import input_image, output_image
+from convert.hub.adapt.labels import find_scores
+from convert.hub.interface import Port, check_name
+from convert.hub.outline import Feature
+from convert.options.declared import Options
+from convert.options.values import as_names, as_texts
+from convert.running.engines.base import Arrays
+from convert.running.inputs.data import fit
+from convert.running.inputs.images import Encoding, encoding_of
+from convert.running.inputs.random_arrays import Wanted
+from convert.running.inputs.sizes import given_limits, limits_of, space_of
+from convert.running.model_file import ModelFile
 from convert.verification.names import pair_up
 from registry import Array, ConversionError
 
@@ -61,7 +62,7 @@ def link_inputs(source: ModelFile, ports: Sequence[Port], target: ModelFile, the
         declared = [*given_limits(options, port), *own]
         limits = [*(x for x in target.outline.inputs if x.name == other.name), limits_of(other)] if other else []
         image = encoding_of(next(iter(own), None))
-        is_decoded = port.name in images or (image is None and any(x.type.endswith("image") for x in limits))
+        is_decoded = port.name in images or (image is None and any(x.role == "image" for x in limits))
         if is_decoded:
             shapes = (*(x.shape for x in declared), port.sizes, *(x.shape for x in limits))
             found = input_image(options, port.name, next(filter(None, shapes), ()))

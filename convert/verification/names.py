@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from convert.formats.mil_writer import legal_name
-from translators.graph import Graph, Node, present
+from translators.builders.coreml.mil_limits import legal_name
+from translators.ir.graph import Graph, Node, present
 
 
 def match_tensors(source: Iterable[str], target: Iterable[str]) -> dict[str, str]:

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from convert import progress
-from convert.running.engine import Arrays, CannotRun, RunFailed
-from convert.running.read_back import ReadBack
-from convert.running.rounding import Rounding, in_float16, with_coarse_weights
-from convert.running.samples import Sample
+from convert.running.engines.base import Arrays, CannotRun, RunFailed
+from convert.running.engines.read_back import ReadBack
+from convert.running.engines.rounding import Rounding, in_float16, with_coarse_weights
+from convert.running.inputs.samples import Sample
 from convert.verification.bench import Bench
 from convert.verification.comparing import Pair, compare, could_fail, excuse_near_ties
 from convert.verification.evidence import random_outputs
@@ -74,8 +74,8 @@ class OutputJudge:
     def _pair(self, link: OutputLink, sample: Sample, results: Arrays) -> Pair:
         source, target = self._bench.source, self._bench.target
         expected, got = link.expected(sample.results[link.tensor]), results[link.target or ""]
-        if expected.dtype.kind in "OSU" and target.file.format == "mxnet" and source.file.outline.labels:
-            got = np.array(source.file.outline.labels).take(got.astype(int), mode="clip")  # MXNet has no text
+        if expected.dtype.kind in "OSU" and not target.file.format.has_text and source.file.outline.labels:
+            got = np.array(source.file.outline.labels).take(got.astype(int), mode="clip")
         if self._bench.checks.expect is not None and np.squeeze(expected).shape == (got.size,):  # it was saved flat
             expected = expected.reshape(got.shape)
         is_rounded = source.rounds_pixels(link.tensor) or target.rounds_pixels(link.target or "")

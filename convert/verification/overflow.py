@@ -2,22 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 
-from convert.lineage import reads
-from convert.model_file import ModelFile
-from convert.outline.coreml import float16_results
-from convert.running.engine import Arrays
-from convert.running.read_back import ReadBack
-from convert.running.rounding import LARGEST_HALF
+from convert.running.engines.base import Arrays
+from convert.running.engines.read_back import ReadBack
+from convert.running.engines.rounding import LARGEST_HALF
+from convert.running.model_file import ModelFile
 from convert.verification.names import attribute_nodes
 from convert.verification.results import Overflow
-from translators.graph import Graph, present
+from translators.ir.graph import Graph, present
+from translators.ir.lineage import reads
 
 
 def find_overflow(
     source: Graph[str], target: ModelFile, tensors: Mapping[str, str], samples: Sequence[Arrays]
 ) -> Overflow | None:
     """`tensors` maps the source's tensors to the target's, and `samples` are the target's inputs."""
-    nodes, halves = target.graph().nodes, float16_results(target.source.spec)
+    nodes, halves = target.graph().nodes, target.outline.float16_tensors
     names = [name for node in nodes for name in present(node.outputs) if name in halves]
     exact, peaks = ReadBack(target), dict[str, float]()
     for feeds in samples:

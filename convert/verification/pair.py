@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from convert.lineage import written
-from convert.model_file import ModelFile
-from convert.options import Options, as_texts
-from convert.outline.records import Feature
+from convert.hub.outline import Feature
+from convert.options.declared import Options
+from convert.options.values import as_texts
+from convert.running.model_file import ModelFile
 from convert.verification.names import match_tensors, pair_up
 from convert.verification.record import recorded
+from translators.ir.lineage import written
 
 
 def as_converted_to(source: ModelFile, target: ModelFile) -> ModelFile:
@@ -45,7 +46,9 @@ def _with_shapes(options: Options, source: ModelFile, target: ModelFile) -> Opti
     }
     lacking = {name: x for name, x in pairs.items() if x.shape and (name not in own or own[name].shape is None)}
     shapes = {name: _sizes(feature) for name, feature in lacking.items()}
-    dtypes = {name: x.type for name, x in lacking.items() if source.format == "mxnet" and x.type.startswith("int")}
+    dtypes = {
+        name: x.type for name, x in lacking.items() if not source.format.declares_inputs and x.type.startswith("int")
+    }
     return replace(
         options,
         input_shapes={**shapes, **(options.input_shapes or {})},

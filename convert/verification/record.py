@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from convert.adapt.names import INTERFACE_KEY
-from convert.options import Options, as_texts
+from convert.hub.adapt.names import INTERFACE_KEY
+from convert.options.declared import ALL, Options
+from convert.options.values import as_texts
 from registry import ConversionError
 
-_CHANGES = (
-    *("inputs", "outputs", "rename", "labels_for", "label_name", "probabilities_name", "softmax"),
-    *("image", "color", "layout", "mean", "std", "scale", "bias", "image_output", "output_scale", "output_bias"),
-)
-_RECORDED = (*_CHANGES, "input_shapes", "input_dtypes", "function")
+_CHANGES = [name for name, option in ALL.items() if option.recorded == "change"]
+_RECORDED = [name for name, option in ALL.items() if option.recorded]
 
 
 def _plain(value: Any) -> Any:

@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from convert.outline.records import Outline
+from convert.hub.outline import Outline
 from convert.verification.results import Comparison
 from registry import ConversionError
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from types import MappingProxyType
 
 from convert import progress
-from convert.running.engine import Arrays, CannotRun, RunFailed
+from convert.running.engines.base import Arrays, CannotRun, RunFailed
 from convert.verification import evidence
 from convert.verification.bench import Bench
 from convert.verification.inside import Inside, tensor_names
@@ -86,7 +86,7 @@ def _result(bench: Bench, status: Status, *reasons: str) -> Verification:
 
 def _overflow(bench: Bench, feeds: Sequence[Arrays]) -> Overflow | None:
     target = bench.target.file
-    if target.format not in ("mlmodel", "mlpackage") or not target.outline.computes_in_float16:
+    if not target.outline.float16_tensors:
         return None
     progress.announce("looking for float16 overflow")
     try:

@@ -20,6 +20,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from support.faults import faults_recorded
 from support.onnx_cases import W, parse
 from support.running import FIXTURES
 
@@ -244,14 +245,20 @@ def outcomes(parser, folder, seeds):
         warnings.simplefilter("ignore")
         trial = PARSERS[parser](folder)
         for seed in seeds:
-            try:
-                trial(random.Random(seed))
-                yield seed, "converted"
-            except ConversionError:
-                yield seed, "refused"
-            except Exception as error:  # noqa: BLE001
-                frame = traceback.extract_tb(error.__traceback__)[-1]
-                yield seed, f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
+            with faults_recorded() as faults:
+                outcome = _outcome(trial, seed)
+            yield seed, faults[0] if faults else outcome
+
+
+def _outcome(trial, seed):
+    try:
+        trial(random.Random(seed))
+    except ConversionError:
+        return "refused"
+    except Exception as error:  # noqa: BLE001
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        return f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
+    return "converted"
 
 
 def hang(*_):

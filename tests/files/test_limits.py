@@ -74,7 +74,7 @@ def test_a_limit(tmp_path, make, cause):
 
 
 def test_a_window_that_calls_for_billions_of_operators(monkeypatch):
-    monkeypatch.setattr("translators.builders.onnx._MOST_OPERATORS_OF_A_NODE", 500)
+    monkeypatch.setattr("translators.builders.onnx.builder._MOST_OPERATORS_OF_A_NODE", 500)
     nodes = [{"op": "null", "name": "x", "inputs": []}]
     nodes.append({"op": "LRN", "name": "y", "inputs": [[0, 0]], "attrs": {"nsize": "99999999999"}})
     with pytest.raises(ConversionError, match="more than 500 operators"):

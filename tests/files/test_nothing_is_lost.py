@@ -10,7 +10,7 @@ import pytest
 from support.files import NAMES, contents, dense, write
 
 from convert import ConversionError, convert_file
-from convert.formats import staging
+from convert.files import staging
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="it needs fork, or limits on file size")
 LAYOUTS = {"file": ["m"], "pair": ["m", "m.data"], "folder": ["m/a", "m/b/c"]}

@@ -1,6 +1,6 @@
 import pytest
 
-from convert.running import runner
+from convert.running.engines import runner
 
 
 @pytest.fixture(autouse=True)

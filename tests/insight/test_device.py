@@ -16,7 +16,8 @@ from support.running import run
 from support.verifying import save
 
 from convert import convert_file, run_model, verify_model
-from convert.running import coreml_engine, runner
+from convert.running.engines import coreml as coreml_engine
+from convert.running.engines import runner
 
 ON_A_MAC = sys.platform == "darwin"
 

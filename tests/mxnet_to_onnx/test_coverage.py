@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import real_mxnet
 
-from convert.formats.mxnet_attributes import read_attribute
+from convert.formats.mxnet.attributes import read_attribute
 from translators.mxnet_to_onnx.aliases import find_translator
 
 LIST_OPERATORS = """

@@ -13,7 +13,7 @@ from support import real_mxnet
 from support.real_mxnet_cases import assert_agrees, symbol_of
 
 from convert import ConversionError, convert_file, convert_mxnet
-from convert.formats.mxnet_params import read_params
+from convert.formats.mxnet.params import read_params
 
 W = np.arange(6, dtype=np.float32).reshape(2, 3)
 X = np.float32([[1, -2, 3]])

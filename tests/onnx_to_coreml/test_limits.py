@@ -5,7 +5,7 @@ import pytest
 from support.onnx_cases import W, parse
 
 from convert import ConversionError, convert_onnx
-from translators.builders.nn import NeuralNetworkBuilder
+from translators.builders.coreml.nn import NeuralNetworkBuilder
 
 
 @pytest.mark.parametrize(

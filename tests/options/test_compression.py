@@ -6,8 +6,8 @@ from support.running import assert_same, run
 from support.targets import CORE_ML, Converted
 
 from convert import ConversionError, convert_onnx, pipeline
-from convert.options import Options
-from convert.sources import open_onnx
+from convert.formats.table import ONNX, format_named
+from convert.options.declared import Options
 
 
 def gaussian(*shape):
@@ -54,7 +54,7 @@ def stored_weights(result, to):
 
 
 def export(model, to, **options):
-    return pipeline.convert(open_onnx(model), to, Options(**options))
+    return pipeline.convert(ONNX.open_model(model), format_named(to), Options(**options))
 
 
 @pytest.mark.parametrize("to", CORE_ML)

@@ -10,8 +10,9 @@ import onnx
 from support import real_mxnet
 from support.running import validate
 
-from convert import ConversionError, convert_coreml, convert_mxnet, convert_onnx, pipeline, sources
-from convert.options import Options
+from convert import ConversionError, convert_coreml, convert_mxnet, convert_onnx, pipeline
+from convert.formats.table import MXNET, format_named
+from convert.options.values import read_options
 from random_graphs import sessions
 from random_graphs.conditioning import agrees
 
@@ -161,8 +162,8 @@ def from_mxnet_to_onnx(sample, seed):
 def from_mxnet_to_core_ml(sample, seed):
     def judge(feeds, expected, **options):
         to = ("mlmodel", "mlpackage")[seed // _APPLE_CHECKS_ONE_IN % 2]
-        options = Options.of(sample.options | core_ml_options(to, seed) | options)
-        converted = pipeline.convert(sources.open_mxnet(*sample.model), to, options).model
+        options = read_options(sample.options | core_ml_options(to, seed) | options)
+        converted = pipeline.convert(MXNET.open_model(*sample.model), format_named(to), options).model
         check_core_ml(converted, to, feeds, expected, is_for_apple(seed))
 
     return pinned_if_asked(judge, sample)

@@ -9,9 +9,10 @@ from pathlib import Path
 from unittest import mock
 
 from support import real_mxnet
+from support.faults import faults_recorded
 
 from convert import ConversionError
-from convert.exporters import default_shapes
+from convert.hub import trial_sizes as default_shapes
 from random_graphs import judges
 from random_graphs.draft import Draft
 from random_graphs.motifs import MOTIFS
@@ -62,6 +63,12 @@ class Outcome:
 
 
 def try_seed(target, seed):
+    with faults_recorded() as faults:
+        outcome = _try_seed(target, seed)
+    return Outcome("crashed", faults[0], outcome.sample) if faults else outcome
+
+
+def _try_seed(target, seed):
     draw, judge = TARGETS[target]
     sample = draw(seed)
     if sample.skipped:

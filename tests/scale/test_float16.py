@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from translators.float16 import cast
+from translators.ir.float16 import cast
 
 HALF, FLOAT = np.dtype(np.float16), np.dtype(np.float32)
 EVERY_HALF = np.arange(1 << 16, dtype=np.uint16).view(HALF)

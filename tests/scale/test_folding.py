@@ -7,8 +7,8 @@ from onnx.numpy_helper import from_array
 from support.onnx_cases import W, case
 from support.running import run
 
-from translators import large_arrays
-from translators.builders.onnx import OnnxBuilder
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir import large_arrays
 
 CUBE, SIGNED = W(5, 6, 7), np.array([-7, 7, -6, 1, 0])
 

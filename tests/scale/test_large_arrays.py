@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from convert import ConversionError
-from translators import large_arrays
+from translators.ir import large_arrays
 
 BASE = np.random.default_rng(0).normal(size=(6, 50, 40)).astype(np.float32)
 LAYOUTS = {"plain": BASE, "transposed": BASE.transpose(2, 0, 1), "strided": BASE[::-1, ::2], "flat": BASE.ravel()}

@@ -9,9 +9,9 @@ import onnx
 
 from registry import Array
 from translators.analysis.evaluation import evaluate
-from translators.dims import Dim, Symbol, is_static, product, quotient
-from translators.graph import BOOL, Value, present
-from translators.onnx_schema import RESHAPES
+from translators.ir.dims import Dim, Symbol, is_static, product, quotient
+from translators.ir.graph import BOOL, Value, present
+from translators.ir.match import RESHAPES
 
 Element = Dim | None
 

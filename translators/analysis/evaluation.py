@@ -12,12 +12,13 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from registry import Array, Invalid
-from translators import large_arrays
-from translators.dims import is_static
-from translators.graph import Value, padded
-from translators.onnx_schema import ELEMENTWISE, RESHAPES, plain_attribute
-from translators.slices import clamp_slice
+from registry import Array, Fault
+from translators.analysis.schema import ELEMENTWISE, plain_attribute
+from translators.analysis.slices import clamp_slice
+from translators.ir import large_arrays
+from translators.ir.dims import is_static
+from translators.ir.graph import Value, padded
+from translators.ir.match import RESHAPES
 
 Inputs = Sequence[Any]  # arrays, with None for omitted ones
 Mover = Callable[[Inputs, Mapping[str, Any], tuple[int, ...]], Any]
@@ -38,8 +39,8 @@ def evaluate(proto: onnx.NodeProto, opset: int, arrays: Inputs, outputs: Sequenc
             if not any(array.ndim for array in arrays):  # some of the reference's operators fail on scalars
                 return [run(*map(np.atleast_1d, arrays))[0].reshape(())]
             return [large_arrays.elementwise(lambda *blocks: run(*blocks)[0], first.dtype, *arrays)]
-    except (IndexError, RuntimeError, TypeError, ValueError) as error:
-        raise Invalid(f"{op} fails on its constant inputs: {error.__cause__ or error}") from error
+    except (ArithmeticError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        raise Fault.of(error) from error  # `validity` has already refused what the model got wrong
 
 
 def _reference(proto: onnx.NodeProto, opset: int) -> Callable[..., list[Array]]:

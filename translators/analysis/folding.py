@@ -9,9 +9,10 @@ import onnx
 
 from registry import Array
 from translators.analysis.evaluation import evaluate
-from translators.dims import is_static
-from translators.graph import Value, present
-from translators.onnx_schema import ELEMENTWISE, REDUCTIONS, RESHAPES
+from translators.analysis.schema import ELEMENTWISE, REDUCTIONS
+from translators.ir.dims import is_static
+from translators.ir.graph import Value, present
+from translators.ir.match import RESHAPES
 
 # Left out are random operators, and network layers, whose reference code is slow and covers only some modes.
 _FOLDABLE = frozenset(

@@ -8,9 +8,9 @@ import onnx
 from onnx import defs, helper, numpy_helper
 
 from registry import Invalid, Unsupported
-from translators.dims import Shape, Symbol, unknown
-from translators.graph import DType, Value, is_integer
-from translators.onnx_schema import ELEMENTWISE
+from translators.analysis.schema import ELEMENTWISE
+from translators.ir.dims import Shape, Symbol, unknown
+from translators.ir.graph import DType, Value, is_integer
 
 # A type, and a shape in which symbols are named by their order in the node's inputs. None is an unnamed size.
 Typed = tuple[DType, tuple[int | str | None, ...] | None]

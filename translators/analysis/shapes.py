@@ -12,10 +12,10 @@ import onnx
 
 from translators.analysis.elements import elements_of
 from translators.analysis.onnx_inference import ask_onnx
-from translators.dims import Dim, Shape, Symbol, broadcast, is_static, product, quotient, unknown_shape
-from translators.graph import DType, Value, padded
-from translators.onnx_schema import REDUCTIONS
-from translators.slices import clamp_slice
+from translators.analysis.schema import REDUCTIONS
+from translators.analysis.slices import clamp_slice
+from translators.ir.dims import Dim, Shape, Symbol, broadcast, is_static, product, quotient, unknown_shape
+from translators.ir.graph import DType, Value, padded
 
 Inputs = Sequence[Any]  # Values, with None for omitted ones; each rule knows which its operator requires
 Rule = Callable[[Inputs, Mapping[str, Any]], Sequence[Dim | None] | None]

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from translators.graph import BOOL, FLOAT, Emitter, Value, present
-from translators.onnx_schema import RESHAPES
+from translators.ir.graph import BOOL, FLOAT, Emitter, Value, present
+from translators.ir.match import RESHAPES, Constant, Op, behind, made_by, match
 
 Rule = Callable[[Emitter, Sequence[Any], Mapping[str, Any], Value], Value | None]
 
@@ -22,16 +22,8 @@ def permutation(x: Value, perm: Sequence[int] | None) -> list[int]:
     return list(reversed(range(x.rank)) if perm is None else perm)
 
 
-def _before_reshapes(x: Value) -> list[Value]:
-    """`x`, and the tensors before it that hold the same elements in the same order."""
-    chain = [x]
-    while (node := chain[-1].producer) and node.op in RESHAPES and len(chain) < 8:
-        chain.append(present(node.inputs)[0])
-    return chain
-
-
 def _undone_reshape(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Value) -> Value | None:
-    return next((x for x in reversed(_before_reshapes(inputs[0])) if x.known_shape == output.shape), None)
+    return next((x for x in reversed(behind(inputs[0])) if x.known_shape == output.shape), None)
 
 
 def _reshape(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], output: Value) -> Value | None:
@@ -39,7 +31,7 @@ def _reshape(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], o
         return same
     x, target = inputs
     sizes = [dim if isinstance(dim, int) else -1 for dim in output.shape]
-    source = _before_reshapes(x)[-1]
+    source = behind(x)[-1]
     settled = source is x and target.const is not None and target.const.tolist() == sizes
     return None if settled or sizes.count(-1) > 1 or 0 in sizes else g.op("Reshape", source, sizes)
 
@@ -49,9 +41,9 @@ def _transpose(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any],
     perm = permutation(x, attributes.get("perm"))
     if perm == sorted(perm):
         return x
-    if x.producer and x.producer.op == "Transpose":
-        first = permutation(x, x.producer.attributes.get("perm"))
-        return g.op("Transpose", x.producer.inputs[0], perm=[first[axis] for axis in perm])
+    if before := made_by(x, "Transpose"):
+        first = permutation(x, before.attributes.get("perm"))
+        return g.op("Transpose", before.inputs[0], perm=[first[axis] for axis in perm])
     return None
 
 
@@ -80,12 +72,12 @@ def _resize(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], _:
 def _unsqueeze(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], output: Value) -> Value | None:
     if same := _undone_reshape(g, inputs, attributes, output):
         return same
-    before, axes = _made_from(inputs[0], "Unsqueeze"), inputs[1]
-    if not before or before[1].const is None or axes.const is None:
+    found, axes = match(Op("Unsqueeze", "x", Constant("axes")), inputs[0]), inputs[1].const
+    if found is None or axes is None:
         return None
-    added = {output.axis(axis) for axis in axes.const.ravel().tolist()}
+    added = {output.axis(axis) for axis in axes.ravel().tolist()}
     kept = [axis for axis in range(output.rank) if axis not in added]
-    return g.op("Unsqueeze", before[0], sorted(added | {kept[axis] for axis in before[1].const.ravel().tolist()}))
+    return g.op("Unsqueeze", found["x"], sorted(added | {kept[axis] for axis in found.array("axes").ravel().tolist()}))
 
 
 def _where(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Value) -> Value | None:
@@ -96,18 +88,13 @@ def _where(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Val
     return chosen if chosen.shape == output.shape else None
 
 
-def _made_from(x: Value, op: str) -> list[Value]:
-    return present(x.producer.inputs) if x.producer and x.producer.op == op and not x.guessed else []
-
-
 def _masked_copy(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -> Value | None:
     """PyTorch's `y[mask] = x[mask]` goes through a tensor that is often empty, which Core ML may reject."""
     y, points, updates = inputs
-    picked, rows = _made_from(updates, "GatherND"), _made_from(points, "Transpose")
-    masks = _made_from(rows[0], "NonZero") if rows else []
-    if not (picked and masks) or picked[1] is not points or updates.producer.attributes.get("batch_dims"):
+    found = match(Op("GatherND", "x", Op("Transpose", Op("NonZero", "mask"), name="points"), name="picked"), updates)
+    if found is None or found["points"] is not points or found.node("picked").attributes.get("batch_dims"):
         return None
-    x, mask = picked[0], masks[0]
+    x, mask = found["x"], found["mask"]
     fits = x.known_shape == y.shape and mask.known_shape and mask.shape == y.shape[: mask.rank]
     if not fits or mask.dtype != BOOL or y.dtype != FLOAT or attributes.get("reduction", "none") != "none":
         return None

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from registry import Invalid
-from translators.dims import Dim, is_static, product
-from translators.graph import Value, present
-from translators.windows import Window
+from translators.analysis.windows import Window
+from translators.ir.dims import Dim, is_static, product
+from translators.ir.graph import Value, present
 
 Check = Callable[[Sequence[Any], Mapping[str, Any], Value], None]
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from translators.analysis.elements import elements_of
-from translators.dims import Symbol
-from translators.graph import BOOL, Value, is_integer, present
-from translators.large_arrays import blocks
+from translators.ir.dims import Symbol
+from translators.ir.graph import BOOL, Value, is_integer, present
+from translators.ir.large_arrays import blocks
 
 _KEEP_WHOLE = {"Add", "Cast", "Clip", "Conv", "MatMul", "Max", "MaxPool", "Min", "Mul", "Reshape", "Sub", "Unsqueeze"}
 _KEEP_SIGN = {"Add", "Concat", "Div", "Expand", "Gather", "Mul", "Reshape", "Slice", "Squeeze", "Unsqueeze"}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from registry import Array, Unsupported
-from translators.graph import Graph, Node, Value
+from translators.ir.graph import Graph, Node, Value
 
 
 class Builder(ABC):

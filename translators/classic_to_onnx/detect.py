@@ -3,9 +3,9 @@ import math
 import numpy as np
 
 from registry import Invalid, classic_to_onnx
-from translators.builders.onnx import END, OnnxBuilder
-from translators.graph import FLOAT, Value
-from translators.nn_weights import Message
+from translators.builders.coreml.nn_weights import Message
+from translators.builders.onnx.builder import END, OnnxBuilder
+from translators.ir.graph import FLOAT, Value
 
 _NAMES = ("confidenceInput", "coordinatesInput", "iouThresholdInput", "confidenceThresholdInput")
 INPUT_FIELDS = tuple(f"{name}FeatureName" for name in _NAMES)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from registry import Array, Invalid
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, INT, STRING, Value
-from translators.nn_weights import Message
+from translators.builders.coreml.nn_weights import Message
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, INT, STRING, Value
 
 
 def either_vector(strings: Message, integers: Message, what: str = "labels") -> Array:

@@ -1,11 +1,11 @@
 import numpy as np
 
 from registry import Array, Invalid, classic_to_onnx
-from translators.builders import onnx_ml
-from translators.builders.onnx import OnnxBuilder
+from translators.builders.coreml.nn_weights import Message
+from translators.builders.onnx import ml as onnx_ml
+from translators.builders.onnx.builder import OnnxBuilder
 from translators.classic_to_onnx.fields import either_vector, matrix, side_by_side
-from translators.graph import FLOAT, INT, STRING, Value
-from translators.nn_weights import Message
+from translators.ir.graph import FLOAT, INT, STRING, Value
 
 
 @classic_to_onnx("kNearestNeighborsClassifier", ignore={"uniformWeighting": "it is the only other scheme"})

@@ -1,6 +1,6 @@
 from registry import Unsupported, decompose
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import BOOL, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import BOOL, Value
 
 
 @decompose("Hardmax")

@@ -3,13 +3,12 @@
 import math
 from typing import Literal
 
-import numpy as np
-
 from registry import Unsupported, decompose
-from translators.builders import onnx_ml
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, Value
-from translators.onnx_schema import ML, ML_OPSET, attribute_types
+from translators.analysis.schema import ML, ML_OPSET, attribute_types
+from translators.builders.onnx import ml as onnx_ml
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Value
+from translators.recipes.classical import linear_scores, one_hot_encoded
 
 _REMEDY = "write a .mlmodel file, or from a Core ML model a .onnx file; only these hold classical models"
 _NO_TEXT = "it works on strings or dictionaries, which this target lacks"
@@ -50,17 +49,14 @@ def one_hot_encoder(
 ) -> Value:
     if cats_strings:
         raise Unsupported(_NO_TEXT, _REMEDY)
-    if not zeros:
-        g.warn(f"{g.origin[1]!r} gives zeros for a category that it does not know, where the source raises an error")
-    return g.cast(g.Equal(g.unsqueeze(x, [x.rank]), cats_int64s), FLOAT)
+    return one_hot_encoded(g, x, cats_int64s, zeros)
 
 
 @decompose(f"{ML}LinearRegressor")
 def linear_regressor(
     g: OnnxBuilder, x: Value, *, coefficients: list[float], intercepts: list[float], targets: int
 ) -> Value:
-    weights = np.array(coefficients, FLOAT).reshape(targets, -1)
-    return g.Gemm(g.cast(x, FLOAT), weights, np.array(intercepts, FLOAT), transB=1)
+    return linear_scores(g, x, coefficients, intercepts, targets)
 
 
 @decompose(f"{ML}LinearClassifier")
@@ -76,6 +72,6 @@ def linear_classifier(
 ) -> list[Value]:
     if classlabels_strings:
         raise Unsupported(_NO_TEXT, _REMEDY)
-    scores = linear_regressor(g, x, coefficients=coefficients, intercepts=intercepts, targets=len(intercepts))
+    scores = linear_scores(g, x, coefficients, intercepts, len(intercepts))
     labels = onnx_ml.labels_of(classlabels_ints, classlabels_strings)
     return [onnx_ml.best_label(g, scores, labels), onnx_ml.post_transformed(g, scores, post_transform)]

@@ -1,56 +1,17 @@
-from collections.abc import Sequence
-from dataclasses import replace
-
 import numpy as np
 
 from registry import Array, Unsupported, decompose
-from translators.builders.onnx import OnnxBuilder
-from translators.dims import is_static
-from translators.graph import Size, Value
-from translators.windows import AutoPad, Window
-
-
-def same_padding(g: OnnxBuilder, x: Value, window: Window) -> tuple[list[Size], list[Size]]:
-    """The amounts before and after each spatial axis that SAME padding stands for."""
-    before: list[Size] = []
-    after: list[Size] = []
-    for axis, (span, stride) in enumerate(zip(window.spans, window.strides, strict=True)):
-        size = 1 if stride == 1 else g.dim(x, 2 + axis)
-        total = g.maximum((size - 1) // stride * stride + span - size, 0)
-        before.append((total + int(window.auto_pad == "SAME_LOWER")) // 2)
-        after.append(total - before[-1])
-    return before, after
-
-
-def pad_spatially(
-    g: OnnxBuilder, x: Value, before: Sequence[Size], after: Sequence[Size], fill: float | None = None
-) -> Value:
-    return g.pad(x, dict(enumerate(zip(before, after, strict=True), 2)), fill)
-
-
-def explicitly_padded(g: OnnxBuilder, x: Value, window: Window) -> tuple[Value, Window]:
-    """The same convolution without SAME padding, which runtimes get wrong or refuse for some strides and dilations."""
-    if not window.same:
-        return x, window
-    before, after = same_padding(g, x, window)
-    if is_static(before + after):
-        return x, replace(window, before=before, after=after, auto_pad="NOTSET")  # type: ignore[arg-type]
-    return pad_spatially(g, x, before, after), replace(window, auto_pad="NOTSET")
-
-
-def add_bias(g: OnnxBuilder, y: Value, bias: Value | Array | None) -> Value:
-    return y if bias is None else y + g.along(g.value(bias), 1, y.rank)
-
-
-def patches(g: OnnxBuilder, x: Value, window: Window) -> list[Value]:
-    """For each position in the kernel, the elements of the padded `x` that it meets, shaped like the output."""
-    axes = list(range(2, x.rank))
-    result = []
-    for position in np.ndindex(*window.kernel):
-        starts = [index * dilation for index, dilation in zip(position, window.dilations, strict=True)]
-        ends = [start + 1 - span or 2**31 for start, span in zip(starts, window.spans, strict=True)]
-        result.append(g.Slice(x, starts, ends, axes, window.strides))
-    return result
+from translators.analysis.windows import AutoPad, Window
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+from translators.recipes.conv import (
+    add_bias,
+    cropped_conv_transpose,
+    explicitly_padded,
+    pad_spatially,
+    patches,
+    transposed_crop,
+)
 
 
 def _dilated(w: Array, window: Window) -> Array:
@@ -87,42 +48,6 @@ def conv(
     matrix = g.Reshape(g.stack([g.Reshape(c, [0, 0, -1]) for c in columns], 2), [batch, group, -1, g.count(spatial)])
     y = g.MatMul(g.Reshape(w, [group, w.size(0) // group, -1]), matrix)
     return g.Reshape(y, [batch, w.size(0), *spatial])
-
-
-def transposed_crop(
-    g: OnnxBuilder, x: Value, window: Window, output_padding: list[int] | None, output_shape: list[int] | None
-) -> tuple[list[Size], list[Size]]:
-    """How much ONNX's ConvTranspose cuts from each end of its full output. A negative amount adds zeros."""
-    before: list[Size] = list(window.before)
-    after: list[Size] = list(window.after)
-    for axis, (span, stride) in enumerate(zip(window.spans, window.strides, strict=True)):
-        extra = output_padding[axis] if output_padding else 0
-        if output_shape or window.same:
-            shortfall = (
-                (g.dim(x, 2 + axis) - 1) * stride - output_shape[axis - window.rank] if output_shape else -stride
-            )
-            excess = shortfall + span + extra
-            before[axis] = (g.maximum(excess, 0) + int(window.auto_pad != "SAME_UPPER")) // 2
-            after[axis] = excess - before[axis]
-        after[axis] -= extra
-    return before, after
-
-
-def cropped_conv_transpose(
-    g: OnnxBuilder,
-    x: Value,
-    w: Value,
-    bias: Value | Array | None,
-    window: Window,
-    group: int,
-    before: list[Size],
-    after: list[Size],
-) -> Value:
-    """A ConvTranspose whose crop is any amount, known or not."""
-    if all(isinstance(amount, int) and amount >= 0 for amount in before + after):
-        return g.ConvTranspose(x, w, bias, group=group, **replace(window, before=before, after=after).attributes)  # type: ignore[arg-type]
-    full = g.ConvTranspose(x, w, group=group, **Window.of(window.kernel, window.strides, window.dilations).attributes)
-    return add_bias(g, pad_spatially(g, full, [-amount for amount in before], [-amount for amount in after]), bias)
 
 
 @decompose("ConvTranspose")

@@ -3,8 +3,8 @@ import math
 import numpy as np
 
 from registry import Unsupported, decompose
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import BOOL, FLOAT, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import BOOL, FLOAT, Value
 
 
 @decompose("Sum")

@@ -1,8 +1,8 @@
 from onnx import helper
 
 from registry import decompose
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 
 
 @decompose("Bernoulli")

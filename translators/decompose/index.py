@@ -2,8 +2,8 @@ import math
 from typing import Literal
 
 from registry import decompose
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import BOOL, FLOAT, INT, Value, is_integer
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import BOOL, FLOAT, INT, Value, is_integer
 
 
 def _positions(g: OnnxBuilder, x: Value, axis: int) -> Value:

@@ -1,8 +1,8 @@
 from typing import Literal
 
 from registry import decompose
-from translators.builders.onnx import END, OnnxBuilder
-from translators.graph import BOOL, Size, Value
+from translators.builders.onnx.builder import END, OnnxBuilder
+from translators.ir.graph import BOOL, Size, Value
 
 
 def _entry(g: OnnxBuilder, vector: Value, index: int) -> Size:

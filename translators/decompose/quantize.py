@@ -7,9 +7,9 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from registry import Unsupported, decompose
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, Value, is_integer
-from translators.windows import AutoPad
+from translators.analysis.windows import AutoPad
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Value, is_integer
 
 _INT32, _UINT8 = np.dtype(np.int32), np.dtype(np.uint8)
 

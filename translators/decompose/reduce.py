@@ -1,9 +1,9 @@
 import math
 
 from registry import decompose
-from translators.builders import onnx_flow as flow
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value, is_integer
+from translators.builders.onnx import flow
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value, is_integer
 
 
 def _register_arg(op: str) -> None:

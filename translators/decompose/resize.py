@@ -1,12 +1,11 @@
 """Resize, one axis at a time, as weighted sums of gathered rows. With fixed sizes the indices and weights fold."""
 
-import math
-from collections.abc import Callable
 from typing import Literal
 
 from registry import Array, Unsupported, decompose
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, INT, Size, Value, is_integer
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, INT, Size, Value, is_integer
+from translators.recipes.resize import cubic_kernel, interpolate, linear_kernel, rows_at
 
 Coordinates = Literal[
     "half_pixel",
@@ -18,51 +17,6 @@ Coordinates = Literal[
     "tf_half_pixel_for_nn",
 ]
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
-Kernel = Callable[[Value], Value]
-
-
-def linear_kernel(g: OnnxBuilder) -> Kernel:
-    return lambda distance: g.Max(1 - distance, 0)
-
-
-def cubic_kernel(g: OnnxBuilder, a: float) -> Kernel:
-    def kernel(d: Value) -> Value:
-        near, far = ((a + 2) * d - (a + 3)) * d * d + 1, a * (((d - 5) * d + 8) * d - 4)
-        return g.Where(g.LessOrEqual(d, 1), near, g.Where(g.Less(d, 2), far, 0))
-
-    return kernel
-
-
-def _rows(g: OnnxBuilder, x: Value, axis: int, positions: Value) -> Value:
-    last = g.cast(g.dim(x, axis) - 1, FLOAT)
-    return g.Gather(x, g.cast(g.Min(g.Max(positions, 0), last), INT), axis=axis)
-
-
-def interpolate(
-    g: OnnxBuilder,
-    x: Value,
-    axis: int,
-    points: Value,
-    kernel: Kernel | None = None,
-    reach: int = 1,
-    shrink: float = 1.0,
-    exclude_outside: bool = False,
-) -> Value:
-    """`x` sampled at `points`. The kernel reaches `reach` rows each way, and `shrink` below 1 widens it."""
-    kernel, radius, base = kernel or linear_kernel(g), math.ceil(reach / shrink), g.Floor(points)
-    taps = [base + offset for offset in range(1 - radius, radius + 1)]
-    weights = [kernel(g.Abs(tap - points) * shrink) for tap in taps]
-    if exclude_outside:
-        size = g.cast(g.dim(x, axis), FLOAT)
-        inside = (g.And(g.GreaterOrEqual(tap, 0), g.Less(tap, size)) for tap in taps)
-        weights = [g.Where(keep, weight, 0) for keep, weight in zip(inside, weights, strict=True)]
-    if exclude_outside or shrink < 1:
-        total = sum(weights[1:], weights[0])
-        weights = [weight / total for weight in weights]
-    terms = [
-        _rows(g, x, axis, tap) * g.along(g.cast(w, x.dtype), axis, x.rank) for tap, w in zip(taps, weights, strict=True)
-    ]
-    return sum(terms[1:], terms[0])
 
 
 def _points(
@@ -141,7 +95,7 @@ def resize(
             continue
         points = _points(g, coordinate_transformation_mode, size, count, scale, bounds)
         if mode == "nearest":
-            x = _rows(g, x, axis, _round(g, points, nearest_mode))
+            x = rows_at(g, x, axis, _round(g, points, nearest_mode))
         else:
             x = interpolate(
                 g, x, axis, points, kernel, reach, _shrink(scale) if antialias else 1.0, bool(exclude_outside)

@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 
 from registry import Unsupported, decompose
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.conv import add_bias
-from translators.decompose.resize import cubic_kernel, linear_kernel
-from translators.graph import FLOAT, INT, Value
-from translators.windows import Window
+from translators.analysis.windows import Window
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, INT, Value
+from translators.recipes.conv import add_bias
+from translators.recipes.resize import cubic_kernel, linear_kernel
 
 Tap = tuple[Value, Value]  # positions along one axis, and their weights
 

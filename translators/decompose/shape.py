@@ -4,8 +4,8 @@ import numpy as np
 from onnx import helper
 
 from registry import decompose
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import BOOL, FLOAT, Size, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import BOOL, FLOAT, Size, Value
 
 
 @decompose("Reshape")

@@ -3,8 +3,8 @@
 import numpy as np
 
 from registry import Array, Invalid, Unsupported, decompose
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 
 _LONGEST_TRANSFORM = 4096  # the matrix has the square of this many entries
 
@@ -46,4 +46,4 @@ def stft(
     signal = g.unsqueeze(signal, [2] * (signal.rank == 2))
     starts = g.Range(0, g.dim(signal, 1) - length + 1, step)
     frames = g.Gather(signal, g.along(starts, 0, 2) + g.arange(length), axis=1)
-    return g.DFT(frames * g.along(window, 2, 4) if window else frames, onesided=onesided)
+    return g.DFT(frames * g.along(window, 2, 4) if window else frames, None, -2, onesided=onesided)

@@ -1,9 +1,9 @@
 from typing import Literal
 
 from registry import mil_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
-from translators.nn_to_onnx import activation as layers
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+from translators.recipes import activation
 
 
 def _register_plain(name: str) -> None:
@@ -28,7 +28,7 @@ def silu(g: OnnxBuilder, x: Value) -> Value:
 
 @mil_to_onnx("clamped_relu")
 def clamped_relu(g: OnnxBuilder, x: Value, alpha: float, beta: float) -> Value:
-    return layers.clamped_relu(g, x, alpha=alpha, beta=beta)
+    return activation.clamped_relu(g, x, alpha, beta)
 
 
 @mil_to_onnx("elu")
@@ -40,7 +40,7 @@ def elu(g: OnnxBuilder, x: Value, alpha: float = 1.0) -> Value:
 def gelu(
     g: OnnxBuilder, x: Value, mode: Literal["EXACT", "TANH_APPROXIMATION", "SIGMOID_APPROXIMATION"] = "EXACT"
 ) -> Value:
-    return layers.gelu(g, x, mode=mode)
+    return activation.gelu(g, x, mode)
 
 
 @mil_to_onnx("leaky_relu")
@@ -60,7 +60,7 @@ def prelu(g: OnnxBuilder, x: Value, alpha: Value) -> Value:
 
 @mil_to_onnx("scaled_tanh")
 def scaled_tanh(g: OnnxBuilder, x: Value, alpha: float = 1.0, beta: float = 1.0) -> Value:
-    return layers.scaled_tanh(g, x, alpha=alpha, beta=beta)
+    return alpha * g.Tanh(beta * x)
 
 
 @mil_to_onnx("sigmoid_hard")
@@ -75,7 +75,7 @@ def softplus_parametric(g: OnnxBuilder, x: Value, alpha: Value, beta: Value) -> 
 
 @mil_to_onnx("thresholded_relu")
 def thresholded_relu(g: OnnxBuilder, x: Value, alpha: float = 1.0) -> Value:
-    return layers.thresholded_relu(g, x, alpha=alpha)
+    return activation.thresholded_relu(g, x, alpha)
 
 
 @mil_to_onnx("softmax")

@@ -1,9 +1,9 @@
 """Branches, loops, states and lists. A list is held as a tensor with one row for each element."""
 
 from registry import Invalid, mil_to_onnx
-from translators.builders import onnx_flow as flow
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import BOOL, FLOAT, INT, Body, Value, is_integer
+from translators.builders.onnx import flow
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import BOOL, FLOAT, INT, Body, Value, is_integer
 
 
 def _widened(g: OnnxBuilder, body: Body, *inputs: Value) -> list[Value]:

@@ -1,10 +1,10 @@
 from typing import Literal
 
 from registry import Array, mil_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, Value
-from translators.nn_to_onnx.conv import convolve, deconvolve
-from translators.windows import Window
+from translators.analysis.windows import Window
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Value
+from translators.recipes.conv import convolve, deconvolve
 
 PadType = Literal["valid", "same", "same_lower", "custom"]
 

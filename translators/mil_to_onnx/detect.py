@@ -1,9 +1,10 @@
 import math
 
 from registry import mil_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
-from translators.nn_to_onnx import detect as layers
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Value
+from translators.recipes.classify import classify
+from translators.recipes.detect import suppress
 
 
 @mil_to_onnx("non_maximum_suppression")
@@ -21,16 +22,14 @@ def non_maximum_suppression(
     def swapped(x: Value) -> Value:
         return g.move_axis(x, 1, 2) if score_threshold is None else x
 
-    kept_boxes, kept_scores, *rest = layers.non_maximum_suppression(
-        *(g, swapped(boxes), swapped(scores)),
-        iouThreshold=iou_threshold,
-        scoreThreshold=-math.inf if score_threshold is None else score_threshold,
-        maxBoxes=max_boxes,
-        perClassSuppression=per_class_suppression,
+    least_score = -math.inf if score_threshold is None else score_threshold
+    overlap = g.value([iou_threshold], FLOAT)
+    kept_boxes, kept_scores, *rest = suppress(
+        g, swapped(boxes), swapped(scores), overlap, least_score, max_boxes, per_class_suppression
     )
     return [swapped(kept_boxes), swapped(kept_scores), *rest]
 
 
 @mil_to_onnx("classify")
-def classify(g: OnnxBuilder, probabilities: Value, classes: Value) -> list[Value]:
-    return layers.classify(g, probabilities, classes)
+def classify_(g: OnnxBuilder, probabilities: Value, classes: Value) -> list[Value]:
+    return classify(g, probabilities, classes)

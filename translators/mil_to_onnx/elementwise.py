@@ -1,7 +1,7 @@
 from registry import Unsupported, mil_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import BOOL, FLOAT, INT, Value, is_integer
-from translators.mil_types import BY_NAME
+from translators.builders.coreml.mil_types import BY_NAME
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import BOOL, FLOAT, INT, Value, is_integer
 
 _BINARY = {
     **{"add": "Add", "sub": "Sub", "mul": "Mul", "real_div": "Div", "pow": "Pow", "maximum": "Max", "minimum": "Min"},

@@ -3,9 +3,9 @@
 from typing import Literal
 
 from registry import Array, mil_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import INT, Value
-from translators.nn_to_onnx.generate import categorical, seed_attribute
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import INT, Value
+from translators.recipes.generate import categorical, seed_attribute
 
 
 @mil_to_onnx("fill")
@@ -42,6 +42,4 @@ def random_bernoulli(g: OnnxBuilder, shape: Value, prob: float = 0.5, seed: int 
 def random_categorical(
     g: OnnxBuilder, x: Value, mode: Literal["logits", "probs"] = "logits", size: int = 1, seed: int = -1
 ) -> Value:
-    return categorical(
-        g, x if mode == "logits" else g.Log(x), seed=seed, numSamples=size, isLogits=True, eps=0, temperature=1
-    )
+    return categorical(g, x if mode == "logits" else g.Log(x), size, seed)

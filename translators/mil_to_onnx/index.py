@@ -1,20 +1,14 @@
-from typing import Any, Literal
-
 import numpy as np
 
 from registry import mil_to_onnx
-from translators.builders.onnx import END, OnnxBuilder
-from translators.graph import BOOL, Value
-from translators.nn_to_onnx import index as layers
+from translators.builders.onnx.builder import END, OnnxBuilder
+from translators.ir.graph import BOOL, Value
+from translators.recipes import index
+from translators.recipes.blobs import as_count
 
-Mode = Literal["update", "add", "sub", "mul", "div", "max", "min"]
 Flags = list[bool] | None
 
 _VALIDATION = {"validate_indices": "ONNX's runtimes always check them"}
-
-
-def _layer_mode(mode: Mode) -> Any:
-    return f"SCATTER_{mode.upper()}"
 
 
 @mil_to_onnx("gather", ignore=_VALIDATION)
@@ -38,20 +32,22 @@ def gather_nd(g: OnnxBuilder, x: Value, indices: Value, batch_dims: int = 0) -> 
 
 
 @mil_to_onnx("scatter", ignore=_VALIDATION)
-def scatter(g: OnnxBuilder, data: Value, indices: Value, updates: Value, axis: int = 0, mode: Mode = "add") -> Value:
-    return layers.scatter(g, data, indices, updates, axis=axis, mode=_layer_mode(mode))
+def scatter(
+    g: OnnxBuilder, data: Value, indices: Value, updates: Value, axis: int = 0, mode: index.Combination = "add"
+) -> Value:
+    return index.scatter(g, data, indices, updates, axis, mode)
 
 
 @mil_to_onnx("scatter_along_axis", ignore=_VALIDATION)
 def scatter_along_axis(
-    g: OnnxBuilder, data: Value, indices: Value, updates: Value, axis: int = 0, mode: Mode = "add"
+    g: OnnxBuilder, data: Value, indices: Value, updates: Value, axis: int = 0, mode: index.Combination = "add"
 ) -> Value:
-    return layers.scatter_along_axis(g, data, indices, updates, axis=axis, mode=_layer_mode(mode))
+    return index.scatter_along_axis(g, data, indices, updates, axis, mode)
 
 
 @mil_to_onnx("scatter_nd", ignore=_VALIDATION)
-def scatter_nd(g: OnnxBuilder, data: Value, indices: Value, updates: Value, mode: Mode = "add") -> Value:
-    return layers.scatter_nd(g, data, indices, updates, mode=_layer_mode(mode))
+def scatter_nd(g: OnnxBuilder, data: Value, indices: Value, updates: Value, mode: index.Combination = "add") -> Value:
+    return index.scatter_nd(g, data, indices, updates, mode)
 
 
 @mil_to_onnx("slice_by_index")
@@ -68,7 +64,7 @@ def slice_by_index(
     from_start, to_end, squeezed = (
         np.array(mask or [False] * x.rank, BOOL) for mask in (begin_mask, end_mask, squeeze_mask)
     )
-    return layers.masked_slice(
+    return index.masked_slice(
         g, x, begin, end, stride or g.value([1] * x.rank), g.value(from_start), g.value(to_end), squeezed
     )
 
@@ -102,7 +98,7 @@ def slice_by_size(g: OnnxBuilder, x: Value, begin: Value, size: Value) -> Value:
 
 @mil_to_onnx("sliding_windows")
 def sliding_windows(g: OnnxBuilder, x: Value, axis: int, size: int, stride: int = 1) -> Value:
-    return layers.sliding_windows(g, x, axis=axis, windowSize=size, step=stride)
+    return index.sliding_windows(g, x, axis, size, stride)
 
 
 @mil_to_onnx("reverse")
@@ -114,7 +110,7 @@ def reverse(g: OnnxBuilder, x: Value, axes: list[int] | None = None) -> Value:
 
 @mil_to_onnx("reverse_sequence")
 def reverse_sequence(g: OnnxBuilder, x: Value, lengths: Value, seq_axis: int = 0, batch_axis: int = 0) -> Value:
-    return layers.reverse_sequence(g, x, lengths, batchAxis=batch_axis, sequenceAxis=seq_axis)
+    return index.reverse_sequence(g, x, lengths, batch_axis, seq_axis)
 
 
 @mil_to_onnx("non_zero")
@@ -131,11 +127,9 @@ def one_hot(
     on_value: float = 1.0,
     off_value: float = 0.0,
 ) -> Value:
-    return layers.one_hot(
-        g, indices, one_hot_vector_size, oneHotVectorSize=0, axis=axis, onValue=on_value, offValue=off_value
-    )
+    return index.one_hot(g, indices, as_count(g, one_hot_vector_size), axis, on_value, off_value)
 
 
 @mil_to_onnx("band_part")
 def band_part(g: OnnxBuilder, x: Value, lower: int = -1, upper: int = -1) -> Value:
-    return layers.matrix_band_part(g, x, numLower=lower, numUpper=upper)
+    return index.band_part(g, x, lower, upper)

@@ -1,9 +1,9 @@
 import math
 
 from registry import mil_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose import linear as decompositions
-from translators.graph import BOOL, FLOAT, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import BOOL, FLOAT, Value
+from translators.recipes.einsum import by_products
 
 
 @mil_to_onnx("linear")
@@ -27,7 +27,7 @@ def matmul(g: OnnxBuilder, x: Value, y: Value, transpose_x: bool = False, transp
 
 @mil_to_onnx("einsum")
 def einsum(g: OnnxBuilder, values: tuple[Value, ...], equation: str) -> Value:
-    return decompositions.einsum(g, *values, equation=equation)
+    return by_products(g, values, equation)
 
 
 @mil_to_onnx("scaled_dot_product_attention")

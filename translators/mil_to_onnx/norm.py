@@ -1,7 +1,7 @@
 from registry import mil_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.norm import local_response, standardize
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+from translators.recipes.norm import local_response, standardize
 
 
 @mil_to_onnx("batch_norm")

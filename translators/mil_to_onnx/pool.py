@@ -1,8 +1,8 @@
 from registry import mil_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.pool import Padding, pool
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 from translators.mil_to_onnx.conv import PadType, window_of
+from translators.recipes.pool import Padding, pool
 
 
 def _register(name: str) -> None:

@@ -6,9 +6,10 @@ from typing import Literal
 import numpy as np
 
 from registry import Array, Invalid, mil_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, Value
-from translators.mil_types import unpack_bits
+from translators.builders.coreml.mil_types import unpack_bits
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Value
+from translators.ir.match import Op, match
 
 
 def _along(parameter: Array, axis: int, rank: int) -> Array:
@@ -124,7 +125,7 @@ def quantize(
 
 @mil_to_onnx("dequantize")
 def dequantize(g: OnnxBuilder, input: Value, scale: Array, zero_point: Array | None = None, axis: int = 0) -> Value:
-    source = input.producer and input.producer.op == "Cast" and input.producer.inputs[0]
+    source = found["source"] if (found := match(Op("Cast", "source"), input)) else None
     if source and source.dtype.itemsize == 1 and source.dtype != bool:  # keeps a QuantizeLinear beside its partner
         factor, zero = np.broadcast_arrays(scale, np.asarray(0 if zero_point is None else zero_point, source.dtype))
         return g.DequantizeLinear(source, factor, zero, axis=axis if factor.ndim else None)

@@ -4,10 +4,9 @@ from typing import Literal
 import numpy as np
 
 from registry import Array, Invalid, mil_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.recurrent import Activation, Cell
-from translators.graph import Value
-from translators.nn_to_onnx.recurrent import run_cell
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+from translators.recipes.recurrent import Activation, Cell, run_cell
 
 Function = Literal["linear", "sigmoid", "tanh", "relu", "scaled_tanh", "hard_sigmoid", "sigmoid_hard"]
 Direction = Literal["forward", "reverse"]

@@ -1,6 +1,6 @@
 from registry import mil_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Value
 
 _REDUCTIONS = {
     **{"l1_norm": "L1", "l2_norm": "L2", "log_sum": "LogSum", "log_sum_exp": "LogSumExp", "max": "Max", "mean": "Mean"},

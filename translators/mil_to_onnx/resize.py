@@ -1,10 +1,10 @@
 from typing import Literal
 
 from registry import Invalid, Unsupported, mil_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.coreml_sampling import BoxMode, Crop, Sampling, grid, resize_linearly, resize_to, scaled_sizes
-from translators.graph import FLOAT, Size, Value
-from translators.nn_to_onnx.blobs import on_images
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Size, Value
+from translators.recipes.blobs import on_images
+from translators.recipes.sampling import BoxMode, Crop, Sampling, grid, resize_linearly, resize_to, scaled_sizes
 
 Coordinates = Literal["unnormalized", "normalized_minus_one_to_one", "normalized_zero_to_one"]
 PaddingMode = Literal["constant", "border", "reflection", "symmetric"]

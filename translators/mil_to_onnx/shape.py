@@ -2,9 +2,9 @@ from typing import Literal
 
 from registry import mil_to_onnx
 from translators.analysis.elements import elements_of
-from translators.builders.onnx import END, OnnxBuilder
-from translators.graph import INT, Size, Value
-from translators.nn_to_onnx import shape as layers
+from translators.builders.onnx.builder import END, OnnxBuilder
+from translators.ir.graph import INT, Size, Value
+from translators.recipes import shape as shapes
 
 
 @mil_to_onnx("reshape")
@@ -61,7 +61,7 @@ def shape_(g: OnnxBuilder, x: Value) -> Value:
 @mil_to_onnx("concat")
 def concat(g: OnnxBuilder, values: tuple[Value, ...], axis: int, interleave: bool = False) -> Value:
     parts = [x if x.rank else g.Unsqueeze(x, [0]) for x in values]
-    return layers.concat_nd(g, *parts, axis=axis, interleave=interleave)
+    return shapes.concat(g, parts, axis, interleave)
 
 
 @mil_to_onnx("stack")
@@ -85,7 +85,7 @@ def split(
 
 @mil_to_onnx("tile")
 def tile(g: OnnxBuilder, x: Value, reps: Value) -> Value:
-    return layers.tile(g, x, reps, reps=[])
+    return shapes.tile(g, x, reps)
 
 
 @mil_to_onnx("pad")

@@ -2,12 +2,12 @@ import math
 from typing import Literal
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import INT, DType, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import INT, DType, Value
 from translators.mxnet_to_onnx.arguments import optional_input, require_rank, require_size
 from translators.mxnet_to_onnx.elementwise import UNARY
 from translators.mxnet_to_onnx.numbers import as_type, as_weight, is_true
-from translators.nn_to_onnx.activation import gelu
+from translators.recipes.activation import gelu
 
 
 @mxnet_to_onnx("Activation")
@@ -40,7 +40,7 @@ def leaky_relu(
         return g.LeakyRelu(x, alpha=slope if act_type == "leaky" else (lower_bound + upper_bound) / 2)
     if act_type in ("elu", "selu"):
         return g.Elu(x, alpha=slope) if act_type == "elu" else g.Selu(x)
-    return gelu(g, x, mode="TANH_APPROXIMATION" if act_type == "gelu_tanh" else "EXACT")
+    return gelu(g, x, "TANH_APPROXIMATION" if act_type == "gelu_tanh" else "EXACT")
 
 
 @mxnet_to_onnx("hard_sigmoid")

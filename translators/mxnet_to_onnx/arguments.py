@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from registry import Invalid, Unsupported
-from translators.graph import Value
+from translators.ir.graph import Value
 
 Ints = Sequence[int]
 Floats = Sequence[float]

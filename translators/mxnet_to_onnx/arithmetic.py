@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import reduce
 
 from registry import mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import BOOL, FLOAT, INT, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import BOOL, FLOAT, INT, Value
 from translators.mxnet_to_onnx.arguments import COUNT
 from translators.mxnet_to_onnx.numbers import (
     DOUBLE,

@@ -1,8 +1,8 @@
 """Attention on interleaved projections: [time, batch, heads * parts * width], where the parts are Q, K and V."""
 
 from registry import mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 from translators.mxnet_to_onnx.arguments import require_rank
 from translators.mxnet_to_onnx.linear import swapped
 

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import INT, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import INT, Value
 from translators.mxnet_to_onnx.arguments import Floats, require_rank, require_size
 
 Format = Literal["corner", "center"]

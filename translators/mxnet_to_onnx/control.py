@@ -1,9 +1,9 @@
 """Branches, loops and fused layers. A subgraph reads nothing from around it: `_locs` attributes route inputs in."""
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
-from translators.builders import onnx_flow as flow
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Body, Value
+from translators.builders.onnx import flow
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Body, Value
 from translators.mxnet_to_onnx.arguments import COUNT, Ints
 from translators.mxnet_to_onnx.numbers import at_least_1d, is_true
 

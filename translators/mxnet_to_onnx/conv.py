@@ -3,10 +3,10 @@ from collections.abc import Callable
 from typing import Literal
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.conv import add_bias, pad_spatially, patches
-from translators.dims import is_static
-from translators.graph import Size, Value
+from translators.analysis.windows import Window
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.dims import is_static
+from translators.ir.graph import Size, Value
 from translators.mxnet_to_onnx.arguments import (
     MOST_UNROLLED,
     TUNING,
@@ -17,7 +17,7 @@ from translators.mxnet_to_onnx.arguments import (
     require_size,
 )
 from translators.mxnet_to_onnx.numbers import as_weight
-from translators.windows import Window
+from translators.recipes.conv import add_bias, pad_spatially, patches
 
 Layout = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"]
 

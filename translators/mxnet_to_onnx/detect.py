@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, INT, Size, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, INT, Size, Value
 from translators.mxnet_to_onnx.arguments import Floats, require_rank, require_size
 from translators.mxnet_to_onnx.boxes import Format, centres_of, corners_of, decoded, grid_of, halves
 from translators.mxnet_to_onnx.numbers import as_type

@@ -6,9 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from registry import mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.elementwise import expm1, log1p
-from translators.graph import BOOL, FLOAT, DType, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import BOOL, FLOAT, DType, Value
 from translators.mxnet_to_onnx import special
 from translators.mxnet_to_onnx.arguments import COUNT
 from translators.mxnet_to_onnx.numbers import DOUBLE, as_real, as_type, is_real, is_true, scalar_like
@@ -39,7 +38,7 @@ def _round_down(g: OnnxBuilder, x: Value) -> Value:
 
 
 def _log1p(g: OnnxBuilder, x: Value) -> Value:
-    return g.Log(x + 1) if x.dtype == DOUBLE else log1p(g, x)
+    return g.Log(x + 1) if x.dtype == DOUBLE else g.Log1p(x)
 
 
 _OF_REALS: dict[str, Function] = {
@@ -49,7 +48,7 @@ _OF_REALS: dict[str, Function] = {
     "log2": lambda g, x: g.Log(x) / math.log(2),
     "log10": lambda g, x: g.Log(x) / math.log(10),
     "log1p": _log1p,
-    "expm1": expm1,
+    "expm1": lambda g, x: g.Expm1(x),
     "rsqrt": lambda g, x: g.Reciprocal(g.Sqrt(x)),
     "cbrt": cube_root,
     "rcbrt": lambda g, x: g.Reciprocal(cube_root(g, x)),

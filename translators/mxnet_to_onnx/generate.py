@@ -4,8 +4,8 @@ from collections.abc import Callable
 import numpy as np
 
 from registry import Array, Invalid, Unsupported, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, INT, DType, Size, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, INT, DType, Size, Value
 from translators.mxnet_to_onnx.arguments import DEVICE, Ints, bounded
 from translators.mxnet_to_onnx.numbers import as_type, scalar_like
 

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, Size, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Size, Value
 from translators.mxnet_to_onnx.arguments import Floats, Ints, require_rank
 from translators.mxnet_to_onnx.numbers import as_real, as_type, is_real
 from translators.mxnet_to_onnx.slicing import window

@@ -1,8 +1,8 @@
 from typing import Literal
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import BOOL, FLOAT, INT, DType, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import BOOL, FLOAT, INT, DType, Value
 from translators.mxnet_to_onnx.arguments import Ints, optional_input, require_rank, require_size, training
 from translators.mxnet_to_onnx.arithmetic import select
 from translators.mxnet_to_onnx.numbers import as_indices, as_type, at_least_1d, flat, is_true, scalar_like

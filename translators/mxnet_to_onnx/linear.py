@@ -1,11 +1,12 @@
 from functools import reduce
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 from translators.mxnet_to_onnx.arguments import COUNT, Ints, require_rank, require_size
 from translators.mxnet_to_onnx.conv import bias_of
 from translators.mxnet_to_onnx.numbers import as_weight, at_least_1d, promoted
+from translators.recipes.einsum import by_products
 
 _STORAGE = {"forward_stype": "every tensor is held densely"}
 
@@ -82,10 +83,9 @@ def tensordot_last_axes(g: OnnxBuilder, a: Value, b: Value, *, axes: int) -> Val
 
 @mxnet_to_onnx("_npi_einsum", ignore={**COUNT, "optimize": "only chooses the order of the products"})
 def einsum(g: OnnxBuilder, *xs: Value, subscripts: str) -> Value:
-    from translators.decompose.linear import einsum as by_products
 
     # ONNX's inference does not follow every equation, and runtimes differ on upper case and on broadcasting.
-    return by_products(g, *promoted(g, *xs), equation=subscripts)
+    return by_products(g, tuple(promoted(g, *xs)), subscripts)
 
 
 @mxnet_to_onnx("khatri_rao", ignore=COUNT)

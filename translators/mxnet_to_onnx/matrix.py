@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 from translators.mxnet_to_onnx.arguments import bounded
 from translators.mxnet_to_onnx.arithmetic import select
 from translators.mxnet_to_onnx.linear import swapped

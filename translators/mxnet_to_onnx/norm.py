@@ -1,11 +1,11 @@
 from typing import Literal
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.norm import local_response, standardize
-from translators.graph import FLOAT, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Value
 from translators.mxnet_to_onnx.arguments import TUNING, require_size, training
 from translators.mxnet_to_onnx.numbers import as_type, as_weight
+from translators.recipes.norm import local_response, standardize
 
 _HIDDEN = {"output_mean_var": "only says whether other nodes may read its further outputs"}
 _BATCH_NORM = {

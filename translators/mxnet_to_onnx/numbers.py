@@ -6,8 +6,9 @@ import ml_dtypes
 import numpy as np
 
 from registry import Invalid
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import BOOL, FLOAT, INT, DType, Size, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import BOOL, FLOAT, INT, DType, Size, Value
+from translators.ir.match import Op, match
 
 DOUBLE = np.dtype(np.float64)
 
@@ -37,10 +38,8 @@ def as_weight(g: OnnxBuilder, weight: Value, x: Value) -> Value:
 
 
 def is_true(g: OnnxBuilder, x: Value) -> Value:
-    node = x.producer  # a classic comparison has just made numbers of its booleans
-    if node and node.op == "Cast" and (source := node.inputs[0]) and source.dtype == BOOL:
-        return source
-    return as_type(g, x, BOOL)
+    found = match(Op("Cast", "source"), x)  # a classic comparison has just made numbers of its booleans
+    return found["source"] if found and found["source"].dtype == BOOL else as_type(g, x, BOOL)
 
 
 def promoted(g: OnnxBuilder, *xs: Value) -> list[Value]:

@@ -1,8 +1,8 @@
 from typing import Literal
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 from translators.mxnet_to_onnx.arguments import Ints
 from translators.mxnet_to_onnx.numbers import scalar_like
 

@@ -3,16 +3,16 @@ from typing import Literal
 import numpy as np
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.conv import same_padding
-from translators.decompose.pool import Padding, pool
-from translators.dims import is_static
-from translators.graph import Value
+from translators.analysis.windows import Window
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.dims import is_static
+from translators.ir.graph import Value
 from translators.mxnet_to_onnx.arguments import TUNING, Ints, require_rank
 from translators.mxnet_to_onnx.conv import Layout, channels_first, window_of
 from translators.mxnet_to_onnx.elementwise import cube_root
 from translators.mxnet_to_onnx.numbers import as_real, as_type
-from translators.windows import Window
+from translators.recipes.conv import same_padding
+from translators.recipes.pool import Padding, pool
 
 Convention = Literal["valid", "full", "same"]
 

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, DType, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, DType, Value
 from translators.mxnet_to_onnx.numbers import at_least_1d
 
 

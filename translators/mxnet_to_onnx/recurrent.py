@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
-from translators.builders import onnx_flow as flow
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import INT, Value
+from translators.builders.onnx import flow
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import INT, Value
 from translators.mxnet_to_onnx.arguments import (
     MOST_UNROLLED,
     bounded,

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Size, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Size, Value
 from translators.mxnet_to_onnx.arguments import COUNT, Ints
 from translators.mxnet_to_onnx.numbers import at_least_1d
 

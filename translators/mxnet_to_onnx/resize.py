@@ -2,8 +2,8 @@ from functools import reduce
 from typing import Literal
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, INT, Size, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, INT, Size, Value
 from translators.mxnet_to_onnx.arguments import COUNT, TUNING, optional_input, require_rank
 from translators.mxnet_to_onnx.conv import deconvolution
 from translators.mxnet_to_onnx.numbers import as_real, as_type

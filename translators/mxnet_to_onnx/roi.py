@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import INT, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import INT, Value
 from translators.mxnet_to_onnx.arguments import Ints, bounded, optional_input, require_rank, require_size
 from translators.mxnet_to_onnx.elementwise import round_away
 from translators.mxnet_to_onnx.numbers import as_indices

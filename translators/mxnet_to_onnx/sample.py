@@ -5,13 +5,13 @@ from typing import Literal
 import numpy as np
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.conv import add_bias
-from translators.graph import Value
+from translators.analysis.windows import Window
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 from translators.mxnet_to_onnx.arguments import TUNING, Ints, bounded, require_rank, require_size
 from translators.mxnet_to_onnx.conv import bias_of, window_of
 from translators.mxnet_to_onnx.numbers import as_weight
-from translators.windows import Window
+from translators.recipes.conv import add_bias
 
 
 @mxnet_to_onnx("BilinearSampler", ignore=TUNING)

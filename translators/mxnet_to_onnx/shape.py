@@ -3,8 +3,8 @@
 import numpy as np
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import INT, Size, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import INT, Size, Value
 from translators.mxnet_to_onnx.arguments import COUNT, Ints, bounded, require_rank
 from translators.mxnet_to_onnx.numbers import as_real, as_type, flat, promoted
 from translators.mxnet_to_onnx.reshape import with_rank

@@ -1,8 +1,8 @@
 from itertools import pairwise
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import END, OnnxBuilder
-from translators.graph import Size, Value
+from translators.builders.onnx.builder import END, OnnxBuilder
+from translators.ir.graph import Size, Value
 from translators.mxnet_to_onnx.arguments import COUNT, Bounds, Ints, bounded, require_rank
 from translators.mxnet_to_onnx.numbers import flat, scalar_like
 

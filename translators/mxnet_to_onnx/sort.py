@@ -1,8 +1,8 @@
 from typing import Literal
 
 from registry import mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, DType, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, DType, Value
 from translators.mxnet_to_onnx.numbers import as_type, flat
 
 

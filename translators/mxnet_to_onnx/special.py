@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from functools import reduce
 
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 from translators.mxnet_to_onnx.numbers import DOUBLE
 
 # The coefficients of M. Giles, "Approximating the erfinv function", highest power first.

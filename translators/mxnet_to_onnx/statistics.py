@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from registry import Invalid, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, INT, Size, Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, INT, Size, Value
 from translators.mxnet_to_onnx.arguments import Floats, Ints, optional_input
 from translators.mxnet_to_onnx.elementwise import round_away
 from translators.mxnet_to_onnx.numbers import DOUBLE, as_real, as_type, flat

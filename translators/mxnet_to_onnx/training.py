@@ -3,8 +3,8 @@
 from typing import Literal
 
 from registry import Unsupported, mxnet_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 from translators.mxnet_to_onnx.arguments import TUNING, Ints, training
 
 COPIES = ("_copy", "BlockGrad", "make_loss")

@@ -1,10 +1,8 @@
-import math
-from typing import Literal
-
 from registry import Array, nn_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
-from translators.nn_weights import Weights, read_weights
+from translators.builders.coreml.nn_weights import Weights, read_weights
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+from translators.recipes import activation
 
 
 def _register_plain(layer: str, op: str) -> None:
@@ -30,8 +28,7 @@ def leaky_relu(g: OnnxBuilder, x: Value, *, alpha: float) -> Value:
 
 @nn_to_onnx("activation.thresholdedReLU")
 def thresholded_relu(g: OnnxBuilder, x: Value, *, alpha: float) -> Value:
-    """Core ML keeps a value equal to the threshold, and ONNX's ThresholdedRelu does not."""
-    return g.Where(g.Less(x, alpha), 0, x)
+    return activation.thresholded_relu(g, x, alpha)
 
 
 @nn_to_onnx("activation.ELU")
@@ -70,16 +67,12 @@ def parametric_softplus(g: OnnxBuilder, x: Value, *, alpha: Weights, beta: Weigh
 
 @nn_to_onnx("clampedReLU")
 def clamped_relu(g: OnnxBuilder, x: Value, *, alpha: float, beta: float) -> Value:
-    return g.Min(g.LeakyRelu(x, alpha=alpha), beta)
+    return activation.clamped_relu(g, x, alpha, beta)
 
 
 @nn_to_onnx("gelu")
-def gelu(g: OnnxBuilder, x: Value, *, mode: Literal["EXACT", "TANH_APPROXIMATION", "SIGMOID_APPROXIMATION"]) -> Value:
-    if mode == "SIGMOID_APPROXIMATION":
-        return x * g.Sigmoid(1.702 * x)
-    if mode == "EXACT":
-        return x * (g.Erf(x / math.sqrt(2)) + 1) * 0.5
-    return x * (g.Tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * g.Pow(x, 3.0))) + 1) * 0.5
+def gelu(g: OnnxBuilder, x: Value, *, mode: activation.GeluMode) -> Value:
+    return activation.gelu(g, x, mode)
 
 
 @nn_to_onnx("softmax")

@@ -1,10 +1,10 @@
 import numpy as np
 
 from registry import Invalid, Unsupported, nn_to_onnx
-from translators.builders import onnx_flow as flow
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, Body, Value
-from translators.nn_to_onnx.blobs import as_count
+from translators.builders.onnx import flow
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Body, Value
+from translators.recipes.blobs import as_count
 
 # What a blob holds before the loop that first writes it. No layer accepts this type.
 UNWRITTEN = np.empty(0, object)

@@ -1,14 +1,12 @@
-from dataclasses import replace
 from typing import Literal
 
-from registry import Array, Invalid, nn_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.conv import cropped_conv_transpose, explicitly_padded
-from translators.graph import Size, Value
-from translators.nn_to_onnx.blobs import on_images
+from registry import Invalid, nn_to_onnx
+from translators.builders.coreml.nn_weights import Message, Weights, read_weights
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 from translators.nn_to_onnx.padding import window_2d, window_3d
-from translators.nn_weights import Message, Weights, read_weights
-from translators.windows import Window
+from translators.recipes.blobs import on_images
+from translators.recipes.conv import convolve, deconvolve
 
 
 @nn_to_onnx("convolution")
@@ -93,24 +91,3 @@ def convolution_3d(
         return deconvolve(g, x, w, b, window, groups, outputShape)
     w = g.constant(read_weights(weights, [outputChannels, inputChannels // groups, *window.kernel]))
     return convolve(g, x, w, b, window, groups)
-
-
-def convolve(g: OnnxBuilder, x: Value, w: Value, bias: Value | Array | None, window: Window, groups: int) -> Value:
-    x, window = explicitly_padded(g, x, window)
-    return g.Conv(x, w, bias, group=groups, **window.attributes)
-
-
-def deconvolve(
-    g: OnnxBuilder, x: Value, w: Value, bias: Value | Array | None, window: Window, groups: int, output_shape: list[int]
-) -> Value:
-    before: list[Size] = list(window.before)
-    after: list[Size] = list(window.after)
-    for axis, (span, stride) in enumerate(zip(window.spans, window.strides, strict=True)):
-        if not (output_shape or window.same):
-            continue
-        excess = (g.dim(x, 2 + axis) - 1) * stride + span - output_shape[axis] if output_shape else span - stride
-        # Apple's converters write explicit padding beside the output shape, and it says where the output starts.
-        if not any(window.pads):
-            before[axis] = (g.maximum(excess, 0) + int(window.auto_pad == "SAME_LOWER")) // 2
-        after[axis] = excess - before[axis]
-    return cropped_conv_transpose(g, x, w, bias, replace(window, auto_pad="NOTSET"), groups, before, after)

@@ -2,10 +2,10 @@ from functools import reduce
 from typing import Literal
 
 from registry import Array, Invalid, nn_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
-from translators.nn_to_onnx.blobs import as_blob, as_bool
-from translators.nn_weights import Weights, read_weights
+from translators.builders.coreml.nn_weights import Weights, read_weights
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+from translators.recipes.blobs import as_blob, as_bool
 
 
 def _register_unary(layer: str) -> None:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from registry import Invalid, nn_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
-from translators.nn_to_onnx.blobs import as_blob, as_index
-from translators.nn_weights import Weights, read_weights
+from translators.builders.coreml.nn_weights import Weights, read_weights
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+from translators.recipes.blobs import as_blob, as_index
+from translators.recipes.generate import categorical, seed_attribute
 
 
 @nn_to_onnx("loadConstant")
@@ -54,13 +55,6 @@ def range_dynamic(
     stepSizeValue: float,
 ) -> Value:
     return g.Range(g.scalar(start) if start else startValue, g.scalar(end), g.scalar(step) if step else stepSizeValue)
-
-
-def seed_attribute(g: OnnxBuilder, seed: int) -> float | None:
-    g.warn(
-        f"layer {g.origin[1]!r} draws random numbers: from the same distribution as in Core ML, but not the same ones"
-    )
-    return None if seed < 0 else float(seed)
 
 
 def _normal(g: OnnxBuilder, like: Value, seed: int, mean: float, deviation: float) -> Value:
@@ -117,9 +111,8 @@ _register_random("Dynamic", lambda g, x, _: g.full(as_index(g, _required(x)), 0)
 
 
 @nn_to_onnx("categoricalDistribution")
-def categorical(
+def categorical_distribution(
     g: OnnxBuilder, x: Value, *, seed: int, numSamples: int, isLogits: bool, eps: float, temperature: float
 ) -> Value:
     logits = (x if isLogits else g.Log(x + (eps or 1e-10))) / (temperature or 1.0)
-    samples = g.Multinomial(g.Flatten(logits, axis=x.rank - 1), sample_size=numSamples, seed=seed_attribute(g, seed))
-    return as_blob(g, g.Reshape(samples, [*g.dims(x)[:-1], numSamples]))
+    return categorical(g, logits, numSamples, seed)

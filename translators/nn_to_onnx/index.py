@@ -1,15 +1,20 @@
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
 from registry import Array, Invalid, Unsupported, nn_to_onnx
-from translators.builders.onnx import END, OnnxBuilder
-from translators.graph import BOOL, FLOAT, Value
-from translators.nn_to_onnx.blobs import as_blob, as_bool, as_count, as_index
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import BOOL, Value
+from translators.recipes import index
+from translators.recipes.blobs import as_blob, as_bool, as_count, as_index
 
 ScatterMode = Literal[
     "SCATTER_UPDATE", "SCATTER_ADD", "SCATTER_SUB", "SCATTER_MUL", "SCATTER_DIV", "SCATTER_MAX", "SCATTER_MIN"
 ]
+
+
+def _combination(mode: ScatterMode) -> index.Combination:
+    return cast(index.Combination, mode.removeprefix("SCATTER_").lower())
 
 
 @nn_to_onnx("gather")
@@ -27,35 +32,22 @@ def gather_nd(g: OnnxBuilder, x: Value, indices: Value) -> Value:
     return as_blob(g, g.GatherND(x, as_index(g, indices)))
 
 
-def _scatter(
-    g: OnnxBuilder, op: str, x: Value, indices: Value, updates: Value, mode: ScatterMode, **axis: int
-) -> Value:
-    if mode == "SCATTER_DIV":
-        return x / g.op(op, g.full(g.Shape(x), 1, x.dtype), indices, updates, reduction="mul", **axis)
-    reduction = {"SCATTER_UPDATE": None, "SCATTER_SUB": "add"}.get(mode, mode.removeprefix("SCATTER_").lower())
-    return g.op(op, x, indices, -updates if mode == "SCATTER_SUB" else updates, reduction=reduction, **axis)
-
-
 @nn_to_onnx("scatter")
 def scatter(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *, axis: int, mode: ScatterMode) -> Value:
-    axis, sizes = x.axis(axis), g.dims(x)
-    rows = g.Reshape(updates, [*sizes[:axis], g.count(g.dims(indices)), *sizes[axis + 1 :]])
-    positions = g.along(g.Reshape(as_index(g, indices), [-1]), axis, x.rank)
-    return _scatter(g, "ScatterElements", x, g.Expand(positions, g.Shape(rows)), rows, mode, axis=axis)
+    return index.scatter(g, x, indices, updates, axis, _combination(mode))
 
 
 @nn_to_onnx("scatterAlongAxis")
 def scatter_along_axis(
     g: OnnxBuilder, x: Value, indices: Value, updates: Value, *, axis: int, mode: ScatterMode
 ) -> Value:
-    return _scatter(g, "ScatterElements", x, as_index(g, indices), updates, mode, axis=axis)
+    return index.scatter_along_axis(g, x, indices, updates, axis, _combination(mode))
 
 
 @nn_to_onnx("scatterND")
 def scatter_nd(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *, mode: ScatterMode) -> Value:
     # A single update is a blob of shape [1], where ONNX wants a scalar.
-    updates = g.Reshape(updates, [*g.dims(indices)[:-1], *g.dims(x)[indices.size(-1) :]])
-    return _scatter(g, "ScatterND", x, as_index(g, indices), updates, mode)
+    return index.scatter_nd(g, x, indices, updates, _combination(mode))
 
 
 @nn_to_onnx("slice")
@@ -71,25 +63,6 @@ def slice_(
     if not stride:
         raise Invalid("its stride is 0")
     return g.slice(x, {"CHANNEL_AXIS": -3, "HEIGHT_AXIS": -2, "WIDTH_AXIS": -1}[axis], startIndex, endIndex, stride)
-
-
-def masked_slice(
-    g: OnnxBuilder,
-    x: Value,
-    begin: Value,
-    end: Value,
-    strides: Value,
-    from_start: Value,
-    to_end: Value,
-    squeezed: Array,
-) -> Value:
-    forwards = g.Greater(strides, 0)
-    starts = g.Where(from_start, g.Where(forwards, 0, -1), begin)
-    ends = g.Where(to_end, g.Where(forwards, END, -END), end)
-    if squeezed.any():
-        starts, strides = g.Where(squeezed, begin, starts), g.Where(squeezed, 1, strides)
-        ends = g.Where(squeezed, g.Where(g.Equal(begin, -1), END, begin + 1), ends)
-    return g.squeeze(g.Slice(x, starts, ends, list(range(x.rank)), strides), np.flatnonzero(squeezed).tolist())
 
 
 def _mask(x: Value, flags: list[bool]) -> Array:
@@ -111,7 +84,7 @@ def slice_static(
 ) -> Value:
     settings = (beginIds, endIds, strides, _mask(x, beginMasks), _mask(x, endMasks))
     begin, end, steps, from_start, to_end = map(g.value, settings)
-    return as_blob(g, masked_slice(g, x, begin, end, steps, from_start, to_end, _mask(x, squeezeMasks)))
+    return as_blob(g, index.masked_slice(g, x, begin, end, steps, from_start, to_end, _mask(x, squeezeMasks)))
 
 
 @nn_to_onnx("sliceDynamic")
@@ -133,7 +106,7 @@ def slice_dynamic(
 ) -> Value:
     if squeezed is not None and squeezed.const is None:
         raise Unsupported("input 'squeezeMasks' is computed at run time, so the output has no fixed rank")
-    sliced = masked_slice(
+    sliced = index.masked_slice(
         g,
         x,
         as_index(g, begin),
@@ -153,8 +126,7 @@ def slice_by_size(g: OnnxBuilder, x: Value, begin: Value, *, size: int, axis: in
 
 @nn_to_onnx("slidingWindows")
 def sliding_windows(g: OnnxBuilder, x: Value, *, axis: int, windowSize: int, step: int) -> Value:
-    starts = g.Range(0, g.dim(x, axis) - windowSize + 1, step)
-    return g.Gather(x, g.Unsqueeze(starts, [1]) + g.arange(windowSize), axis=axis)
+    return index.sliding_windows(g, x, axis, windowSize, step)
 
 
 @nn_to_onnx("reverse")
@@ -166,10 +138,7 @@ def reverse(g: OnnxBuilder, x: Value, *, reverseDim: list[bool]) -> Value:
 
 @nn_to_onnx("reverseSeq")
 def reverse_sequence(g: OnnxBuilder, x: Value, lengths: Value, *, batchAxis: int, sequenceAxis: int) -> Value:
-    first = [x.axis(batchAxis), x.axis(sequenceAxis)]
-    perm = first + [axis for axis in range(x.rank) if axis not in first]
-    y = g.ReverseSequence(g.Transpose(x, perm=perm), as_index(g, lengths), batch_axis=0, time_axis=1)
-    return g.Transpose(y, perm=np.argsort(perm).tolist())
+    return index.reverse_sequence(g, x, lengths, batchAxis, sequenceAxis)
 
 
 @nn_to_onnx("whereNonZero")
@@ -188,9 +157,7 @@ def one_hot(
     onValue: float,
     offValue: float,
 ) -> Value:
-    """A negative index gives no hot entry, whereas ONNX's OneHot counts it from the end."""
-    positions = g.along(g.arange(as_count(g, depth) if depth else oneHotVectorSize), axis, x.rank + 1)
-    return g.Where(g.Equal(g.Unsqueeze(as_index(g, x), [axis]), positions), g.value(onValue, FLOAT), offValue)
+    return index.one_hot(g, x, as_count(g, depth) if depth else oneHotVectorSize, axis, onValue, offValue)
 
 
 @nn_to_onnx("upperTriangular")
@@ -205,5 +172,4 @@ def lower_triangular(g: OnnxBuilder, x: Value, *, k: int) -> Value:
 
 @nn_to_onnx("matrixBandPart")
 def matrix_band_part(g: OnnxBuilder, x: Value, *, numLower: int, numUpper: int) -> Value:
-    x = x if numLower < 0 else g.Trilu(x, -numLower, upper=1)
-    return x if numUpper < 0 else g.Trilu(x, numUpper, upper=0)
+    return index.band_part(g, x, numLower, numUpper)

@@ -1,8 +1,8 @@
 from registry import Array, nn_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
-from translators.nn_to_onnx.blobs import as_index
-from translators.nn_weights import Weights, read_weights
+from translators.builders.coreml.nn_weights import Weights, read_weights
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+from translators.recipes.blobs import as_index
 
 
 def _dense(g: OnnxBuilder, x: Value, weights: Array, bias: Array | None, quantizes_input: bool) -> Value:

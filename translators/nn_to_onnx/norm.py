@@ -1,9 +1,9 @@
 from registry import nn_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.norm import local_response, standardize
-from translators.graph import Value
-from translators.nn_to_onnx.blobs import on_images
-from translators.nn_weights import Weights, read_weights
+from translators.builders.coreml.nn_weights import Weights, read_weights
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+from translators.recipes.blobs import on_images
+from translators.recipes.norm import local_response, standardize
 
 
 @nn_to_onnx("batchnorm")

@@ -1,9 +1,9 @@
 from registry import Invalid, nn_to_onnx
-from translators.builders.onnx import END, OnnxBuilder
-from translators.graph import Size, Value
-from translators.nn_to_onnx.blobs import as_index
+from translators.builders.coreml.nn_weights import Message
+from translators.builders.onnx.builder import END, OnnxBuilder
+from translators.ir.graph import Size, Value
 from translators.nn_to_onnx.padding import border_pads
-from translators.nn_weights import Message
+from translators.recipes.blobs import as_index
 
 
 @nn_to_onnx("padding")

@@ -1,8 +1,8 @@
 """Core ML's padding messages as windows."""
 
 from registry import Invalid
-from translators.nn_weights import Message
-from translators.windows import Window
+from translators.analysis.windows import Window
+from translators.builders.coreml.nn_weights import Message
 
 
 def border_pads(amounts: Message) -> list[int]:

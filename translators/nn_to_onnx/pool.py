@@ -1,13 +1,13 @@
 from typing import Literal
 
 from registry import nn_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.pool import Padding, pool
-from translators.graph import Value
-from translators.nn_to_onnx.blobs import on_images
+from translators.analysis.windows import Window
+from translators.builders.coreml.nn_weights import Message
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 from translators.nn_to_onnx.padding import window_2d, window_3d
-from translators.nn_weights import Message
-from translators.windows import Window
+from translators.recipes.blobs import on_images
+from translators.recipes.pool import Padding, pool
 
 _REDUCTIONS = {"MAX": "GlobalMaxPool", "AVERAGE": "GlobalAveragePool"}
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 
 from registry import Array, Invalid, nn_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.decompose.recurrent import Activation, Cell, run_steps
-from translators.graph import Value
-from translators.nn_weights import Message, Weights, read_weights
+from translators.builders.coreml.nn_weights import Message, Weights, read_weights
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+from translators.recipes.recurrent import Activation, Cell, run_cell
 
 _GATE_LIMIT = 50.0  # Core ML clips every gate's input here, and by default the cell state too
 # Apple's builder leaves alpha and beta unset. These are the values that Apple's tests expect then.
@@ -20,7 +20,6 @@ _ACTIVATIONS = {
     "tanh": Activation("Tanh"),
 }
 _LSTM_GATES = ("inputGate", "outputGate", "forgetGate", "blockInput")  # in ONNX's order
-_TANH_IS_ONE = 10.0  # from here on, in float32
 
 
 def _activations(messages: Sequence[Message], count: int) -> list[Activation]:
@@ -46,32 +45,6 @@ def _as_rows(g: OnnxBuilder, x: Value, width: int) -> Value:
 
 def _as_blob(g: OnnxBuilder, rows: Value) -> Value:
     return g.unsqueeze(rows, [3, 4])
-
-
-def run_cell(g: OnnxBuilder, cell: Cell, x: Value, states: Sequence[Value | None], hidden: int) -> list[Value]:
-    """One forward pass over [S, B, C]. Returns every output as [S, B, H], then each last state as [1, B, H]."""
-    initial = [state and g.Reshape(state, [1, -1, hidden]) for state in states]
-    if cell.cell_clip is None or _cell_clip_can_wait(cell, x, initial[1]):
-        y, *last = cell.emit(g, x, initial)
-        if cell.cell_clip is not None and x.shape[0] == 1:
-            last[1] = g.Clip(last[1], -cell.cell_clip, cell.cell_clip)
-        return [g.squeeze(y, [1]), *last]
-    return run_steps(g, cell, x, initial)
-
-
-def _cell_clip_can_wait(cell: Cell, x: Value, initial: Value | None) -> bool:
-    """ONNX's LSTM cannot clip the cell state. It serves where the clip is never reached, or can come last."""
-    gate, candidate, output = (activation.name for activation in cell.activations)
-    limit, steps = cell.cell_clip or 0.0, x.shape[0]
-    if gate not in ("Sigmoid", "HardSigmoid") or candidate not in ("Tanh", "Sigmoid", "HardSigmoid"):
-        return False
-    if limit >= np.finfo(np.float32).max or (
-        steps == 1 and output == "Tanh" and limit >= _TANH_IS_ONE and not cell.peepholes
-    ):
-        return True
-    start: Array | None = np.zeros(1) if initial is None else initial.const
-    # Each step adds at most 1 to the state.
-    return isinstance(steps, int) and start is not None and np.abs(start).max() + steps <= limit
 
 
 def _gate_limit(activations: Sequence[Activation]) -> float | None:

@@ -1,10 +1,10 @@
 from typing import Literal
 
 from registry import Invalid, nn_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
-from translators.nn_to_onnx.blobs import as_blob, as_count
-from translators.onnx_schema import REDUCTIONS
+from translators.analysis.schema import REDUCTIONS
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+from translators.recipes.blobs import as_blob, as_count
 
 _AXES = {"CHW": [-3, -2, -1], "HW": [-2, -1], "C": [-3], "H": [-2], "W": [-1]}
 _MODES = {"AVG": "ReduceMean", "SUMSQUARE": "ReduceSumSquare"}

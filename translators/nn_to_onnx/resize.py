@@ -1,11 +1,11 @@
 from typing import Literal
 
 from registry import Invalid, nn_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.coreml_sampling import BoxMode, Crop, Sampling, resize_linearly, resize_to, scaled_sizes
-from translators.graph import Value
-from translators.nn_to_onnx.blobs import on_images
-from translators.nn_weights import Message
+from translators.builders.coreml.nn_weights import Message
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+from translators.recipes.blobs import on_images
+from translators.recipes.sampling import BoxMode, Crop, Sampling, resize_linearly, resize_to, scaled_sizes
 
 _LINEAR_MODES = {"DEFAULT": "asymmetric", "ALIGN_CORNERS_TRUE": "align_corners", "ALIGN_CORNERS_FALSE": "half_pixel"}
 _METHODS: list[Sampling] = [

@@ -1,10 +1,11 @@
 from typing import Literal
 
 from registry import Invalid, nn_to_onnx
-from translators.builders.onnx import OnnxBuilder
-from translators.dims import is_static
-from translators.graph import Value
-from translators.nn_to_onnx.blobs import as_blob, as_index, on_images
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.dims import is_static
+from translators.ir.graph import Value
+from translators.recipes import shape as shapes
+from translators.recipes.blobs import as_blob, as_index, on_images
 
 Order = Literal["CHANNEL_FIRST", "CHANNEL_LAST"]
 
@@ -92,11 +93,7 @@ def concat(g: OnnxBuilder, *parts: Value, sequenceConcat: bool) -> Value:
 
 @nn_to_onnx("concatND")
 def concat_nd(g: OnnxBuilder, *parts: Value, axis: int, interleave: bool) -> Value:
-    if not interleave:
-        return g.Concat(*parts, axis=axis)
-    axis, sizes = parts[0].axis(axis), g.dims(parts[0])
-    sizes[axis] *= len(parts)
-    return g.Reshape(g.stack(parts, axis + 1), sizes)
+    return shapes.concat(g, parts, axis, interleave)
 
 
 @nn_to_onnx("stack")
@@ -126,9 +123,7 @@ def sequence_repeat(g: OnnxBuilder, x: Value, *, nRepetitions: int) -> Value:
 
 @nn_to_onnx("tile")
 def tile(g: OnnxBuilder, x: Value, counts: Value | None = None, *, reps: list[int]) -> Value:
-    repeats = as_index(g, counts) if counts else g.value(reps)
-    missing = x.rank - repeats.size(0)
-    return g.Tile(g.unsqueeze(x, range(-missing)), g.Concat([1] * missing, repeats, axis=0))
+    return shapes.tile(g, x, as_index(g, counts) if counts else g.value(reps))
 
 
 @nn_to_onnx("broadcastToStatic")

@@ -3,10 +3,10 @@ from typing import Literal
 import numpy as np
 
 from registry import Array, onnx_to_classic
-from translators.builders.classic import PipelineBuilder
-from translators.builders.onnx_ml import labels_of
-from translators.graph import Value
-from translators.onnx_schema import ML
+from translators.analysis.schema import ML
+from translators.builders.coreml.classic import PipelineBuilder
+from translators.builders.onnx.ml import labels_of
+from translators.ir.graph import Value
 
 ONE_VS_REST = "NORMALIZED_LOGISTIC"  # stands for a post_transform of LOGISTIC and the L1 Normalizer after it
 

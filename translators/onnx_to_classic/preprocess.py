@@ -3,10 +3,10 @@ from typing import Literal
 import numpy as np
 
 from registry import onnx_to_classic
-from translators.builders.classic import PipelineBuilder, size_of, vector_fields
-from translators.builders.onnx_ml import labels_of
-from translators.graph import INT, STRING, Value
-from translators.onnx_schema import ML
+from translators.analysis.schema import ML
+from translators.builders.coreml.classic import PipelineBuilder, size_of, vector_fields
+from translators.builders.onnx.ml import labels_of
+from translators.ir.graph import INT, STRING, Value
 
 
 @onnx_to_classic(f"{ML}Scaler")

@@ -3,10 +3,10 @@ from typing import Any
 import numpy as np
 
 from registry import Unsupported, onnx_to_classic
-from translators.builders.classic import PipelineBuilder
-from translators.builders.onnx_ml import labels_of
-from translators.graph import Value
-from translators.onnx_schema import ML
+from translators.analysis.schema import ML
+from translators.builders.coreml.classic import PipelineBuilder
+from translators.builders.onnx.ml import labels_of
+from translators.ir.graph import Value
 
 
 @onnx_to_classic(f"{ML}SVMRegressor")

@@ -4,9 +4,9 @@ import numpy as np
 from onnx import helper
 
 from registry import onnx_to_classic
-from translators.builders.classic import PipelineBuilder, is_one_sample, size_of
-from translators.graph import DOUBLE, FLOAT, INT, STRING, Value
-from translators.onnx_schema import RESHAPES
+from translators.builders.coreml.classic import PipelineBuilder, is_one_sample, size_of
+from translators.ir.graph import DOUBLE, FLOAT, INT, STRING, Value
+from translators.ir.match import RESHAPES
 
 _SAME_ORDER = "a feature is flat, and the order of its elements stays"
 

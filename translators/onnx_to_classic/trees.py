@@ -1,11 +1,11 @@
 from typing import Any, Literal
 
 from registry import onnx_to_classic
-from translators.builders.classic import PipelineBuilder
-from translators.builders.onnx_ml import labels_of
-from translators.forest import MODES, Branch, Forest, Leaf, for_unrounded_float32, onnx_columns
-from translators.graph import FLOAT, Value
-from translators.onnx_schema import ML
+from translators.analysis.forest import MODES, Branch, Forest, Leaf, for_unrounded_float32, onnx_columns
+from translators.analysis.schema import ML
+from translators.builders.coreml.classic import PipelineBuilder
+from translators.builders.onnx.ml import labels_of
+from translators.ir.graph import FLOAT, Value
 
 _TRANSFORMS = {"NONE": "NoTransform", "SOFTMAX": "Classification_SoftMax", "LOGISTIC": "Regression_Logistic"}
 

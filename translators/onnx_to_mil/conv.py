@@ -1,9 +1,9 @@
 from typing import Any, Literal
 
 from registry import Array, Invalid, Unsupported, onnx_to_mil
-from translators.builders.mil import MilBuilder
-from translators.graph import Value
-from translators.windows import AutoPad, Window
+from translators.analysis.windows import AutoPad, Window
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.graph import Value
 
 
 def padding(g: MilBuilder, window: Window) -> dict[str, Any]:

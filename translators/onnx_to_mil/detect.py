@@ -1,8 +1,8 @@
 import numpy as np
 
 from registry import onnx_to_mil
-from translators.builders.mil import MilBuilder
-from translators.graph import Value
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.graph import Value
 
 _LOWEST = float(np.finfo(np.float32).min)
 

@@ -7,9 +7,10 @@ from onnx import helper
 
 from registry import Unsupported, onnx_to_mil
 from translators.analysis.values import is_from_zero_up, is_whole
-from translators.builders.mil import INT32, MilBuilder
-from translators.builders.mil_shapes import broadcast, sizes_of
-from translators.graph import BOOL, FLOAT, DType, Value, is_integer
+from translators.builders.coreml.mil import INT32, MilBuilder
+from translators.builders.coreml.mil_shapes import broadcast, sizes_of
+from translators.ir.graph import BOOL, FLOAT, DType, Value, is_integer
+from translators.ir.match import made_by
 
 _BINARY = {
     **{"And": "logical_and", "Or": "logical_or", "Xor": "logical_xor", "Equal": "equal", "Less": "less"},
@@ -171,7 +172,7 @@ def cast(g: MilBuilder, x: Value, *, to: int) -> Value:
     if dtype == BOOL:
         return g.not_equal(x=x, y=0)
     # Integers narrower than a byte are what quantizing clips to.
-    is_saturated = is_integer(dtype) and x.producer is not None and x.producer.op == "Clip" and is_whole(x)
+    is_saturated = is_integer(dtype) and made_by(x, "Clip") is not None and is_whole(x)
     if not (issubclass(dtype.type, np.integer | np.floating) or dtype.name == "bfloat16" or is_saturated):
         raise Unsupported(f"attribute to={'string' if dtype.kind == 'O' else dtype} is not supported")
     if is_integer(dtype):

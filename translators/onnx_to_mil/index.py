@@ -3,12 +3,12 @@ from typing import Any, Literal
 import numpy as np
 
 from registry import Unsupported, onnx_to_mil
+from translators.analysis.slices import masked_bounds, may_pass_the_front
 from translators.analysis.values import is_from_zero_up
-from translators.builders.mil import INT32, MilBuilder
-from translators.dims import is_static
-from translators.graph import Value
+from translators.builders.coreml.mil import INT32, MilBuilder
+from translators.ir.dims import is_static
+from translators.ir.graph import Value
 from translators.onnx_to_mil.elementwise import wrapped
-from translators.slices import masked_bounds, may_pass_the_front
 
 Reduction = Literal["none", "add", "mul", "max", "min"]
 

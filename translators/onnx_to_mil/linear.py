@@ -1,9 +1,10 @@
 import numpy as np
 
 from registry import Array, Unsupported, onnx_to_mil
-from translators.builders.mil import MilBuilder
-from translators.graph import FLOAT, Value, is_integer
-from translators.large_arrays import elementwise
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.graph import FLOAT, Value, is_integer
+from translators.ir.large_arrays import elementwise
+from translators.ir.match import made_by
 
 _LARGEST_LINEAR_RANK = 3
 
@@ -47,8 +48,8 @@ def mat_mul(g: MilBuilder, a: Value, b: Value) -> Value:
 
 def _before_swap(x: Value) -> tuple[Value, bool]:
     """The op can transpose its operands itself."""
-    node, swap = x.producer, [*range(x.rank - 2), x.rank - 1, x.rank - 2]
-    if node and node.op == "Transpose" and node.attributes.get("perm") == swap and (source := node.inputs[0]):
+    node, swap = made_by(x, "Transpose"), [*range(x.rank - 2), x.rank - 1, x.rank - 2]
+    if node and node.attributes.get("perm") == swap and (source := node.inputs[0]):
         return source, True
     return x, False
 

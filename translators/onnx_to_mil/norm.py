@@ -1,10 +1,10 @@
 import numpy as np
 
 from registry import Array, Unsupported, onnx_to_mil
-from translators.builders.mil import MilBuilder
-from translators.decompose.norm import normalized_shape
-from translators.dims import is_static
-from translators.graph import Value
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.dims import is_static
+from translators.ir.graph import Value
+from translators.recipes.norm import normalized_shape
 
 
 @onnx_to_mil("BatchNormalization", ignore={"momentum": "only training reads it"})

@@ -2,8 +2,8 @@ from typing import Literal
 
 from registry import Unsupported, onnx_to_mil
 from translators.analysis.values import is_from_zero_up
-from translators.builders.mil import MilBuilder
-from translators.graph import Value
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.graph import Value
 
 
 @onnx_to_mil("Pad")

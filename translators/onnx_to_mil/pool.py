@@ -1,10 +1,10 @@
 from typing import Any, Literal
 
 from registry import Unsupported, onnx_to_mil
-from translators.builders.mil import MilBuilder
-from translators.graph import Value
+from translators.analysis.windows import AutoPad, Window
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.graph import Value
 from translators.onnx_to_mil.conv import padding
-from translators.windows import AutoPad, Window
 
 
 def _geometry(g: MilBuilder, window: Window, ceil_mode: int) -> dict[str, Any]:

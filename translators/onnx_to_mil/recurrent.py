@@ -6,9 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 from registry import Array, Unsupported, onnx_to_mil
-from translators.builders.mil import MilBuilder
-from translators.decompose.recurrent import Activation, is_full_length, read_activations
-from translators.graph import Value
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.graph import Value
+from translators.recipes.recurrent import Activation, is_full_length, read_activations
 
 _HIDDEN_SIZE = {"hidden_size": "the weights say the same"}
 _LSTM_GATES = (0, 2, 1, 3)  # Core ML has input, forget, output, cell; ONNX has input, output, forget, cell

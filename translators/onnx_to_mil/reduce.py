@@ -1,8 +1,8 @@
 from typing import Literal
 
 from registry import Unsupported, onnx_to_mil
-from translators.builders.mil import MilBuilder
-from translators.graph import Value, is_integer
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.graph import Value, is_integer
 
 _REDUCTIONS = {
     **{"L1": "l1_norm", "L2": "l2_norm", "LogSum": "log_sum", "LogSumExp": "log_sum_exp", "Max": "max", "Mean": "mean"},

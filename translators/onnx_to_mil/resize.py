@@ -1,9 +1,9 @@
 from typing import Literal
 
 from registry import Array, Unsupported, onnx_to_mil
-from translators.builders.mil import MilBuilder
-from translators.graph import Value
-from translators.image_scaling import IGNORED_BY_LAYERS, Coordinates, ImageScaling
+from translators.analysis.image_scaling import IGNORED_BY_LAYERS, Coordinates, ImageScaling
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.graph import Value
 
 _SAMPLING = {"asymmetric": "DEFAULT", "align_corners": "STRICT_ALIGN_CORNERS", "half_pixel": "UNALIGN_CORNERS"}
 

@@ -5,9 +5,9 @@ import numpy as np
 from registry import Unsupported, onnx_to_mil
 from translators.analysis.elements import elements_of
 from translators.analysis.simplify import permutation
-from translators.builders.mil import MilBuilder
-from translators.dims import is_static
-from translators.graph import Value
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.dims import is_static
+from translators.ir.graph import Value
 
 
 @onnx_to_mil("Reshape")

@@ -2,8 +2,8 @@ import math
 from typing import Literal
 
 from registry import Unsupported, onnx_to_mxnet
-from translators.builders.mxnet import MxnetBuilder
-from translators.graph import FLOAT, Value, is_integer
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.ir.graph import FLOAT, Value, is_integer
 
 
 def _register_plain(op: str, kind: str) -> None:

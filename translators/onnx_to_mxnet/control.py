@@ -1,14 +1,14 @@
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from registry import onnx_to_mxnet
 from translators.analysis.elements import elements_of
-from translators.builders import mxnet_flow as flow
-from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_sizes import arange, is_at_hand
-from translators.graph import INT, Body, Graph, Value, present
+from translators.builders.mxnet import flow
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.builders.mxnet.sizes import arange, is_at_hand
+from translators.ir.graph import INT, Body, Graph, Value, present
+from translators.ir.match import Matcher, Number, Op, made_by, match
 
 _MOST_STEPS = 2**24  # a vector of this length is made; exporters write "no limit" as a far larger count
 
@@ -81,13 +81,11 @@ def _stacks(graph: Graph[Value]) -> dict[int, tuple[Value, bool]]:
 
     These are the two forms that `onnx_flow.collecting_loop` writes.
     """
-    nodes = list(graph.all_nodes())
-    uses = Counter(x for node in nodes for x in node.inputs)
-    uses.update(y for inner in (graph, *(sub for node in nodes for sub in node.subgraphs)) for y in inner.outputs)
+    uses = Matcher(graph).uses
     stacks = {}
     for slot, (before, after) in enumerate(zip(graph.inputs[2:], graph.outputs[1:], strict=True)):
-        node = after.producer
-        if node and node.op == "Concat" and node.attributes["axis"] == 0 and len(node.inputs) == 2:
+        node = made_by(after, "Concat")
+        if node and node.attributes["axis"] == 0 and len(node.inputs) == 2:
             head, row = present(node.inputs)
             is_private = uses[before] == uses[head] == uses[after] == 1 and row.shape[0] == 1
             if is_private and (head is before or _is_row_at_first(head, graph.inputs[0], row, before)):
@@ -96,10 +94,8 @@ def _stacks(graph: Graph[Value]) -> dict[int, tuple[Value, bool]]:
 
 
 def _is_row_at_first(head: Value, iteration: Value, row: Value, stack: Value) -> bool:
-    choice = head.producer
-    test = present(choice.inputs)[0].producer if choice and choice.op == "If" else None
-    if choice is None or test is None or test.op != "Equal":
+    found = match(Op("If", Op("Equal", "iteration", Number(0)), name="choice"), head)
+    if found is None or found["iteration"] is not iteration:
         return False
-    left, right = present(test.inputs)
-    arms = [list(choice.attributes[name].outputs) for name in ("then_branch", "else_branch")]
-    return left is iteration and right.const is not None and not right.const.any() and arms == [[row], [stack]]
+    arms = [list(found.node("choice").attributes[name].outputs) for name in ("then_branch", "else_branch")]
+    return arms == [[row], [stack]]

@@ -2,10 +2,10 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from registry import Unsupported, onnx_to_mxnet
-from translators.builders.mxnet import MxnetBuilder
-from translators.graph import FLOAT, Value, present
+from translators.analysis.windows import AutoPad, Window
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.ir.graph import FLOAT, Value, present
 from translators.onnx_to_mxnet.pad import fixed_padding, padded_for
-from translators.windows import AutoPad, Window
 
 
 def _geometry(window: Window, x: Value) -> dict[str, Any]:

@@ -2,9 +2,9 @@ import math
 from typing import Literal
 
 from registry import Unsupported, onnx_to_mxnet
-from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_sizes import arange, spread
-from translators.graph import FLOAT, Value
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.builders.mxnet.sizes import arange, spread
+from translators.ir.graph import FLOAT, Value
 
 
 @onnx_to_mxnet("NonMaxSuppression")

@@ -7,9 +7,10 @@ from onnx import helper
 
 from registry import Unsupported, onnx_to_mxnet
 from translators.analysis.values import is_whole
-from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_limits import DOUBLE, working_type
-from translators.graph import BOOL, FLOAT, INT, Value, is_integer
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.builders.mxnet.limits import DOUBLE, working_type
+from translators.ir.graph import BOOL, FLOAT, INT, Value, is_integer
+from translators.ir.match import made_by
 from translators.onnx_to_mxnet.numbers import scalar_of, wrapped
 
 _FUNCTIONS = {
@@ -159,7 +160,7 @@ def cast(g: MxnetBuilder, x: Value, *, to: int) -> Value:
     if dtype == np.float16:
         return g.cast(x, dtype)
     # Quantizing clips to the range of the integers that it makes.
-    is_saturated = is_integer(dtype) and x.producer is not None and x.producer.op == "Clip" and is_whole(x)
+    is_saturated = is_integer(dtype) and made_by(x, "Clip") is not None and is_whole(x)
     if issubclass(dtype.type, np.integer):
         y = g.cast(x, working_type(dtype))
         return y if np.can_cast(x.dtype, dtype) or not is_integer(x.dtype) else wrapped(g, y, dtype)

@@ -7,11 +7,11 @@ from onnx import helper
 
 from registry import Array, onnx_to_mxnet
 from translators.analysis.elements import elements_of
-from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_limits import DOUBLE, INT32, check_constant, working_type
-from translators.builders.mxnet_sizes import Extent, arange, count_up_to, extents, full
-from translators.dims import Symbol
-from translators.graph import DType, Value, is_integer
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.builders.mxnet.limits import DOUBLE, INT32, check_constant, working_type
+from translators.builders.mxnet.sizes import Extent, arange, count_up_to, extents, full
+from translators.ir.dims import Symbol
+from translators.ir.graph import DType, Value, is_integer
 
 _NOT_SEEDED = {"seed": "MXNet is seeded as a whole, which the warning says"}
 

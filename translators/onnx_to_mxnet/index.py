@@ -5,14 +5,14 @@ import numpy as np
 
 from registry import Unsupported, onnx_to_mxnet
 from translators.analysis.elements import elements_of
+from translators.analysis.slices import clamp_slice, may_pass_the_front
 from translators.analysis.values import is_from_zero_up
-from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_limits import MAX_RANK, MOST_ELEMENTS
-from translators.builders.mxnet_sizes import arange, full, is_at_hand
-from translators.dims import Dim, Shape, Symbol, is_static, unknown_shape
-from translators.graph import INT, Value
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.builders.mxnet.limits import MAX_RANK, MOST_ELEMENTS
+from translators.builders.mxnet.sizes import arange, full, is_at_hand
+from translators.ir.dims import Dim, Shape, Symbol, is_static, unknown_shape
+from translators.ir.graph import INT, Value
 from translators.onnx_to_mxnet.numbers import wrapped
-from translators.slices import clamp_slice, may_pass_the_front
 
 
 @onnx_to_mxnet("Gather")

@@ -1,10 +1,10 @@
 import numpy as np
 
 from registry import Unsupported, onnx_to_mxnet
-from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_limits import DOUBLE
-from translators.dims import Shape
-from translators.graph import INT, Value, is_integer, present
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.builders.mxnet.limits import DOUBLE
+from translators.ir.dims import Shape
+from translators.ir.graph import INT, Value, is_integer, present
 from translators.onnx_to_mxnet.numbers import wrapped
 
 

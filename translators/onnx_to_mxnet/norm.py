@@ -1,9 +1,9 @@
 import numpy as np
 
 from registry import Array, Unsupported, onnx_to_mxnet
-from translators.builders.mxnet import MxnetBuilder
-from translators.decompose.norm import normalized_shape
-from translators.graph import FLOAT, Value
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.ir.graph import FLOAT, Value
+from translators.recipes.norm import normalized_shape
 
 
 def _check_float32(g: MxnetBuilder, *tensors: Value) -> None:

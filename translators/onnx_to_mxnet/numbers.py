@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_limits import INT32, LARGEST_EXACT_SCALAR, working_type
-from translators.graph import DType, Value, is_integer
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.builders.mxnet.limits import INT32, LARGEST_EXACT_SCALAR, working_type
+from translators.ir.graph import DType, Value, is_integer
 
 
 def scalar_of(x: Value, other: Value) -> float | None:

@@ -6,11 +6,11 @@ import numpy as np
 
 from registry import Unsupported, onnx_to_mxnet
 from translators.analysis.elements import elements_of
-from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_sizes import arange, count_up_to, full
-from translators.dims import Shape, is_static
-from translators.graph import FLOAT, Value
-from translators.windows import Window
+from translators.analysis.windows import Window
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.builders.mxnet.sizes import arange, count_up_to, full
+from translators.ir.dims import Shape, is_static
+from translators.ir.graph import FLOAT, Value
 
 Mode = Literal["constant", "reflect", "edge", "wrap"]
 

@@ -2,10 +2,10 @@ import math
 from typing import Any
 
 from registry import Unsupported, onnx_to_mxnet
-from translators.builders.mxnet import MxnetBuilder
-from translators.graph import FLOAT, Value, is_integer
+from translators.analysis.windows import AutoPad, Window
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.ir.graph import FLOAT, Value, is_integer
 from translators.onnx_to_mxnet.pad import fixed_padding, padded_for
-from translators.windows import AutoPad, Window
 
 
 def _pool(g: MxnetBuilder, kind: str, x: Value, window: Window, ceil_mode: int, count_pads: int = 0) -> Value:

@@ -5,10 +5,10 @@ from typing import Literal
 import numpy as np
 
 from registry import Array, Unsupported, onnx_to_mxnet
-from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_sizes import full
-from translators.decompose.recurrent import is_full_length, read_activations
-from translators.graph import FLOAT, Value
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.builders.mxnet.sizes import full
+from translators.ir.graph import FLOAT, Value
+from translators.recipes.recurrent import is_full_length, read_activations
 
 _MODES = {
     ("RNN", "Tanh"): "rnn_tanh",

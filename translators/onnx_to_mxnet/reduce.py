@@ -5,10 +5,10 @@ from typing import Literal
 import numpy as np
 
 from registry import onnx_to_mxnet
-from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_limits import DOUBLE, MOST_ELEMENTS
-from translators.builders.mxnet_sizes import arange, extents
-from translators.graph import FLOAT, INT, Value, is_integer
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.builders.mxnet.limits import DOUBLE, MOST_ELEMENTS
+from translators.builders.mxnet.sizes import arange, extents
+from translators.ir.graph import FLOAT, INT, Value, is_integer
 from translators.onnx_to_mxnet.numbers import wrapped
 from translators.onnx_to_mxnet.pad import padded
 

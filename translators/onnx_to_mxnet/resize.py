@@ -1,9 +1,9 @@
 from typing import Literal
 
 from registry import Array, Unsupported, onnx_to_mxnet
-from translators.builders.mxnet import MxnetBuilder
-from translators.graph import FLOAT, Value
-from translators.image_scaling import IGNORED_BY_LAYERS, Coordinates, ImageScaling
+from translators.analysis.image_scaling import IGNORED_BY_LAYERS, Coordinates, ImageScaling
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.ir.graph import FLOAT, Value
 
 
 @onnx_to_mxnet("Resize", ignore=IGNORED_BY_LAYERS)

@@ -5,10 +5,10 @@ import numpy as np
 
 from registry import Unsupported, onnx_to_mxnet
 from translators.analysis.simplify import permutation
-from translators.builders.mxnet import MxnetBuilder
-from translators.builders.mxnet_sizes import Extent, arange, count_up_to, extents, full, is_at_hand, spread
-from translators.dims import Dim, product
-from translators.graph import INT, Value
+from translators.builders.mxnet.builder import MxnetBuilder
+from translators.builders.mxnet.sizes import Extent, arange, count_up_to, extents, full, is_at_hand, spread
+from translators.ir.dims import Dim, product
+from translators.ir.graph import INT, Value
 
 
 def _codes(source: Sequence[Dim], target: Sequence[Dim]) -> list[int]:

@@ -3,8 +3,8 @@ from typing import Literal
 import numpy as np
 
 from registry import Array, Unsupported, onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder
-from translators.graph import Value
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.ir.graph import Value
 
 
 def _register_plain(op: str, kind: str) -> None:

@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 
 from registry import UnknownShape, onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder
-from translators.graph import Body, Value
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.ir.graph import Body, Value
 
 _NO_LIMIT = 2**31 - 1  # exporters write a while loop with this trip count, or a larger one
 

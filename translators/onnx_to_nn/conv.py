@@ -1,11 +1,11 @@
 from typing import Any, Literal
 
 from registry import Array, Unsupported, onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder
-from translators.dims import is_static
-from translators.graph import Value
+from translators.analysis.windows import AutoPad, Window
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.ir.dims import is_static
+from translators.ir.graph import Value
 from translators.onnx_to_nn.padding import padding_2d, padding_3d, per_axis
-from translators.windows import AutoPad, Window
 
 
 def _emit(

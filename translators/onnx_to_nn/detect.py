@@ -1,8 +1,8 @@
 import numpy as np
 
 from registry import onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder
-from translators.graph import Value
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.ir.graph import Value
 
 _LOWEST = float(np.finfo(np.float32).min)
 

@@ -6,8 +6,9 @@ from onnx import helper
 
 from registry import Unsupported, onnx_to_nn
 from translators.analysis.values import is_whole
-from translators.builders.nn import NeuralNetworkBuilder
-from translators.graph import BOOL, Value, is_integer
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.ir.graph import BOOL, Value, is_integer
+from translators.ir.match import made_by
 from translators.onnx_to_nn.numbers import scalar_of, typed, wrapped
 
 
@@ -158,7 +159,7 @@ def cast(g: NeuralNetworkBuilder, x: Value, *, to: int) -> Value:
     if dtype == BOOL:
         return g.notEqual(x, alpha=0.0)
     # Integers narrower than a byte are what quantizing clips to.
-    is_saturated = is_integer(dtype) and x.producer is not None and x.producer.op == "Clip" and is_whole(x)
+    is_saturated = is_integer(dtype) and made_by(x, "Clip") is not None and is_whole(x)
     if dtype.name in ("float16", "bfloat16"):
         g.warn(f"tensors of the type {dtype} are kept in float32, without its rounding")
     elif not (issubclass(dtype.type, np.integer | np.floating) or is_saturated):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from registry import Array, onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder, as_floats
-from translators.graph import Value
+from translators.builders.coreml.nn import NeuralNetworkBuilder, as_floats
+from translators.ir.graph import Value
 
 _ANY_FLOAT = {"dtype": "every float type becomes float32"}
 

@@ -3,12 +3,12 @@ from typing import Literal
 import numpy as np
 
 from registry import Unsupported, onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder, Operand
-from translators.builders.nn_limits import LARGEST_EXACT_INTEGER, MAX_RANK
-from translators.dims import is_static
-from translators.graph import Value
+from translators.analysis.slices import masked_bounds, may_pass_the_front
+from translators.builders.coreml.nn import NeuralNetworkBuilder, Operand
+from translators.builders.coreml.nn_limits import LARGEST_EXACT_INTEGER, MAX_RANK
+from translators.ir.dims import is_static
+from translators.ir.graph import Value
 from translators.onnx_to_nn.numbers import wrapped
-from translators.slices import masked_bounds, may_pass_the_front
 
 Reduction = Literal["none", "add", "mul", "max", "min"]
 

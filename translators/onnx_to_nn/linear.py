@@ -1,8 +1,8 @@
 import numpy as np
 
 from registry import Array, Unsupported, onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder
-from translators.graph import Value, is_integer
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.ir.graph import Value, is_integer
 
 
 @onnx_to_nn("Gemm")

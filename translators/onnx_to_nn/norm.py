@@ -3,9 +3,9 @@ from typing import Any
 import numpy as np
 
 from registry import Array, Unsupported, onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder
-from translators.decompose.norm import normalized_shape
-from translators.graph import Value
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.ir.graph import Value
+from translators.recipes.norm import normalized_shape
 
 _NO_EPSILON = 1e-30  # an epsilon of 0 would mean 1e-5
 

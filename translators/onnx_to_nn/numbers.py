@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from translators.builders.nn import NeuralNetworkBuilder, as_floats
-from translators.graph import DType, Value, is_integer
+from translators.builders.coreml.nn import NeuralNetworkBuilder, as_floats
+from translators.ir.graph import DType, Value, is_integer
 
 
 def scalar_of(x: Value, beside: Value) -> float | None:

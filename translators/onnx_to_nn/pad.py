@@ -1,8 +1,8 @@
 from typing import Literal
 
 from registry import Unsupported, onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder
-from translators.graph import Value
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.ir.graph import Value
 from translators.onnx_to_nn.padding import borders
 
 

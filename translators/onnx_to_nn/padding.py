@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from translators.windows import Window
+from translators.analysis.windows import Window
 
 
 def borders(before: list[int], after: list[int]) -> dict[str, Any]:

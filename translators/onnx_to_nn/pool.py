@@ -1,10 +1,10 @@
 from typing import Any, Literal
 
 from registry import Unsupported, onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder
-from translators.graph import Value
+from translators.analysis.windows import AutoPad, Window
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.ir.graph import Value
 from translators.onnx_to_nn.padding import padding_2d, padding_3d, per_axis
-from translators.windows import AutoPad, Window
 
 
 def _rounding_up(window: Window) -> dict[str, Any]:

@@ -4,9 +4,9 @@ from typing import Any, Literal
 import numpy as np
 
 from registry import Array, Unsupported, onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder
-from translators.decompose.recurrent import Activation, is_full_length, read_activations
-from translators.graph import Value
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.ir.graph import Value
+from translators.recipes.recurrent import Activation, is_full_length, read_activations
 
 _HIDDEN_SIZE = {"hidden_size": "the weights say the same"}
 _NO_CELL_CLIP = float(np.finfo(np.float32).max)  # 0 would mean 50

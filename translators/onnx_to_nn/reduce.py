@@ -1,9 +1,9 @@
 from typing import Literal
 
 from registry import Unsupported, onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder
-from translators.graph import Value, is_integer
-from translators.onnx_schema import REDUCTIONS
+from translators.analysis.schema import REDUCTIONS
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.ir.graph import Value, is_integer
 from translators.onnx_to_nn.numbers import typed
 
 _OF_ONE_ELEMENT = {"ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum"}  # these return that element

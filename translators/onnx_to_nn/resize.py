@@ -3,9 +3,9 @@ from typing import Literal
 import numpy as np
 
 from registry import Array, onnx_to_nn
-from translators.builders.nn import NeuralNetworkBuilder
-from translators.graph import Value
-from translators.image_scaling import IGNORED_BY_LAYERS, Coordinates, ImageScaling
+from translators.analysis.image_scaling import IGNORED_BY_LAYERS, Coordinates, ImageScaling
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.ir.graph import Value
 
 _LINEAR_MODES = {"asymmetric": "DEFAULT", "align_corners": "ALIGN_CORNERS_TRUE", "half_pixel": "ALIGN_CORNERS_FALSE"}
 

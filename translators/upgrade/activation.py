@@ -1,6 +1,6 @@
 from registry import upgrade
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 
 
 def _register_flattening(op: str) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from registry import Invalid, Unsupported, upgrade
-from translators.builders import onnx_flow as flow
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Body, Graph, Node, Value, is_integer
+from translators.builders.onnx import flow
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Body, Graph, Node, Value, is_integer
 
 
 @upgrade("If")

@@ -1,8 +1,8 @@
 import numpy as np
 
 from registry import upgrade
-from translators.builders.onnx import END, OnnxBuilder
-from translators.graph import INT, Value
+from translators.builders.onnx.builder import END, OnnxBuilder
+from translators.ir.graph import INT, Value
 
 
 @upgrade("Slice-1")

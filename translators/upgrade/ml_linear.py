@@ -6,10 +6,10 @@ from typing import Any, Literal
 import numpy as np
 
 from registry import Array, Invalid, Unsupported, upgrade
-from translators.builders import onnx_ml
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, Value
-from translators.onnx_schema import ML
+from translators.analysis.schema import ML
+from translators.builders.onnx import ml as onnx_ml
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Value
 
 Kernel = Literal["LINEAR", "POLY", "RBF", "SIGMOID"]
 

@@ -5,10 +5,10 @@ from typing import Any, Literal
 import numpy as np
 
 from registry import Array, Invalid, Unsupported, upgrade
-from translators.builders import onnx_ml
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, INT, STRING, Value, is_integer
-from translators.onnx_schema import ML
+from translators.analysis.schema import ML
+from translators.builders.onnx import ml as onnx_ml
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, INT, STRING, Value, is_integer
 
 
 @upgrade(f"{ML}Scaler")

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 
 from registry import Array, Invalid, Unsupported, upgrade
-from translators.builders import onnx_ml
-from translators.builders.onnx import OnnxBuilder
-from translators.forest import MODES, Branch, Forest, Leaf, onnx_branch, onnx_columns
-from translators.graph import Value
-from translators.onnx_schema import ML
+from translators.analysis.forest import MODES, Branch, Forest, Leaf, onnx_branch, onnx_columns
+from translators.analysis.schema import ML
+from translators.builders.onnx import ml as onnx_ml
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 
 _HIT_RATES = dict.fromkeys(("nodes_hitrates", "nodes_hitrates_as_tensor"), "they only help a runtime to order branches")
 _MEMBER = len(MODES)

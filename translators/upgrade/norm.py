@@ -1,6 +1,6 @@
 from registry import upgrade
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 
 
 @upgrade(
@@ -27,10 +27,7 @@ def batch_normalization(
 def group_normalization(
     g: OnnxBuilder, x: Value, scale: Value, bias: Value, *, epsilon: float, num_groups: int
 ) -> Value:
-    """This version has one scale and bias for each group, not for each channel."""
-    channels = g.dim(x, 1)
-    group_of_channel = g.arange(channels) // (channels // num_groups)
-    scale, bias = g.Gather(scale, group_of_channel), g.Gather(bias, group_of_channel)
+    """The builder spreads this version's scale and bias, one for each group, over the channels."""
     return g.GroupNormalization(x, scale, bias, epsilon=epsilon, num_groups=num_groups)
 
 

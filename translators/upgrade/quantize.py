@@ -3,9 +3,9 @@
 from typing import Literal
 
 from registry import upgrade
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import FLOAT, Value
-from translators.windows import AutoPad
+from translators.analysis.windows import AutoPad
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Value
 
 _DOMAIN = "com.microsoft::"
 

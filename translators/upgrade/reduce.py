@@ -1,7 +1,7 @@
 from registry import upgrade
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
-from translators.onnx_schema import REDUCTIONS
+from translators.analysis.schema import REDUCTIONS
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 
 
 def _register_reduction(op: str, versions: tuple[int, ...]) -> None:

@@ -3,8 +3,8 @@ from typing import Literal
 import numpy as np
 
 from registry import Array, upgrade
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 
 Mode = Literal["nearest", "linear", "bilinear"]
 

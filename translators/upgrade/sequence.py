@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from registry import Unsupported, upgrade
-from translators.builders.onnx import OnnxBuilder
-from translators.graph import Value
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
 
 
 class TensorList(Value):

@@ -1,6 +1,6 @@
 from registry import upgrade
-from translators.builders.onnx import END, OnnxBuilder
-from translators.graph import INT, Value
+from translators.builders.onnx.builder import END, OnnxBuilder
+from translators.ir.graph import INT, Value
 
 
 @upgrade("Squeeze-1", "Squeeze-11")

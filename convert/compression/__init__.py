@@ -1,1 +1,0 @@
-"""Weights in fewer bits, in each Core ML format's own way."""

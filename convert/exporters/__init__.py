@@ -1,1 +1,0 @@
-"""A built ONNX graph as each kind of target."""

@@ -1,0 +1,82 @@
+"""Protobuf messages as lists of pieces, so that weights go from their source to the file without a copy between."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from registry import Array
+from translators.ir.graph import DType
+from translators.ir.large_arrays import blocks, contiguous
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An array, which is converted to `dtype` and C order only as it is written."""
+
+    array: Array
+    dtype: DType
+
+    def __len__(self) -> int:
+        return self.array.size * self.dtype.itemsize
+
+    def chunks(self) -> Iterator[memoryview]:
+        for block in blocks(self.array):
+            yield contiguous(block, self.dtype).reshape(-1).view(np.uint8).data
+
+
+Piece = bytes | Stored
+
+
+def varint(number: int) -> bytes:
+    groups = bytearray()
+    while number > 0x7F:
+        groups.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*groups, number])
+
+
+def size(pieces: Iterable[Piece]) -> int:
+    return sum(map(len, pieces))
+
+
+def field(number: int, content: list[Piece]) -> list[Piece]:
+    """A field of bytes, of packed numbers, or of a message."""
+    return [varint(number << 3 | 2) + varint(size(content)), *content]
+
+
+def chunks(pieces: Iterable[Piece]) -> Iterator[bytes | memoryview]:
+    for piece in pieces:
+        yield from [piece] if isinstance(piece, bytes) else piece.chunks()
+
+
+def write(path: Path, pieces: Iterable[Piece]) -> None:
+    with path.open("wb") as file:
+        file.writelines(chunks(pieces))
+
+
+def _read_varint(data: memoryview, position: int) -> tuple[int, int]:
+    number = 0
+    for count, byte in enumerate(data[position : position + 10]):
+        number |= (byte & 0x7F) << 7 * count
+        if byte < 0x80:
+            return number, position + count + 1
+    raise DecodeError("a number is cut short")
+
+
+def long_fields(data: memoryview, start: int, end: int, least: int) -> Iterator[tuple[int, int, int, int]]:
+    """The fields of `least` bytes or more in that span: each one's number, start, start of content, and end."""
+    while start < end:
+        tag, content = _read_varint(data, start)
+        if tag & 7 in (0, 2):
+            length, content = _read_varint(data, content)
+            length *= tag & 7 == 2
+        elif (length := {1: 8, 5: 4}.get(tag & 7, -1)) < 0:
+            raise DecodeError("a field is of no known kind")
+        if content + length > end:
+            raise DecodeError("a field is cut short")
+        if length >= least:
+            yield tag >> 3, start, content, content + length
+        start = content + length

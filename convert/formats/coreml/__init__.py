@@ -1,0 +1,1 @@
+"""Core ML, as a `.mlmodel` file or a `.mlpackage` folder."""

@@ -1,0 +1,76 @@
+"""A pipeline or a classical model, carried from one Core ML file to another as it is.
+
+The hub would turn its doubles into floats, and has no place for Apple's own stages.
+"""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from convert.files.reading import PathLike, inside
+from convert.files.staging import staged
+from convert.formats.coreml import outline
+from convert.formats.coreml.description import add_metadata
+from convert.formats.coreml.features import read_metadata
+from convert.formats.coreml.package import staged_package
+from convert.formats.coreml.schema import Model
+from convert.formats.coreml.source import CoreMLSource
+from convert.hub.adapt.names import set_metadata
+from convert.hub.model import Exported, Source
+from convert.options.declared import Options
+from registry import ConversionError
+from translators.builders.coreml.nn_weights import Message
+from translators.ir.graph import Graph
+
+_NEED_NO_GRAPH = {"author", "description", "license", "metadata", "model_version", "plugins"}
+
+
+@dataclass(frozen=True)
+class CarriedModel:
+    spec: Message
+    min_ios: int | None
+    as_package: bool
+    weight_files: dict[str, Path]  # by their names from the spec's folder
+
+    def save(self, path: PathLike) -> list[Path]:
+        if not self.as_package:
+            with staged(Path(path)) as draft:
+                draft.write_bytes(self.spec.SerializeToString(deterministic=True))
+            return [Path(path)]
+        with staged_package(Path(path), self.spec) as folder:
+            for name, file in self.weight_files.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, folder / name)
+        return [Path(path)]
+
+
+def carry(source: Source, options: Options, as_package: bool) -> Exported | None:
+    """None where the model must go through the hub."""
+    if not isinstance(source, CoreMLSource) or source.is_network or source.is_program:
+        return None
+    asked = set(options.given()) - ({"precision"} if options.precision == "float32" else set())
+    holds_a_program = outline.holds_a_program(source.spec)
+    if not source.spec.WhichOneof("Type") or asked - _NEED_NO_GRAPH:
+        return None
+    if holds_a_program and (options.precision or not as_package):
+        return None
+    (spec := Model()).CopyFrom(source.spec)
+    metadata = read_metadata(spec.description)
+    set_metadata(metadata, options)
+    spec.description.ClearField("metadata")
+    add_metadata(spec, metadata)
+    model = CarriedModel(spec, outline.min_ios(spec), as_package, _weight_files(source))
+    summary = ["Its stages are carried over as they are"]
+    return Exported(model, outline.interface(spec), None, Graph([], [], []), [], model.min_ios, summary)
+
+
+def _weight_files(source: CoreMLSource) -> dict[str, Path]:
+    files = {}
+    for name in outline.weight_file_names(source.spec):
+        try:
+            files[name] = inside(source.path or Path(), name)
+        except ValueError as error:
+            raise ConversionError(f"a weight file cannot be read: {error}") from error
+        if source.path is None or not files[name].is_file():
+            raise ConversionError(f"the weight file {name!r} is missing")
+    return files

@@ -1,0 +1,97 @@
+"""To an ML Program in a `.mlpackage` folder."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from convert.formats.coreml.carried import carry
+from convert.formats.coreml.compression import Plan
+from convert.formats.coreml.description import check_inputs, check_lists
+from convert.formats.coreml.mil import ports
+from convert.formats.coreml.mil.compress import compress
+from convert.formats.coreml.mil.precision import float32_nodes
+from convert.formats.coreml.mil.settings import Settings
+from convert.formats.coreml.mil.writer import Function, write_model
+from convert.formats.coreml.outline import interface
+from convert.formats.coreml.prediction import give_scores_for_label
+from convert.hub.lowering import Lowering
+from convert.hub.model import Exported, Imported, Load
+from convert.hub.passes.fusion.rules import fuse
+from convert.hub.trial_sizes import default_shapes
+from convert.options.declared import Options
+from registry import ConversionError, RefusedError, onnx_to_mil
+from translators.builders.coreml.mil import MilBuilder
+from translators.builders.coreml.mil_limits import OP_SINCE
+from translators.builders.coreml.nn_limits import MAX_RANK
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Graph, Value
+
+
+def target_files(path: Path) -> list[Path]:
+    return [path]
+
+
+def export(load: Load, options: Options) -> Exported:
+    if carried := carry(load.source, options, as_package=True):
+        return carried
+    names = load.source.functions if options.function is None else []
+    loads = {name: load.of_function(name) for name in names} if len(names) > 1 else {"main": load}
+    # As in Apple's converter, a recurrence is a loop.
+    builders = {name: OnnxBuilder(most_unrolled_steps=1) for name in loads}
+    models = {name: _loaded(name if len(loads) > 1 else None, loads[name], builders[name]) for name in loads}
+    settings = Settings(options, load.source, list(models.values()))
+    plan = Plan(list(models.values()), settings.scheme)
+    functions = {name: _lowered(builders[name], models[name], loads[name], settings, plan) for name in loads}
+    program = write_model(functions)
+    warnings = [
+        note for name, function in functions.items() for g in (builders[name], function.g) for note in g.warnings
+    ]
+    first = next(iter(functions.values()))
+    summary = [f"Functions: {', '.join(functions)}"] if len(functions) > 1 else []
+    return Exported(
+        program,
+        interface(program.spec),
+        first.model,
+        first.graph,
+        list(dict.fromkeys(warnings)),
+        program.min_ios,
+        summary,
+        plan.result(program.byte_size()),
+    )
+
+
+def _loaded(function: str | None, load: Load, g: OnnxBuilder) -> Imported:
+    """`function` names it where it is one of several, to all of which the options apply."""
+    try:
+        model = load(g)
+    except ConversionError as error:
+        if function is None or isinstance(error, RefusedError):
+            raise
+        raise ConversionError(f"in the function {function!r}, {error}; --function converts one alone") from error
+    give_scores_for_label(model)
+    check_inputs(model.inputs)
+    return model
+
+
+def _lowered(g: OnnxBuilder, model: Imported, load: Load, settings: Settings, plan: Plan) -> Function:
+    target, emptied = MilBuilder(settings.min_ios, settings.dtype), g.emptied
+    check_lists(model.inputs, settings.min_ios)
+
+    def last_pass(graph: Graph[Value]) -> Graph[Value]:
+        graph = fuse(g, graph, settings.min_ios >= OP_SINCE["scaled_dot_product_attention"], settings.keeps)
+        if target.node in target.float32_nodes:
+            target.float32_nodes.update(graph.all_nodes())
+        elif settings.dtype != FLOAT:
+            target.float32_nodes.update(float32_nodes(g, graph, settings.is_float32))
+        return graph
+
+    def emit(*variables: Value) -> list[Value]:
+        values = list(map(partial(ports.read_input, target), model.inputs, variables, model.graph.inputs))
+        return Lowering(g, target, onnx_to_mil, "Core ML", MAX_RANK, last_pass).run(model.graph, values)
+
+    ops = target.subgraph(emit, list(map(partial(ports.input_variable, target), model.inputs, model.graph.inputs)))
+    defaults = default_shapes(load, model, emptied)
+    compress(target, ops, plan, settings.keeps)
+    model = replace(model, graph=replace(model.graph, outputs=list(ops.outputs)))
+    ports.finish(target, ops, model.inputs, model.outputs)
+    return Function(target, ops, model, defaults)

@@ -1,0 +1,215 @@
+"""A built ML Program as a package."""
+
+import hashlib
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from convert.files.reading import PathLike
+from convert.formats.coreml import description as described
+from convert.formats.coreml.mil.ports import float_types
+from convert.formats.coreml.mil.values import Packed, immediate, literal_list, tensor_type, text
+from convert.formats.coreml.mil.weight_blob import next_offset, write_blob
+from convert.formats.coreml.package import MODEL_PATH, WEIGHT_FILE, staged_package
+from convert.formats.coreml.schema import Model
+from convert.hub.interface import Port
+from convert.hub.model import Imported
+from registry import Array
+from translators.builders.coreml.mil import MilBuilder
+from translators.builders.coreml.mil_limits import SPECIFICATION_VERSIONS, legal_name
+from translators.builders.coreml.mil_types import BY_DTYPE, BY_NAME
+from translators.builders.coreml.nn_limits import LARGEST_SAFE_DIMENSION
+from translators.builders.coreml.nn_weights import Message
+from translators.ir.dims import is_static
+from translators.ir.graph import FLOAT, Graph, Node, Value, present
+from translators.ir.large_arrays import view_key
+from translators.ir.names import Names
+
+_FEWEST_IN_BLOB = 10
+
+
+class ProgramModel:
+    """A converted model. `spec` is its Model proto, whose weights are written beside it by `save`."""
+
+    def __init__(self, spec: Message, weights: Sequence[Packed], min_ios: int) -> None:
+        self.spec, self._weights, self.min_ios = spec, weights, min_ios
+
+    def byte_size(self) -> int:
+        """Of the spec and the weights."""
+        return self.spec.ByteSize() + sum(next_offset(0, len(weight.stored)) for weight in self._weights)
+
+    def save(self, path: PathLike) -> list[Path]:
+        """Write a `.mlpackage` folder. A failure leaves an existing package as it was."""
+        with staged_package(Path(path), self.spec) as folder, (folder / WEIGHT_FILE).open("wb") as file:
+            write_blob(file, self._weights)
+        return [Path(path)]
+
+
+@dataclass(frozen=True)
+class Function:
+    """`graph` has the function's inputs, and an output for each of the model's that is not a state."""
+
+    g: MilBuilder
+    graph: Graph[Value]
+    model: Imported
+    default_shapes: Sequence[tuple[int, ...]]
+
+
+def write_model(functions: Mapping[str, Function]) -> ProgramModel:
+    """The first function is the default one. A lone one is called main."""
+    first = next(iter(functions.values()))
+    ios, are_several = first.g.ios, len(functions) > 1
+    spec, weights = Model(specificationVersion=SPECIFICATION_VERSIONS[ios]), _WeightFile(ios, by_content=are_several)
+    described.add_metadata(spec, first.model.metadata)
+    spec.mlProgram.version = 1
+    if are_several:
+        spec.description.defaultFunctionName = next(iter(functions))
+    for name, function in functions.items():
+        description = spec.description.functions.add(name=name) if are_several else spec.description
+        proto = spec.mlProgram.functions[name if are_several else "main"]
+        proto.opset = f"CoreML{spec.specificationVersion - 1}"
+        _write_function(function, description, proto, weights)
+    return ProgramModel(spec, weights.tensors, ios)
+
+
+def _write_function(function: Function, description: Message, proto: Message, weights: "_WeightFile") -> None:
+    g, graph, model = function.g, function.graph, function.model
+    pairs = zip(model.outputs, model.graph.outputs, strict=True)
+    results = [(port, y) for port, y in pairs if port.role != "state"]
+    # A classifier's outputs are made by `classify`, from the scores that stand for them in the graph.
+    returned = {
+        y if port.labels is None else g.variable(FLOAT, ()): port
+        for (port, _), y in zip(results, graph.outputs, strict=True)
+    }
+    inputs = dict(zip(graph.inputs, model.inputs, strict=True))
+    names = _interface_names(g, {value: port.name for value, port in (inputs | returned).items()})
+    interface = described.Interface(g, description, float_types(g.ios))
+    for (x, port), default in zip(inputs.items(), function.default_shapes, strict=True):
+        if port.role == "state":
+            interface.add_state(names.of(x), port, x.dtype)
+            proto.inputs.add(name=names.of(x), type={"stateType": {"wrappedType": _type(x)}})
+        else:
+            interface.add_input(names.of(x), port, default, _largest_size(g, port, default))
+            proto.inputs.add(name=names.of(x), type=_type(x))
+    for variable, (port, y) in zip(returned, results, strict=True):
+        declared = port if port.image else port.without_limits()  # as in Apple's converter
+        interface.add_output(names.of(variable), declared, y, with_shape=is_static(variable.shape))
+    writer, block = _BlockWriter(names, weights), proto.block_specializations[proto.opset]
+    writer.write_main(graph, block)
+    if classifier := model.classifier:
+        by_role = {port.role: names.of(y) for y, port in returned.items()}
+        scores = next(y for y, port in zip(graph.outputs, returned.values(), strict=True) if port.role == "label")
+        writer.write_classify(scores, classifier.labels, [by_role["label"], by_role["probabilities"]], block)
+    block.outputs.extend(map(names.of, returned))
+
+
+def _largest_size(g: MilBuilder, port: Port, default: tuple[int, ...]) -> int:
+    """For the dynamic sizes that have no upper bound of their own."""
+    largest = max(LARGEST_SAFE_DIMENSION, *default, 0)
+    if described.is_unbounded(port):
+        g.warn(
+            f"the dynamic sizes of input {port.name!r} may be 1 to {largest}: an ML Program needs an upper bound; "
+            "a range in --input-shape sets your own"
+        )
+    return largest
+
+
+def _interface_names(g: MilBuilder, wanted: Mapping[Value, str]) -> Names:
+    names = Names(name for name in wanted.values() if legal_name(name) == name)
+    # Names that are legal as they are come first, so that a cleaned one cannot take theirs.
+    for value, name in sorted(wanted.items(), key=lambda pair: legal_name(pair[1]) != pair[1]):
+        if (chosen := names.assign(value, legal_name(name))) != name:
+            g.warn(
+                f"{name!r} is renamed {chosen!r}: an ML Program needs distinct names of letters, digits and underscores"
+            )
+    return names
+
+
+def _type(value: Value) -> dict[str, Any]:
+    return tensor_type(BY_DTYPE[value.dtype], value.shape)
+
+
+class _BlockWriter:
+    def __init__(self, names: Names, weights: "_WeightFile") -> None:
+        self._names, self._value = names, weights.value
+
+    def _name(self, value: Value, fallback: str) -> str:
+        return (
+            self._names.of(value)
+            if value in self._names
+            else self._names.assign(value, legal_name(value.name or fallback))
+        )
+
+    def write_main(self, graph: Graph[Value], block: Message) -> None:
+        for node in graph.nodes:
+            # Constants are defined in the main block, where every inner one can see them.
+            for inner in Graph([], [node], []).all_nodes():
+                for parameter, x in zip(inner.input_names or (), present(inner.inputs), strict=True):
+                    if x.const is not None and x not in self._names:
+                        value = self._value(Packed.of(x.const, BY_DTYPE[x.dtype]))
+                        self._add(block, "const", [x], f"{inner.origin[1]}_{parameter}", val=value)
+            self._write(node, block)
+
+    def write_classify(self, scores: Value, labels: Array, names: Sequence[str], block: Message) -> None:
+        kind = BY_DTYPE[labels.dtype]
+        probabilities = {"dictionaryType": {"keyType": tensor_type(kind), "valueType": tensor_type(BY_NAME["fp64"])}}
+        op = block.operations.add(type="classify", attributes={"name": text(self._names.fresh("classify"))})
+        op.inputs["probabilities"].arguments.add(name=self._names.of(scores))
+        op.inputs["classes"].arguments.add(value=literal_list(labels, kind))
+        op.outputs.add(name=names[0], type=tensor_type(kind))
+        op.outputs.add(name=names[1], type=probabilities)
+
+    def _add(self, block: Message, kind: str, outputs: Sequence[Value], label: str, **attributes: Any) -> Message:
+        declared = [{"name": self._name(value, label), "type": _type(value)} for value in outputs]
+        name = text(self._names.of(outputs[0]) if outputs else self._names.fresh(legal_name(label)))
+        return block.operations.add(type=kind, outputs=declared, attributes={"name": name, **attributes})
+
+    def _write(self, node: Node[Value], block: Message) -> None:
+        literals = {name: self._value(x) for name, x in node.attributes.items() if isinstance(x, Packed)}
+        # Compression ops from before iOS 18 have their arguments as attributes.
+        is_old = "quantized_data" in literals or "shape" in literals
+        label = f"{node.origin[1]}_{node.op}"
+        op = self._add(block, node.op, present(node.outputs), label, **(literals if is_old else {}))
+        for parameter, value in () if is_old else literals.items():
+            op.inputs[parameter].arguments.add(value=value)
+        for parameter, x in zip(node.input_names or (), present(node.inputs), strict=True):
+            op.inputs[parameter].arguments.add(name=self._names.of(x))
+        for graph in node.subgraphs:
+            inner = op.blocks.add()
+            for carried in graph.inputs:
+                inner.inputs.add(name=self._name(carried, "carried"), type=_type(carried))
+            for step in graph.nodes:
+                self._write(step, inner)
+            inner.outputs.extend(map(self._names.of, graph.outputs))
+
+
+class _WeightFile:
+    """Views of one weight are stored once. `by_content` also finds equal weights, as several functions share."""
+
+    def __init__(self, ios: int, by_content: bool) -> None:
+        self._ios, self._by_content = ios, by_content
+        self.tensors: list[Packed] = []
+        self._offset = next_offset(0, 0)
+        self._offsets: dict[Hashable, int] = {}
+
+    def value(self, value: Packed) -> dict[str, Any]:
+        kind, array = value.kind, value.stored.array
+        fits_blob = kind.blob_code and (kind.dtype.kind == "f" or kind.dtype.itemsize == 1 or self._ios >= 18)
+        if not fits_blob or math.prod(value.shape) < _FEWEST_IN_BLOB:
+            return immediate(value)
+        key = (_digest(value) if self._by_content else view_key(array), kind)
+        if key not in self._offsets:
+            self._offsets[key] = self._offset
+            self.tensors.append(value)
+            self._offset = next_offset(self._offset, len(value.stored))
+        place = {"fileName": MODEL_PATH + WEIGHT_FILE, "offset": self._offsets[key]}
+        return {"type": tensor_type(kind, value.shape), "blobFileValue": place}
+
+
+def _digest(value: Packed) -> Hashable:
+    digest = hashlib.sha256()
+    for chunk in value.stored.chunks():
+        digest.update(chunk)
+    return value.shape, digest.digest()

@@ -1,0 +1,47 @@
+"""To a Core ML NeuralNetwork."""
+
+from convert.formats.coreml.compression import Plan, Scheme
+from convert.formats.coreml.description import check_inputs, check_lists
+from convert.formats.coreml.nn import writer
+from convert.formats.coreml.nn.compress import compress
+from convert.formats.coreml.outline import interface
+from convert.formats.coreml.scaling import take_scalers
+from convert.hub.lowering import Lowering
+from convert.hub.model import Exported, Imported, Load
+from convert.hub.trial_sizes import default_shapes
+from convert.options.declared import Options
+from registry import onnx_to_nn
+from translators.builders.coreml.nn import NeuralNetworkBuilder
+from translators.builders.coreml.nn_limits import MAX_RANK
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import present
+
+
+def export_network(g: OnnxBuilder, imported: Imported, load: Load, options: Options) -> Exported:
+    """`g` built `imported`. `load` builds it again, in the search for default sizes."""
+    check_inputs(imported.inputs)
+    check_lists(imported.inputs, ios=14)
+    plan = Plan([imported], Scheme.of(options.quantize))
+    if plan.scheme is None:
+        bytes_each = 1 if plan.arrives_quantized else 2 if options.precision == "float16" else 4
+        writer.check_size(_weight_count(imported) * bytes_each)
+    target, emptied = NeuralNetworkBuilder(), g.emptied
+    for port in imported.inputs:
+        if port.role == "state":
+            target.warn(f"the state {port.name!r} becomes an input and an output: only a .mlpackage has states")
+    scalers = take_scalers(imported)
+    lowering = Lowering(g, target, onnx_to_nn, "Core ML", MAX_RANK)
+    layers = target.subgraph(
+        lambda *blobs: lowering.run(imported.graph, blobs), list(map(target.input, imported.graph.inputs))
+    )
+    defaults = default_shapes(load, imported, emptied)
+    compress(layers, plan, with_float16=options.precision == "float16")
+    network = writer.write_model(target, layers, imported, defaults, scalers)
+    warnings = [*g.warnings, *target.warnings]
+    compression = plan.result(network.byte_size())
+    return Exported(network, interface(network.outline), imported, layers, warnings, network.min_ios, [], compression)
+
+
+def _weight_count(model: Imported) -> int:
+    constants = {x for node in model.graph.all_nodes() for x in present(node.inputs)}
+    return sum(x.const.size for x in constants if x.const is not None)

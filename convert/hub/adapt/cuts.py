@@ -1,0 +1,117 @@
+"""A model cut at named tensors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from convert.hub.interface import Port, Sizes, check_name, shape_flag
+from convert.hub.model import Imported, Loadable, Request
+from registry import ConversionError
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.dead_code import sweep
+from translators.ir.dims import Dim
+from translators.ir.graph import Value
+from translators.ir.lineage import nodes_behind, reads
+
+
+def load_part(
+    g: OnnxBuilder, source: Loadable, request: Request, inputs: Sequence[str], outputs: Sequence[str]
+) -> Imported:
+    """From `inputs`, and any of the model's own that are still needed, to `outputs`. Either may be left empty."""
+    if not inputs and not outputs:
+        return source.load(g, request)
+    inner = _inner_tensors(source, request, inputs)
+    shapes = {name: sizes for name, sizes in request.input_shapes.items() if name not in inner}
+    dtypes = {name: dtype for name, dtype in request.input_dtypes.items() if name not in inner}
+    starts = _Starts(g, request)
+    g.replacements = {name: partial(starts.replace, name) for name in inner}
+    try:
+        model = source.load(g, replace(request, input_shapes=shapes, input_dtypes=dtypes))
+    finally:
+        g.replacements = {}
+    tensors = {**g.tensors, **dict(zip(model.output_names, model.graph.outputs, strict=True))}
+    for name in (*inner, *outputs):
+        check_name(name, list(g.tensors if name in inner else tensors), "tensor")
+    ends = list(outputs) or model.output_names
+    if request.keeps_roles:  # a state goes on being updated for as long as it is read
+        states = {port.name for port in model.outputs if port.role == "state"}
+        ends = [name for name in ends if name not in states]
+        ends += _needed_states(model, [tensors[name] for name in ends])
+    _end_at(model, {name: tensors[name] for name in ends})
+    candidates = {port.name: (port, x) for port, x in zip(model.inputs, model.graph.inputs, strict=True)} | starts.found
+    used = sweep(model.graph)
+    for name in inputs:
+        if candidates[name][1] not in used:
+            raise ConversionError(f"no output depends on {name!r}, so it cannot be an input")
+    kept = [candidates[name] for name in dict.fromkeys([*inputs, *candidates]) if candidates[name][1] in used]
+    model.inputs, model.graph.inputs = [port for port, _ in kept], [x for _, x in kept]
+    return model
+
+
+def _inner_tensors(source: Loadable, request: Request, names: Sequence[str]) -> list[str]:
+    """Those of `names` that are not the model's own inputs."""
+    if not names:
+        return []
+    shapes = {name: sizes for name, sizes in request.input_shapes.items() if name not in names}
+    dtypes = {name: dtype for name, dtype in request.input_dtypes.items() if name not in names}
+    for trial in (replace(request, input_shapes=shapes, input_dtypes=dtypes), request):
+        try:
+            own = [port.name for port in source.load(OnnxBuilder(), trial).inputs]
+        except ConversionError:  # one of `names` may be an input that needs its shape
+            if trial is request:
+                raise
+        else:
+            break
+    return [name for name in names if name not in own]
+
+
+def _end_at(model: Imported, outputs: Mapping[str, Value]) -> None:
+    own = dict(zip(model.output_names, model.outputs, strict=True))
+    model.outputs = [own.get(name) or Port.of(name, y) for name, y in outputs.items()]
+    model.graph.outputs = list(outputs.values())
+    if not model.classifier:
+        model.outputs = [port.as_tensor() if port.role == "probabilities" else port for port in model.outputs]
+
+
+def _needed_states(model: Imported, outputs: Sequence[Value]) -> list[str]:
+    """The names of the updates of those states that the outputs depend on, directly or through another update."""
+    states = [x for port, x in zip(model.inputs, model.graph.inputs, strict=True) if port.role == "state"]
+    updates = [pair for pair in zip(model.outputs, model.graph.outputs, strict=True) if pair[0].role == "state"]
+    needed: dict[str, Value] = {}
+    while True:
+        ends = [*outputs, *needed.values()]
+        read = {*ends, *(x for node in nodes_behind(model.graph, ends) for x in reads(node))}
+        found = {port.name: y for x, (port, y) in zip(states, updates, strict=True) if x in read}
+        if len(found) == len(needed):
+            return list(found)
+        needed = found
+
+
+class _Starts:
+    """New inputs, each like the tensor that it replaces."""
+
+    def __init__(self, g: OnnxBuilder, request: Request) -> None:
+        self._g, self._request = g, request
+        self._symbols: dict[Dim, str] = {}
+        self.found: dict[str, tuple[Port, Value]] = {}
+
+    def replace(self, name: str, old: Value) -> Value:
+        if name in self.found:
+            raise ConversionError(f"{name!r} is written more than once, so the model cannot start there")
+        given = self._request.input_shapes.get(name)
+        port = Port(name, self._request.input_dtypes.get(name, old.dtype), self._sizes(old))
+        if port.sizes is None and given is None:
+            raise ConversionError(f"the shape of {name!r} is not known; give it with {shape_flag(name)}")
+        if given is not None:
+            # What came before the cut no longer fixes its sizes.
+            port = replace(port, sizes=port.sizes and ("",) * len(port.sizes)).pinned(tuple(given))
+        if port.dtype != old.dtype and not old.guessed:
+            raise ConversionError(f"{name!r} has the type {old.dtype}, not {port.dtype}")
+        self.found[name] = port, self._g.variable(port.dtype, port.symbolic_shape(), name)
+        return self.found[name][1]
+
+    def _sizes(self, x: Value) -> Sizes | None:
+        if x.guessed or x.known_shape is None:
+            return None
+        names = self._symbols
+        return tuple(dim if isinstance(dim, int) else names.setdefault(dim, f"size_{len(names)}") for dim in x.shape)

@@ -1,0 +1,62 @@
+"""A built ONNX graph into a target: the target's own rule first, then a decomposition, then ONNX's function body."""
+
+from collections.abc import Callable, Sequence
+
+from convert.hub.inlining import Importer
+from convert.hub.passes.rank import reduce_rank
+from convert.hub.passes.sizes import merge_sizes
+from convert.hub.passes.transposes import cancel_transposes
+from convert.walker import Call, Rule, Walker, translators_of
+from registry import Direction, decompose
+from translators.builders.base import Builder
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.dead_code import remove_dead_code
+from translators.ir.graph import Graph, Value
+
+
+class Expansion:
+    """A node as simpler ONNX: by its decomposition, or else by ONNX's function body."""
+
+    def __init__(self, g: OnnxBuilder) -> None:
+        self._g, self._decomposition, self._function_body = g, translators_of(decompose, g), Importer(g).function_body
+
+    def of(self, call: Call) -> Graph[Value] | None:
+        self._g.origin = call.node.origin
+        graph = self._g.subgraph(lambda: self._decomposition(call) or self._function_body(call) or ())
+        return graph if graph.outputs else None
+
+
+class Lowering:
+    """`g` is the builder that made the ONNX graph. Its warnings count too."""
+
+    def __init__(
+        self,
+        g: OnnxBuilder,
+        target: Builder,
+        direction: Direction,
+        format_name: str,
+        max_rank: int,
+        last_pass: Callable[[Graph[Value]], Graph[Value]] = lambda graph: graph,
+    ) -> None:
+        """`last_pass` is the target's own. It runs on the model, and on each graph that stands for one node."""
+        self._g, self._target, self._max_rank, self._last_pass = g, target, max_rank, last_pass
+        self._expansion = Expansion(g)
+        rules: list[Rule] = [translators_of(direction, target), self._expand]
+        self._walker = Walker(target, rules, f"{format_name} has no counterpart to this operator")
+
+    def run(self, graph: Graph[Value], inputs: Sequence[Value]) -> list[Value]:
+        """Emit `graph` into the target's open scope, and return its outputs."""
+        outputs = self._walker.walk(self._fit(cancel_transposes(self._g, merge_sizes(graph))), *inputs)
+        self._walker.raise_refusals()
+        return outputs
+
+    def _fit(self, graph: Graph[Value]) -> Graph[Value]:
+        return self._last_pass(remove_dead_code(reduce_rank(self._g, graph, self._max_rank)))
+
+    def _expand(self, call: Call) -> list[Value | None] | None:
+        if (graph := self._expansion.of(call)) is None:
+            return None
+        used = [position for position, key in enumerate(call.node.outputs) if key is not None]
+        graph.outputs = [graph.outputs[position] for position in used]
+        results = dict(zip(used, self._walker.walk(self._fit(graph)), strict=True))
+        return [results.get(position) for position in range(len(call.node.outputs))]

@@ -1,0 +1,138 @@
+"""ONNX's nodes, graphs and function bodies as the walker's graphs."""
+
+import graphlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from convert.hub.onnx_tensors import read_tensor
+from registry import Array, ConversionError, Invalid, Unsupported
+from translators.analysis.schema import (
+    CURRENT_OPSET,
+    ML_DOMAIN,
+    NEWEST_ML_OPSET,
+    attribute_defaults,
+    attribute_types,
+    find_schema,
+    plain_attribute,
+)
+from translators.ir.graph import Graph, Node, present
+
+_STANDARD_DOMAINS = ("", "ai.onnx")
+
+
+_CONSTANT_TYPES = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
+
+
+def read_function(function: onnx.FunctionProto, attributes: Mapping[str, Any], path: Path | None = None) -> Graph[str]:
+    """The body of one call of a function."""
+    reader = GraphReader(read_opsets(function.opset_import), path)
+    reader.arguments = {**reader.attributes(function.attribute_proto), **attributes}
+    return reader.body(function.input, function.node, function.output, {})
+
+
+def read_opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    """The version of each domain whose operators ONNX defines, or 0 where the model does not say."""
+    versions = [(entry.domain, entry.version) for entry in imports]
+    standard = max((version for domain, version in versions if domain in _STANDARD_DOMAINS), default=0)
+    return {**dict.fromkeys(_STANDARD_DOMAINS, standard), ML_DOMAIN: dict(versions).get(ML_DOMAIN, 0)}
+
+
+def operator_name(domain: str, name: str, overload: str) -> str:
+    return ("" if domain in _STANDARD_DOMAINS else f"{domain}::") + name + (f":{overload}" if overload else "")
+
+
+@dataclass
+class GraphReader:
+    opsets: Mapping[str, int]
+    path: Path | None
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # of the function being read
+
+    def graph(self, graph: onnx.GraphProto) -> Graph[str]:
+        constants = {tensor.name: read_tensor(tensor, self.path) for tensor in graph.initializer}
+        constants |= {sparse.values.name: read_tensor(sparse, self.path) for sparse in graph.sparse_initializer}
+        inputs = [info.name for info in graph.input if info.name not in constants]
+        return self.body(inputs, graph.node, [info.name for info in graph.output], constants)
+
+    def body(
+        self,
+        inputs: Iterable[str],
+        protos: Iterable[onnx.NodeProto],
+        outputs: Iterable[str],
+        constants: dict[str, Array],
+    ) -> Graph[str]:
+        nodes = []
+        for node in map(self._node, protos):
+            if node.op == "Constant" and len(node.attributes) == len(node.outputs) == 1:
+                ((kind, value),) = node.attributes.items()
+                constants[node.outputs[0] or ""] = np.asarray(
+                    value, object if "string" in kind else _CONSTANT_TYPES.get(kind)
+                )
+            else:
+                nodes.append(node)
+        return Graph(list(inputs), _in_order(nodes), list(outputs), constants)
+
+    def _node(self, proto: onnx.NodeProto) -> Node[str]:
+        op = operator_name(proto.domain, proto.op_type, proto.overload)
+        inputs, outputs = ([name or None for name in names] for names in (proto.input, proto.output))
+        origin = (op, proto.name or next(iter(present(outputs)), ""))
+        node = Node[str](op, inputs, outputs, self.attributes(proto.attribute), origin, version=1)
+        if (opset := self.opsets.get(proto.domain)) is not None:
+            schema = find_schema(op, opset)
+            if not opset:
+                node.problem = Invalid("the model does not say which opset it uses")
+            elif proto.domain == ML_DOMAIN and opset > NEWEST_ML_OPSET:
+                reason = f"{ML_DOMAIN} opset {opset} is newer than the newest supported one, {NEWEST_ML_OPSET}"
+                node.problem = Unsupported(reason, "export the model at an earlier opset")
+            elif opset > onnx.defs.onnx_opset_version() or (schema and schema.since_version > CURRENT_OPSET):
+                reason = f"opset {opset} is newer than the newest supported one, {CURRENT_OPSET}"
+                node.problem = Unsupported(reason, f"export the model at opset {CURRENT_OPSET} or lower")
+            elif schema:
+                node.version, node.defaults = schema.since_version, attribute_defaults(op, opset)
+                kinds = attribute_types(op, opset)
+                for attribute in proto.attribute:
+                    if attribute.type != int(kinds.get(attribute.name, attribute.type)):
+                        node.problem = Invalid(f"attribute {attribute.name!r} has the wrong type")
+        return node
+
+    def attributes(self, protos: Iterable[onnx.AttributeProto]) -> dict[str, Any]:
+        values = {}
+        for proto in protos:
+            if not proto.ref_attr_name:
+                values[proto.name] = self._attribute(proto)
+            elif proto.ref_attr_name in self.arguments:
+                values[proto.name] = self.arguments[proto.ref_attr_name]
+        return values
+
+    def _attribute(self, proto: onnx.AttributeProto) -> Any:
+        if not proto.type:
+            raise ConversionError(f"the attribute {proto.name!r} has no type")
+        value = plain_attribute(proto)
+        if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
+            return read_tensor(value, self.path)
+        return self.graph(value) if isinstance(value, onnx.GraphProto) else value
+
+
+def _reads(node: Node[str]) -> set[str]:
+    names = set(present(node.inputs))
+    for graph in node.subgraphs:
+        local = {*graph.inputs, *graph.constants, *(name for inner in graph.nodes for name in inner.outputs)}
+        names |= set(graph.outputs).union(*map(_reads, graph.nodes)) - local
+    return names
+
+
+def _in_order(nodes: Sequence[Node[str]]) -> list[Node[str]]:
+    """Runtimes accept nodes in any order, so edited models often have them out of order."""
+    writers = {name: position for position, node in enumerate(nodes) for name in present(node.outputs)}
+    needs = {i: sorted(writers[name] for name in _reads(node) if name in writers) for i, node in enumerate(nodes)}
+    if all(not earlier or earlier[-1] < position for position, earlier in needs.items()):
+        return list(nodes)
+    try:
+        return [nodes[position] for position in graphlib.TopologicalSorter(needs).static_order()]
+    except graphlib.CycleError as error:
+        names = " -> ".join(repr(nodes[position].origin[1]) for position in error.args[1])
+        raise ConversionError(f"the graph has a cycle: {names}") from error

@@ -1,0 +1,63 @@
+"""ONNX tensors as arrays: dense, sparse, or in an external file."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from convert.files.reading import LARGEST_PROTO, inside, map_file
+from convert.files.recognise import check_file
+from registry import Array, ConversionError
+
+
+def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto, file: Path | None) -> Array:
+    """`file` is the model's, beside which its external data lies. It is None for a model in memory."""
+    name = tensor.values.name if isinstance(tensor, onnx.SparseTensorProto) else tensor.name
+    try:
+        if min(tensor.dims, default=0) < 0:
+            raise ValueError(f"its shape {list(tensor.dims)} has a negative size")
+        if isinstance(tensor, onnx.SparseTensorProto):
+            return _densify(tensor, file)
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            return _read_external(tensor, file)
+        return numpy_helper.to_array(tensor)
+    except (IndexError, KeyError, OSError, TypeError, ValueError) as error:
+        raise ConversionError(f"the tensor {name!r} cannot be read: {error}") from error
+
+
+def _densify(tensor: onnx.SparseTensorProto, file: Path | None) -> Array:
+    values, indices = read_tensor(tensor.values, file), read_tensor(tensor.indices, file)
+    if math.prod(tensor.dims) * values.itemsize > LARGEST_PROTO:  # the file's length sets no bound on this
+        raise ValueError(f"it is sparse, and its shape {list(tensor.dims)} takes over 2 GiB as a dense one")
+    if indices.min(initial=0) < 0:
+        raise ValueError("it is sparse, and has a negative index")
+    dense = np.zeros(tuple(tensor.dims), values.dtype)
+    if indices.ndim == 1:
+        dense.reshape(-1)[indices] = values
+    else:
+        dense[tuple(indices.T)] = values
+    return dense
+
+
+def _read_external(tensor: onnx.TensorProto, file: Path | None) -> Array:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = Path(entries["location"])
+    if file is None:
+        raise ValueError(f"it is stored in {str(location)!r}; pass the model's path, or load it with its external data")
+    path, offset = inside(file, entries["location"]), int(entries.get("offset", 0))
+    if not path.is_file():
+        raise ValueError(f"its data file {str(location)!r} is missing: it must be beside the model")
+    dtype, shape = helper.tensor_dtype_to_np_dtype(tensor.data_type), tuple(tensor.dims)
+    available = path.stat().st_size - offset
+    length = int(entries.get("length", min(math.prod(shape) * dtype.itemsize, max(available, 0))))
+    if offset < 0 or not 0 <= length <= available or length < math.prod(shape):
+        check_file(path)
+    if offset < 0 or not 0 <= length <= available:
+        raise ValueError(f"its data file {str(location)!r} is cut short")
+    data = map_file(path)[offset : offset + length]
+    if dtype.isbuiltin == 1:
+        return data.view(dtype.newbyteorder("<")).reshape(shape)
+    # ONNX knows how its narrow types are packed.
+    return numpy_helper.to_array(onnx.TensorProto(data_type=tensor.data_type, dims=shape, raw_data=data.tobytes()))

@@ -1,0 +1,1 @@
+"""Recognition of operators that exporters spell out, and merging of neighbours that a target runs as one."""

@@ -1,1 +1,0 @@
-"""Each kind of source as a built ONNX graph."""

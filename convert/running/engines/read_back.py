@@ -1,0 +1,130 @@
+"""Any model through our own reader, and then on onnxruntime."""
+
+import tempfile
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from convert.formats.onnx.opset import at_opset
+from convert.formats.onnx.target import default_opset
+from convert.formats.onnx.writer import write_model
+from convert.hub.adapt.cuts import load_part
+from convert.hub.interface import Metadata, Port
+from convert.hub.model import Imported, Request
+from convert.options.values import as_names
+from convert.refusals import raise_problems
+from convert.running.engines.base import Arrays, CannotRun, Rejected, RunFailed, as_array, port_of
+from convert.running.engines.onnxruntime import Session, unwrapped
+from convert.running.engines.rounding import Rounding
+from convert.running.model_file import ModelFile
+from registry import Array, ConversionError, Invalid, RefusedError
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.dead_code import remove_dead_code
+from translators.ir.graph import FLOAT, Graph, Value
+from translators.ir.lineage import nodes_behind
+
+Measure = Callable[[OnnxBuilder, Value], Value]
+
+
+def _itself(_: OnnxBuilder, x: Value) -> Value:
+    return x
+
+
+def _peak(g: OnnxBuilder, x: Value) -> Value:
+    size = g.Abs(g.cast(x, FLOAT))
+    return g.ReduceMax(g.Where(g.Less(size, np.inf), size, 0), keepdims=0)
+
+
+def _tap(g: OnnxBuilder, whole: Imported, wanted: Sequence[str], measure: Measure) -> tuple[Graph[Value], list[str]]:
+    """The graph with those of `wanted` as its outputs that it can compute, and their names."""
+    results = dict(zip(whole.output_names, whole.graph.outputs, strict=True))
+    live = {*whole.graph.inputs, *(y for node in whole.graph.nodes for y in node.outputs)}
+    tensors = {name: y for name, y in g.tensors.items() if y in live or y.const is not None} | results
+    values = {name: tensors[name] for name in wanted if name in tensors}
+    _raise_failures(whole.graph, [y for name, y in values.items() if y.guessed and name in results])
+    found = [name for name, y in values.items() if not y.guessed]
+    ending = g.subgraph(lambda: [measure(g, values[name]) for name in found])
+    graph = remove_dead_code(Graph(whole.graph.inputs, [*whole.graph.nodes, *ending.nodes], ending.outputs))
+    return graph, found
+
+
+def _raise_failures(graph: Graph[Value], outputs: Sequence[Value]) -> None:
+    behind = Graph([], nodes_behind(graph, outputs), outputs)
+    problems = [node.problem for node in behind.all_nodes() if node.problem]
+    try:
+        raise_problems(behind)
+    except RefusedError as error:
+        first = error.refusals[0]
+        kind = RunFailed if isinstance(problems[0], Invalid) else CannotRun
+        raise kind(f"node {first.node!r} ({first.operator}): {first.reason}") from error
+
+
+class ReadBack:
+    """`rounding` makes it lose what a narrower type would."""
+
+    name = "read-back"
+
+    def __init__(self, file: ModelFile, rounding: Rounding | None = None) -> None:
+        self._file, self._rounding = file, rounding
+        self._last: tuple[Hashable, list[str], Session | None] | None = None
+
+    def interface(self) -> tuple[list[Port], list[str]]:
+        outline = self._file.outline
+        if reading := self._file.try_reading():
+            inputs = [replace(x, default=0) if x.role == "state" else x for x in reading.imported.inputs]
+            return inputs, reading.imported.output_names
+        dtypes = self._file.options.input_dtypes or {}
+        ports = (replace(x, dtype=np.dtype(dtypes.get(x.name, x.dtype))) for x in map(port_of, outline.inputs))
+        return list(ports), [feature.name for feature in outline.outputs]
+
+    def run(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> Arrays:
+        return self._run(feeds, wanted, _itself)
+
+    def peaks(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> dict[str, float]:
+        """The largest finite magnitude in each tensor, without holding the tensors."""
+        return {name: float(peak) for name, peak in self._run(feeds, wanted, _peak).items()}
+
+    def close(self) -> None:
+        self._last = None
+
+    def _run(self, feeds: Mapping[str, Array], wanted: Sequence[str], measure: Measure) -> Arrays:
+        key = (tuple((name, array.shape) for name, array in feeds.items()), tuple(wanted), measure)
+        if self._last is None or self._last[0] != key:
+            self.close()
+            self._last = key, *self._open(feeds, wanted, measure)
+        _, names, session = self._last
+        results = session.run({name: unwrapped(array) for name, array in feeds.items()}) if session else []
+        return {name: as_array(y, self._file.outline.labels) for name, y in zip(names, results, strict=True)}
+
+    def _open(
+        self, feeds: Mapping[str, Array], wanted: Sequence[str], measure: Measure
+    ) -> tuple[list[str], Session | None]:
+        """Pinned to the sizes at hand, so that no layer lacks a size that it needs."""
+        options = self._file.options
+        pinned = [x.name for x in self.interface()[0] if x.sizes is None or x.declared or str in map(type, x.sizes)]
+        pinned += list(options.input_shapes or ())
+        shapes = {name: x.shape for name, x in feeds.items() if name in pinned and x.size and x.ndim}
+        dtypes = {name: np.dtype(kind) for name, kind in (options.input_dtypes or {}).items()}
+        cuts = as_names(options.inputs, "inputs"), as_names(options.outputs, "outputs")
+
+        source = self._rounding(self._file) if self._rounding else self._file.source
+        g = OnnxBuilder()
+        try:
+            whole = load_part(g, source, Request(shapes, dtypes, options.function), *cuts)
+        except ConversionError as error:
+            raise CannotRun(str(error)) from error
+        graph, found = _tap(g, whole, wanted, measure)
+        if not found:
+            return [], None
+        graph, opset = at_opset(g, graph, default_opset(self._file.source), may_rise=True)
+        taps = [Port.of(f"tap {name}", y) for name, y in zip(found, graph.outputs, strict=True)]
+        model = write_model(graph, opset, whole.inputs, taps, Metadata())
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            model.save(path := Path(folder, "read-back.onnx"))
+            del model
+            try:
+                return found, Session(path)
+            except Rejected as error:  # of what our reader made, which says nothing about the file
+                raise CannotRun(str(error)) from error

@@ -1,0 +1,70 @@
+"""A model as it would compute with narrower numbers. Each function here gives a source for a read-back."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from convert.hub.model import Imported, Loadable, Request, Source
+from convert.hub.outline import FEWEST_WEIGHTS
+from convert.running.model_file import ModelFile
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, Value
+from translators.ir.lineage import written
+
+Rounding = Callable[[ModelFile], Loadable]
+LARGEST_HALF = float(np.finfo(np.float16).max)
+
+
+@dataclass(frozen=True)
+class _Changed:
+    source: Source
+    names: Iterable[str]
+    change: Callable[[OnnxBuilder, Value], Value]
+
+    def load(self, g: OnnxBuilder, request: Request) -> Imported:
+        def replace(x: Value) -> Value:
+            return x if x.guessed or x.dtype != FLOAT else self.change(g, x)
+
+        g.replacements = dict.fromkeys(self.names, replace) | g.replacements
+        return self.source.load(g, request)
+
+
+def as_stored(file: ModelFile) -> Loadable:
+    """Each result that an ML Program holds as float16 is rounded to it, and may overflow."""
+    return _Changed(file.source, file.outline.float16_tensors, _half)
+
+
+def in_float16(file: ModelFile) -> Loadable:
+    """Every tensor is rounded, but none overflows."""
+    graph = file.graph()
+    return _Changed(file.source, [*graph.inputs, *graph.constants, *written(graph)], _half_where_it_fits)
+
+
+def with_coarse_weights(bits: int, file: ModelFile) -> Loadable:
+    """And otherwise `in_float16`."""
+    graph = file.graph()
+    return _Changed(file.source, [*graph.inputs, *graph.constants, *written(graph)], partial(_coarse, bits))
+
+
+def _half(g: OnnxBuilder, x: Value) -> Value:
+    return g.cast(g.cast(x, np.dtype(np.float16)), FLOAT)
+
+
+def _half_where_it_fits(g: OnnxBuilder, x: Value) -> Value:
+    if x.const is not None and x.const.size < FEWEST_WEIGHTS:  # a setting, which a conversion keeps exact
+        return x
+    return g.Where(g.Less(g.Abs(x), LARGEST_HALF), _half(g, g.Clip(x, -LARGEST_HALF, LARGEST_HALF)), x)
+
+
+def _coarse(bits: int, g: OnnxBuilder, x: Value) -> Value:
+    """Evenly spaced levels for a whole tensor, which is the roughest way that a tool compresses."""
+    if (
+        x.const is None
+        or x.const.ndim < 2
+        or not 0 < (span := float(np.ptp(x.const)) if x.const.size else 0) < LARGEST_HALF
+    ):
+        return _half_where_it_fits(g, x)
+    step = span / (2**bits - 1)
+    return g.constant((np.round(x.const / step) * step).astype(FLOAT))

@@ -1,0 +1,1 @@
+"""What a model is fed: given data, or random samples."""

@@ -1,0 +1,148 @@
+"""The user's own inputs and expected outputs: arrays, NumPy and JSON files, and images."""
+
+import json
+import os
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from convert.files.staging import staged
+from convert.hub.interface import Port, show
+from convert.running.engines.base import Arrays
+from registry import Array, ConversionError
+
+Item = Array | Path  # a path is an image, which is read once its size is known
+Named = TypeVar("Named")
+
+_KEY_TYPES = {"O": str, "i": int}
+_READ_BACK_MARK = b"model-convert read-back"
+
+
+def _load(path: Path) -> Arrays | Array:
+    try:
+        loaded = np.load(path, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        with loaded:
+            return {name: np.asarray(loaded[name]) for name in loaded.files}
+    except OSError as error:
+        raise ConversionError(f"{str(path)!r} cannot be read: {error.strerror or error}") from error
+    except (EOFError, ValueError, zipfile.BadZipFile) as error:
+        raise ConversionError(f"{str(path)!r} is not a NumPy file of plain arrays, or is cut short") from error
+
+
+def _load_json(path: Path) -> dict[str, Item]:
+    """An object with a value for each input, which is how text and dictionaries are given."""
+    try:
+        entries = dict(json.loads(path.read_bytes()))
+        return {name: np.array(value, object if isinstance(value, dict) else None) for name, value in entries.items()}
+    except OSError as error:
+        raise ConversionError(f"{str(path)!r} cannot be read: {error.strerror}") from error
+    except (RecursionError, TypeError, ValueError) as error:
+        raise ConversionError(f"{str(path)!r} is not a JSON object with a value for each input: {error}") from error
+
+
+def read_items(data: Any) -> dict[str, Item]:
+    """By name. One that comes alone has an empty name."""
+    if isinstance(data, Mapping):
+        return {str(name): _only_item(name, value) for name, value in data.items()}
+    if not isinstance(data, str | os.PathLike):
+        try:
+            return {"": np.asarray(data)}
+        except ValueError as error:
+            raise ConversionError(f"the data is not an array: {error}") from error
+    if (path := Path(data)).suffix.lower() == ".json":
+        return _load_json(path)
+    if path.suffix.lower() not in (".npy", ".npz"):
+        return {"": path}
+    return dict(loaded) if isinstance(loaded := _load(path), dict) else {"": loaded}
+
+
+def _only_item(name: str, value: Any) -> Item:
+    if isinstance(value, Mapping):  # the value of a dictionary input
+        return np.array(dict(value), object)
+    items = read_items(value)
+    if len(items) != 1 and name not in items:
+        raise ConversionError(f"{str(value)!r} holds {len(items)} arrays, and none is called {name!r}")
+    return items[name] if name in items else next(iter(items.values()))
+
+
+def arrange(items: Mapping[str, Named], aliases: Sequence[Sequence[str]]) -> dict[str, Named]:
+    """Under the first of each entry's `aliases`: by name, or by position if no name fits and the counts do."""
+    found = {names[0]: items[name] for names in aliases for name in reversed(names) if name in items}
+    if not found and len(items) == len(aliases):
+        return {names[0]: item for names, item in zip(aliases, items.values(), strict=True)}
+    return found
+
+
+def require_all(found: Mapping[str, Any], names: Sequence[str], items: Mapping[str, Item]) -> None:
+    if missing := [name for name in names if name not in found]:
+        held = ", ".join(map(repr, items)) if any(items) else "one unnamed array" if items else "nothing"
+        raise ConversionError(
+            f"the data has nothing for the input {missing[0]!r}: it holds {held}, "
+            f"and the model takes {', '.join(map(repr, names))}"
+        )
+
+
+def fit(array: Array, port: Port) -> Array:
+    """In the port's type, with leading axes of size 1 added or dropped to reach its rank."""
+    if port.dtype.names:  # a dictionary
+        return array
+    if port.sizes is not None:
+        extra = array.ndim - len(port.sizes)
+        if all(size == 1 for size in array.shape[: max(extra, 0)]):
+            array = array.reshape((1,) * -extra + array.shape[max(extra, 0) :])
+    return array.astype(port.dtype, copy=False)
+
+
+def checked(array: Array, port: Port) -> Array:
+    """`fit`, for the user's own array."""
+    label, is_text = f"the data for {port.name!r}", array.dtype.kind in "OSU"
+    is_dictionary = array.size == 1 and isinstance(array.item(), dict)
+    if port.dtype.names and is_dictionary:
+        try:
+            return np.array({_KEY_TYPES[port.dtype["key"].kind](k): float(x) for k, x in array.item().items()}, object)
+        except (TypeError, ValueError) as error:
+            raise ConversionError(f"{label} is not the kind of dictionary that the model takes: {error}") from error
+    if (
+        port.dtype.names
+        or is_dictionary
+        or is_text != (port.dtype.kind == "O")
+        or array.dtype.kind == "c" != port.dtype.kind
+    ):
+        raise ConversionError(f"{label} has the type {array.dtype}, and the model takes {_type_name(port)}")
+    with np.errstate(invalid="ignore", over="ignore"):
+        fitted = fit(array, port)
+    if port.dtype.kind in "iub" and not np.array_equal(fitted.ravel(), array.ravel()):
+        raise ConversionError(f"{label} has values that the model's type, {port.dtype}, cannot hold")
+    sizes = fitted.shape if port.sizes is None else port.sizes
+    pairs = zip(sizes, fitted.shape, strict=False)
+    if len(sizes) != fitted.ndim or any(isinstance(size, int) and size not in (0, given) for size, given in pairs):
+        raise ConversionError(f"{label} has the shape {list(array.shape)}, and the model takes {show(sizes)}")
+    return fitted
+
+
+def _type_name(port: Port) -> str:
+    return "a dictionary" if port.dtype.names else "text" if port.dtype.kind == "O" else port.dtype.name
+
+
+def save_arrays(path: Path, arrays: Mapping[str, Array], is_read_back: bool) -> None:
+    """As a .npz file. `np.savez` would take a tensor called "file" for its own argument."""
+    with staged(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.comment = _READ_BACK_MARK if is_read_back else b""
+        for name, array in arrays.items():
+            if array.size == 1 and isinstance(array.item(), dict):
+                raise ConversionError(f"{name!r} is a dictionary, which a .npz file cannot hold")
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array.astype(str) if array.dtype == object else array, allow_pickle=False)
+
+
+def came_from_read_back(data: Any) -> bool:
+    """Such outputs are no evidence against our own reader."""
+    if not isinstance(data, str | os.PathLike) or not zipfile.is_zipfile(data):
+        return False
+    with zipfile.ZipFile(data) as archive:
+        return archive.comment == _READ_BACK_MARK

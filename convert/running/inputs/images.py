@@ -1,0 +1,66 @@
+"""Images as tensors."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from convert.hub.interface import Port, show
+from convert.hub.outline import Feature
+from convert.running.engines.base import require
+from registry import Array, ConversionError
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How a tensor holds an image: each pixel, from 0 to 255, times its channel's scale plus its channel's bias."""
+
+    channels_last: bool
+    is_bgr: bool = False
+    scale: tuple[float, ...] = (1.0,)
+    bias: tuple[float, ...] = (0.0,)
+
+    def encode(self, planes: Array) -> Array:
+        """From pixels as [..., C, H, W], in the tensor's channel order."""
+        values = planes * np.reshape(self.scale, (-1, 1, 1)) + np.reshape(self.bias, (-1, 1, 1))
+        return np.moveaxis(values, -3, -1) if self.channels_last else values
+
+    def decode(self, tensor: Array) -> Array:
+        values = tensor.reshape((1,) * (3 - tensor.ndim) + tensor.shape).astype(float)
+        values = np.moveaxis(values, -1, -3) if self.channels_last else values
+        return (values - np.reshape(self.bias, (-1, 1, 1))) / np.reshape(self.scale, (-1, 1, 1))
+
+
+def encoding_of(feature: Feature | None) -> Encoding | None:
+    """Of an input that the model itself declares to be an image."""
+    if feature is None or feature.role != "image":
+        return None
+    return Encoding(channels_last=False, is_bgr="BGR" in feature.type)
+
+
+def guess_encoding(port: Port) -> Encoding:
+    """For a plain tensor: RGB, from 0 to 1 in floats and from 0 to 255 in integers."""
+    sizes = (1, *port.sizes) if port.sizes and len(port.sizes) == 2 else port.sizes or ()
+    if len(sizes) < 3 or not {sizes[-3], sizes[-1]} & {1, 3}:
+        shape = "no shape" if port.sizes is None else f"the shape {show(port.sizes)}"
+        raise ConversionError(f"input {port.name!r} has {shape}, so it cannot take an image of 1 or 3 channels")
+    return Encoding(sizes[-3] not in (1, 3), scale=(1.0 if port.dtype.kind in "iu" else 1 / 255,))
+
+
+def read_image(path: Path, port: Port, encoding: Encoding) -> Array:
+    """Upright, and stretched to the port's size where that is fixed."""
+    module, operations = require("PIL.Image", "Pillow"), require("PIL.ImageOps", "Pillow")
+    first, middle, last = (1, 1, 1, *(port.sizes or ()))[-3:]
+    channels, height, width = (last, first, middle) if encoding.channels_last else (first, middle, last)
+    try:
+        with module.open(path) as stored:
+            image = operations.exif_transpose(stored)
+            if image.mode.startswith("I;16"):  # `convert` would clip these
+                image = module.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image = image.convert("L" if channels == 1 else "RGB")
+    except (OSError, ValueError, module.DecompressionBombError) as error:
+        reason = getattr(error, "strerror", None) or "it is not a .npy file, a .npz file or an image"
+        raise ConversionError(f"{str(path)!r} cannot be read: {reason}") from error
+    size = (width if isinstance(width, int) else image.width, height if isinstance(height, int) else image.height)
+    planes = np.moveaxis(np.atleast_3d(np.asarray(image.resize(size, module.Resampling.BILINEAR))), -1, 0)
+    return encoding.encode(planes[::-1] if encoding.is_bgr else planes)

@@ -1,0 +1,57 @@
+"""The geometry of the plot of error along the graph, on a logarithmic scale."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from convert.verification.report.rows import Row
+
+WIDTH, HEIGHT = 1000, 280
+LEFT, RIGHT, TOP, BOTTOM = 58, 985, 14, 240
+_LOWEST, _HIGHEST = -9, 2  # powers of ten; an exact tensor lies on the floor, and an infinite error on the ceiling
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    y: float
+    row: Row
+
+
+@dataclass(frozen=True)
+class Plot:
+    points: list[Point]
+    y_ticks: list[tuple[float, str]]
+    x_ticks: list[tuple[float, int]]
+
+
+def plot_errors(rows: Sequence[Row]) -> Plot | None:
+    powers = {row.number: power for row in rows if (power := _power(row)) is not None}
+    if not powers:
+        return None
+    finite = [power for power in powers.values() if math.isfinite(power)]
+    low = max(_LOWEST, math.floor(min([*finite, -4])) - 1)
+    high = min(_HIGHEST, math.ceil(max([*finite, low + 3])) + (math.inf in powers.values()))
+    last = max(powers)
+
+    def x(number: int) -> float:
+        return round(LEFT + (RIGHT - LEFT) * (number - 0.5) / last, 1)
+
+    def y(power: float) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * (min(max(power, low), high) - low) / (high - low), 1)
+
+    step = next(step for size in range(9) for step in (10**size, 2 * 10**size, 5 * 10**size) if last / step <= 10)
+    return Plot(
+        [Point(x(row.number), y(powers[row.number]), row) for row in rows if row.number in powers],
+        [(y(power), f"{'≤ ' * (power == low)}1e{power}") for power in range(low, high + 1)],
+        [(x(number), number) for number in range(step, last + 1, step)],
+    )
+
+
+def _power(row: Row) -> float | None:
+    if row.result is None:
+        return None
+    error = row.result.max_rel_error
+    if error is None:
+        return -math.inf if row.result.passed else math.inf
+    return math.log10(error) if error else -math.inf

@@ -1,0 +1,190 @@
+"""A sum of decision trees, apart from any format."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from registry import Invalid, Unsupported
+from translators.ir.graph import Node
+
+MODES = ("BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ")  # in every format's order
+# The direction from a threshold to the numbers that go the other way than it does.
+_OUTWARDS = {"BRANCH_LEQ": 1, "BRANCH_GT": 1, "BRANCH_LT": -1, "BRANCH_GTE": -1}
+_NODE_COLUMNS = (
+    *("treeids", "nodeids", "featureids", "modes", "values"),
+    *("truenodeids", "falsenodeids", "missing_value_tracks_true"),
+)
+_LEAF_COLUMNS = ("treeids", "nodeids", "ids", "weights")
+_MOST_COPIES = 2_000_000
+
+
+class Branch(NamedTuple):
+    feature: int
+    mode: str
+    threshold: float
+    if_true: Any  # a child's key
+    if_false: Any
+    missing_is_true: bool  # which way NaN goes
+
+
+Leaf = Mapping[int, float]  # what it adds to each result
+Tree = list[Branch | Leaf]  # from the root on; a child's key is its position
+
+
+@dataclass(frozen=True)
+class Forest:
+    trees: list[Tree]
+    base: Sequence[float]  # a value for each result
+
+    def __post_init__(self) -> None:
+        if not self.trees:
+            self.trees.append([{}])  # no runtime takes an empty forest
+        if not len(self.base) or any(not 0 <= target < len(self.base) for leaf in self.leaves for target in leaf):
+            raise Invalid(f"it has {len(self.base)} results, and a leaf adds to another")
+
+    @staticmethod
+    def of(nodes: Mapping[Any, Branch | Leaf], roots: Iterable[Hashable], base: Sequence[float]) -> "Forest":
+        """A node with several parents is copied for each, since Core ML allows only one."""
+        trees, room = [], len(nodes) + _MOST_COPIES
+        for root in roots:
+            tree: Tree = []
+            queue = [(root, 0)]
+            for key, depth in queue:
+                if key not in nodes or depth > len(nodes):
+                    raise Invalid("a branch leads to a node that does not exist, or back to itself")
+                if len(queue) > room:
+                    raise Unsupported(
+                        f"its trees share nodes, and would grow by over {_MOST_COPIES} nodes without that"
+                    )
+                node = nodes[key]
+                if isinstance(node, Branch):
+                    queue += [(node.if_true, depth + 1), (node.if_false, depth + 1)]
+                    node = node._replace(if_true=len(queue) - 2, if_false=len(queue) - 1)
+                tree.append(node)
+            trees.append(tree)
+            room -= len(tree)
+        return Forest(trees, base)
+
+    @staticmethod
+    def of_numbered(nodes: Mapping[tuple[int, int], Branch | Leaf], base: Sequence[float]) -> "Forest":
+        """For nodes that are keyed by the numbers of their tree and of themselves."""
+        children = {key for node in nodes.values() if isinstance(node, Branch) for key in (node.if_true, node.if_false)}
+        roots = [key for key in nodes if key not in children]
+        if sorted(tree for tree, _ in roots) != sorted({tree for tree, _ in nodes}):
+            raise Invalid("one of its trees has no root, or more than one")
+        forest = Forest.of(nodes, roots, base)
+        if sum(map(len, forest.trees)) < len(nodes):
+            raise Invalid("some of its nodes form a cycle, apart from any root")
+        return forest
+
+    @staticmethod
+    def of_onnx(node: Node[Any] | None, prefix: str, width: int) -> "Forest":
+        """Of a TreeEnsembleRegressor or TreeEnsembleClassifier, whose leaves' attributes start with `prefix`."""
+        attributes = node.attributes if node else {}
+
+        def column(name: str) -> list[Any]:
+            tensor = attributes.get(f"{name}_as_tensor")
+            return list(attributes.get(name) or ()) if tensor is None else tensor.ravel().tolist()
+
+        leaves: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)
+        weights = (column(f"{prefix}_{name}") for name in _LEAF_COLUMNS)
+        for tree, number, target, weight in zip(*weights, strict=True):
+            leaves[tree, number][target] = leaves[tree, number].get(target, 0.0) + weight
+        columns = [column(f"nodes_{name}") for name in _NODE_COLUMNS]
+        columns[-1] = columns[-1] or [0] * len(columns[0])
+        nodes = {
+            (tree, number): leaves[tree, number]
+            if mode == "LEAF"
+            else onnx_branch(feature, mode, threshold, (tree, yes), (tree, no), missing)
+            for tree, number, feature, mode, threshold, yes, no, missing in zip(*columns, strict=True)
+        }
+        base = column("base_values")
+        if len(nodes) < len(columns[0]):
+            raise Invalid("two of its nodes have the same number")
+        if len(base) > width:
+            raise Invalid(f"it has {width} results and {len(base)} base values")
+        return Forest.of_numbered(nodes, base + [0.0] * (width - len(base)))
+
+    @property
+    def leaves(self) -> list[Leaf]:
+        return [node for tree in self.trees for node in tree if not isinstance(node, Branch)]
+
+    @property
+    def feature_count(self) -> int:
+        return 1 + max((node.feature for tree in self.trees for node in tree if isinstance(node, Branch)), default=0)
+
+    def with_branches(self, change: Callable[[Branch], Branch]) -> "Forest":
+        return Forest([[change(n) if isinstance(n, Branch) else n for n in tree] for tree in self.trees], self.base)
+
+    def with_leaves(self, change: Callable[[int, Leaf], Leaf], base: Sequence[float]) -> "Forest":
+        """`change` is given the number of each leaf's tree too."""
+        trees = [[n if isinstance(n, Branch) else change(i, n) for n in tree] for i, tree in enumerate(self.trees)]
+        return Forest(trees, base)
+
+    def onnx_attributes(self, prefix: str) -> dict[str, list[Any]]:
+        rows: list[tuple[Any, ...]] = []
+        weights = []
+        for number, tree in enumerate(self.with_branches(_without_not_equal).trees):
+            for position, node in enumerate(tree):
+                if isinstance(node, Branch):
+                    rows.append((number, position, *node[:-1], int(node.missing_is_true)))
+                else:
+                    rows.append((number, position, 0, "LEAF", 0.0, 0, 0, 0))
+                    weights += [(number, position, *item) for item in node.items() or [(0, 0.0)]]
+        names = [*(f"nodes_{name}" for name in _NODE_COLUMNS), *(f"{prefix}_{name}" for name in _LEAF_COLUMNS)]
+        columns = map(list, [*zip(*rows, strict=True), *zip(*weights, strict=True)])
+        return {**dict(zip(names, columns, strict=True)), "base_values": list(map(float, self.base))}
+
+
+def onnx_columns(prefix: str) -> dict[str, str]:
+    """The attributes that `Forest.of_onnx` reads, as a translator that calls it lists them for the binder."""
+    names = [
+        "base_values",
+        *(f"nodes_{name}" for name in _NODE_COLUMNS),
+        *(f"{prefix}_{name}" for name in _LEAF_COLUMNS),
+    ]
+    names += [f"{name}_as_tensor" for name in ("base_values", "nodes_values", f"{prefix}_weights")]
+    return dict.fromkeys(names, "they are read together, as a forest")
+
+
+def onnx_branch(feature: int, mode: str, threshold: float, yes: Any, no: Any, missing_is_true: int) -> Branch:
+    """In ONNX a test that NaN passes holds whatever the node says of missing values."""
+    if mode not in MODES or feature < 0:
+        raise Invalid(f"it has a branch of the mode {mode!r} on the feature {feature}")
+    return Branch(feature, mode, threshold, yes, no, bool(missing_is_true) or mode == "BRANCH_NEQ")
+
+
+def for_float32(branch: Branch) -> Branch:
+    """Rounds the threshold in the direction that leaves every float32 on its side."""
+    with np.errstate(over="ignore"):
+        nearest = np.float32(branch.threshold)
+    if branch.mode in _OUTWARDS and (branch.threshold - float(nearest)) * _OUTWARDS[branch.mode] < 0:
+        nearest = np.nextafter(nearest, np.float32(-_OUTWARDS[branch.mode] * np.inf))
+    return branch._replace(threshold=float(nearest))
+
+
+def for_unrounded_float32(branch: Branch) -> Branch:
+    """Moves the threshold halfway to the next float32, so that a double goes the way that it would once rounded.
+
+    Some libraries split at the very values they were trained on, and 0.1 as a double is less than 0.1 as a float32.
+    """
+    branch = for_float32(branch)
+    if branch.mode not in _OUTWARDS or not abs(branch.threshold) < np.finfo(np.float32).max:
+        return branch
+    beyond = np.nextafter(np.float32(branch.threshold), np.float32(_OUTWARDS[branch.mode] * np.inf))
+    middle = (branch.threshold + float(beyond)) / 2
+    return branch._replace(
+        threshold=math.nextafter(middle, branch.threshold) if np.float32(middle) == beyond else middle
+    )
+
+
+def _without_not_equal(branch: Branch) -> Branch:
+    """ONNX's "not equal" cannot send NaN the second way."""
+    if branch.mode != "BRANCH_NEQ":
+        return branch
+    feature, _, threshold, yes, no, missing_is_true = branch
+    return Branch(feature, "BRANCH_EQ", threshold, no, yes, not missing_is_true)

@@ -1,0 +1,70 @@
+"""The forms of ONNX's Resize that Core ML has layers for."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
+
+from registry import Array, Unsupported
+from translators.analysis.elements import elements_of
+from translators.ir.dims import is_static, quotient
+from translators.ir.graph import Value, is_integer
+
+Coordinates = Literal["half_pixel", "pytorch_half_pixel", "half_pixel_symmetric", "align_corners", "asymmetric"]
+
+IGNORED_BY_LAYERS = {
+    "cubic_coeff_a": "only for cubic mode",
+    "extrapolation_value": "only for tf_crop_and_resize",
+    "exclude_outside": "nearest and linear modes give the edge's value either way",
+}
+
+
+@dataclass
+class ImageScaling:
+    """A resize of the last two axes by whole `factors`, or linearly to fixed `sizes`, or both."""
+
+    grid: str  # half_pixel, align_corners or asymmetric
+    factors: list[int] | None
+    sizes: list[int] | None
+
+    @staticmethod
+    def of(
+        x: Value,
+        scales: Array | None,
+        sizes: Value | None,
+        axes: list[int] | None,
+        coordinates: Coordinates,
+        mode: str,
+        rounding: str,
+    ) -> "ImageScaling":
+        *others, height, width = [Fraction(1), *_factors(x, axes or list(range(x.rank)), scales, sizes)]
+        if set(others) != {1} or x.rank < 3 or (mode == "linear" and is_integer(x.dtype)):
+            raise Unsupported("it does not resize the height and width of an image")
+        scaling = ImageScaling("half_pixel" if "half_pixel" in coordinates else coordinates, None, None)
+        repeats_rows = (scaling.grid, rounding.split("_")[0]) in (("asymmetric", "floor"), ("half_pixel", "round"))
+        if height.denominator == width.denominator == 1 and (mode == "linear" or repeats_rows):
+            scaling.factors = [int(height), int(width)]
+        if mode == "linear" and is_static(x.shape[-2:]):
+            # Core ML spaces its samples by the ratio of the sizes, so that must be the scale exactly.
+            outputs = [height * x.size(-2), width * x.size(-1)]
+            if all(size.denominator == 1 and size > 1 for size in outputs):
+                scaling.sizes = [int(size) for size in outputs]
+        if not (scaling.factors or scaling.sizes):
+            raise Unsupported("Core ML has no layer for this way of resizing")
+        return scaling
+
+
+def _factors(x: Value, axes: list[int], scales: Array | None, sizes: Value | None) -> list[Fraction]:
+    """The scale of each axis, which must be the same in every run."""
+    factors = [Fraction(1)] * x.rank
+    targets = elements_of(sizes) if sizes else None
+    for i, axis in enumerate(axes):
+        dim, target = x.shape[axis], None if targets is None else targets[i]
+        if scales is not None:
+            factors[axis] = Fraction(float(scales[i]))
+        elif isinstance(dim, int) and isinstance(target, int):
+            factors[axis] = Fraction(target, dim)
+        elif target is not None and isinstance(whole := quotient(target, dim), int):
+            factors[axis] = Fraction(whole)
+        else:
+            raise Unsupported("its scale is computed at run time")
+    return factors

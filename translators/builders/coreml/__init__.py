@@ -1,0 +1,1 @@
+"""The builders of Core ML's three kinds of model."""

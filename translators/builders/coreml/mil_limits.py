@@ -1,0 +1,51 @@
+"""What each version of ML Program has, and what its ops take."""
+
+import re
+
+SPECIFICATION_VERSIONS = {15: 6, 16: 7, 17: 8, 18: 9, 26: 10}  # by iOS version
+DEFAULT_IOS = 16
+
+OP_SINCE = {"scaled_dot_product_attention": 18}
+FLOAT16_SINCE = {"gru": 17, "lstm": 17, "rnn": 17}
+
+# Arguments that later versions added, with their defaults. Core ML's parser wants every one written.
+_CHECKED_INDICES: dict[str, tuple[int, object]] = {"validate_indices": (17, False)}
+ADDED_ARGUMENTS: dict[str, dict[str, tuple[int, object]]] = {
+    **{op: {"batch_dims": (16, 0), **_CHECKED_INDICES} for op in ("gather", "gather_nd")},
+    **dict.fromkeys(("gather_along_axis", "scatter_along_axis", "scatter_nd"), _CHECKED_INDICES),
+    **{op: {"output_dtype": (17, "int32")} for op in ("reduce_argmax", "reduce_argmin")},
+    "topk": {"sort": (16, True), "return_indices": (16, True), "output_indices_dtype": (17, "int32")},
+}
+
+# These ops' arguments share one type, and their outputs have it unless the tables below say otherwise.
+DATA_ARGUMENTS = ("x", "y", "a", "b", "data", "updates", "values", "value", "constant_val", "start", "step")
+NO_INTEGERS = {
+    *("avg_pool", "clip", "depth_to_space", "max_pool", "pad", "pixel_shuffle", "relu", "resize_bilinear"),
+    *("space_to_depth", "upsample_bilinear", "upsample_nearest_neighbor", "prelu", "leaky_relu", "erf"),
+    *("reduce_l2_norm", "reduce_log_sum", "reduce_log_sum_exp", "reduce_mean"),
+}
+TAKE_BOOLS = {
+    *("band_part", "cast", "concat", "expand_dims", "fill", "identity", "logical_and", "logical_not", "logical_or"),
+    *("logical_xor", "non_zero", "reshape", "reverse_sequence", "select", "shape", "slice_by_index", "split"),
+    *("squeeze", "tile", "transpose"),
+}
+GIVE_BOOLS = {"equal", "greater", "greater_equal", "less", "less_equal", "not_equal"}
+# For each op, the outputs that are int32.
+INDEX_OUTPUTS = {
+    **dict.fromkeys(("argsort", "non_zero", "reduce_argmax", "reduce_argmin", "shape"), (0,)),
+    "non_maximum_suppression": (2, 3),
+    "topk": (1,),
+}
+
+
+_RESERVED = {
+    *("any", "bool", "program", "func", "tensor", "list", "dict", "tuple", "true", "false", "string", "state", "bf16"),
+    *(f"{kind}{bits}" for kind in ("fp", "int", "uint") for bits in (8, 16, 32, 64)),
+} - {"fp8"}
+
+
+def legal_name(name: str) -> str:
+    cleaned = re.sub(r"[^A-Za-z0-9_]", "_", name)
+    if cleaned in _RESERVED:
+        return f"{cleaned}_"
+    return cleaned if re.match(r"[A-Za-z_]", cleaned) else f"var_{cleaned}"

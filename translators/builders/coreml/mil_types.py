@@ -1,0 +1,66 @@
+"""ML Program's element types."""
+
+from dataclasses import dataclass
+
+import ml_dtypes
+import numpy as np
+
+from translators.ir.graph import DType
+
+
+@dataclass(frozen=True)
+class MilType:
+    number: int  # in MIL.proto's DataType
+    name: str  # as `cast` spells it
+    dtype: DType
+    blob_code: int = 0
+    bits: int = 0  # of a type that is packed closer than bytes
+
+
+def _type(number: int, name: str, dtype: object, blob_code: int = 0, bits: int = 0) -> MilType:
+    return MilType(number, name, np.dtype(dtype), blob_code, bits)  # type: ignore[call-overload]
+
+
+_TYPES = [
+    *(_type(37, "uint1", "u1", 9, 1), _type(36, "uint2", "u1", 10, 2), _type(39, "uint3", "u1", 12, 3)),
+    *(_type(35, "uint4", "u1", 11, 4), _type(38, "uint6", "u1", 13, 6), _type(25, "int4", "i1", 8, 4)),
+    *(_type(1, "bool", "?"), _type(2, "string", object)),
+    *(_type(10, "fp16", "<f2", 1), _type(11, "fp32", "<f4", 2), _type(12, "fp64", "<f8")),
+    *(_type(13, "bf16", ml_dtypes.bfloat16, 5), _type(40, "fp8e4m3fn", ml_dtypes.float8_e4m3fn, 16)),
+    _type(41, "fp8e5m2", ml_dtypes.float8_e5m2, 17),
+    *(
+        _type(21, "int8", "i1", 4),
+        _type(22, "int16", "<i2", 6),
+        _type(23, "int32", "<i4", 14),
+        _type(24, "int64", "<i8"),
+    ),
+    *(
+        _type(31, "uint8", "u1", 3),
+        _type(32, "uint16", "<u2", 7),
+        _type(33, "uint32", "<u4", 15),
+        _type(34, "uint64", "<u8"),
+    ),
+]
+BY_NUMBER = {kind.number: kind for kind in _TYPES}
+BY_NAME = {kind.name: kind for kind in _TYPES}
+BY_DTYPE = {kind.dtype: kind for kind in _TYPES if not kind.bits}
+
+
+def unpack_bits(data: np.ndarray, bits: int, count: int) -> np.ndarray:
+    """`count` unsigned numbers from bytes, least significant bit first."""
+    if data.size * 8 < count * bits:
+        raise ValueError(f"{data.size} bytes cannot hold {count} values of {bits} bits")
+    if 8 % bits == 0:
+        return (data[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & 2**bits - 1).ravel()[:count]
+    rows = np.unpackbits(data, count=count * bits, bitorder="little").reshape(count, bits)
+    return np.packbits(rows, axis=1, bitorder="little")[:, 0]
+
+
+def pack_bits(codes: np.ndarray, bits: int, order: str) -> np.ndarray:
+    """Codes one after another in bytes. `order` is "little" or "big": which bit of each comes first."""
+    flat = codes.reshape(-1, 1).view(np.uint8)
+    if bits == 8:
+        return flat[:, 0]
+    if order == "big":
+        return np.packbits(np.unpackbits(flat << np.uint8(8 - bits), axis=1, count=bits))
+    return np.packbits(np.unpackbits(flat, axis=1, count=bits, bitorder="little"), bitorder="little")

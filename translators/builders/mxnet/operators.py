@@ -1,0 +1,12 @@
+"""A method for each operator. The stub beside this file lists them for type checkers."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+
+class MxnetOperators:
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return partial(self.op, name)

@@ -1,0 +1,1 @@
+"""The ONNX builder, which builds the hub."""

@@ -1,0 +1,247 @@
+"""The ONNX builder. It infers, folds, simplifies and merges each node as it is emitted."""
+
+import math
+from collections import ChainMap
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from onnx import helper
+
+from registry import Array, Invalid, Unsupported
+from translators.analysis import elements, folding, shapes, simplify, validity
+from translators.analysis.schema import CURRENT_OPSET, RANDOM, attribute_defaults, input_type_names, node_proto
+from translators.builders.base import Builder
+from translators.builders.onnx.operators import OnnxOperators
+from translators.builders.onnx.spellings import SPELLINGS
+from translators.ir.dims import Shape, is_static, unknown_shape
+from translators.ir.graph import BOOL, FLOAT, INT, DType, Graph, Node, Size, Value, present
+
+END = np.iinfo(np.int64).max  # as a slice's bound
+_MOST_OPERATORS_OF_A_NODE = 20_000
+
+
+class OnnxBuilder(Builder, OnnxOperators):
+    """`g.Conv(x, w, group=2)` emits that operator, in its form at the current opset or at opset 18.
+
+    An input may be a Value, an array, a number, a list of numbers and scalar Values, or None if omitted.
+    An attribute that is None is left out.
+    """
+
+    def __init__(self, most_unrolled_steps: int = 32) -> None:
+        super().__init__()
+        self.most_unrolled_steps = most_unrolled_steps  # of a recurrence; a longer one becomes a loop
+        self.open_loops: list[bool] = []  # for each loop around the current node, whether it is being unrolled
+        self.emptied = 0  # how many nodes turned run-time data into an empty tensor
+        self.failing_branches = 0  # how many branches cannot run at the inputs' sizes
+        self.tensors: dict[str, Value] = {}  # of the source's main graph, by their names there
+        self.replacements: dict[str, Callable[[Value], Value]] = {}  # give what is read in place of a named tensor
+        self._counted = self.origin, 0  # how many operators the current node has become
+        self._emitted: ChainMap[Hashable, list[Value]] = ChainMap()
+        self._literals: dict[Hashable, Value] = {}
+        self._allowance = folding.Allowance()
+        self._hidden_names: Callable[[str], bool] = lambda _: False
+
+    def op(self, op: str, /, *inputs: Any, **attributes: Any) -> Value:
+        return self.multi(op, 1, *inputs, **attributes)[0]
+
+    def multi(self, op: str, output_count: int, /, *operands: Any, **attributes: Any) -> list[Value]:
+        self._count_operator()
+        inputs = self._as_values(op, operands)
+        attributes = {name: value for name, value in attributes.items() if value is not None}
+        if op in SPELLINGS:
+            SPELLINGS[op](self, inputs, attributes)
+        if op in RANDOM or any(isinstance(value, np.ndarray) and value.size > 1 for value in attributes.values()):
+            return self._emit(op, inputs, output_count, attributes)
+        plain = [
+            (name, (v.dtype, v.tobytes()) if isinstance(v, np.ndarray) else repr(v)) for name, v in attributes.items()
+        ]
+        key = (op, output_count, *inputs, *plain)
+        if key not in self._emitted:
+            self._emitted[key] = self._emit(op, inputs, output_count, attributes)
+        return list(self._emitted[key])
+
+    def _count_operator(self) -> None:
+        """A window's size or the like may ask for billions of operators."""
+        self._counted = self.origin, self._counted[1] + 1 if self._counted[0] is self.origin else 1
+        if self._counted[1] > _MOST_OPERATORS_OF_A_NODE:
+            raise Unsupported(f"its attributes call for more than {_MOST_OPERATORS_OF_A_NODE:,} operators")
+
+    def _emit(self, op: str, inputs: list[Value | None], output_count: int, attributes: dict[str, Any]) -> list[Value]:
+        proto = node_proto(op, CURRENT_OPSET, inputs, output_count, attributes)
+        defaults = attribute_defaults(op, CURRENT_OPSET)
+        settings = {**defaults, **attributes}
+        outputs = [self.variable(*found) for found in shapes.infer(proto, CURRENT_OPSET, inputs, settings)]
+        if op == "Identity":
+            return present(inputs)
+        validity.check(op, inputs, settings, outputs[0])
+        if not any(value.guessed for value in present(inputs)):
+            if all(map(_is_empty, outputs)):
+                self.emptied += any(x.const is None and x.dtype != INT and not _is_empty(x) for x in present(inputs))
+            if (arrays := folding.fold(proto, CURRENT_OPSET, inputs, outputs, self._allowance)) is not None:
+                return [self.constant(array) for array in arrays]
+            if output_count == 1 and (simpler := simplify.simplify(self, op, inputs, settings, outputs[0])):
+                return [simpler]
+            if known := elements.propagate(proto, CURRENT_OPSET, inputs, settings, outputs):
+                if all(is_static(entries.flat) for entries in known):
+                    return [self.constant(e.astype(value.dtype)) for e, value in zip(known, outputs, strict=True)]
+                for value, entries in zip(outputs, known, strict=True):
+                    value.elements = entries
+        self.attach(op, inputs, outputs, attributes).defaults = defaults
+        return outputs
+
+    def attach(
+        self, op: str, inputs: Sequence[Value | None], outputs: Sequence[Value], attributes: dict[str, Any]
+    ) -> Node[Value]:
+        """Record a node whose outputs the caller has inferred."""
+        node = Node[Value](op, list(inputs), list(outputs), attributes, self.origin)
+        sources = [*present(inputs), *(value for subgraph in node.subgraphs for value in subgraph.outputs)]
+        for value in outputs:
+            value.producer = node
+            value.guessed |= any(source.guessed for source in sources)
+        self.record(node)
+        return node
+
+    def _as_values(self, op: str, operands: Sequence[Any]) -> list[Value | None]:
+        """A bare number or list takes the type of an input with which the operator requires it to agree."""
+        formal = input_type_names(op, CURRENT_OPSET) or [""]
+        kinds = [formal[min(position, len(formal) - 1)] for position in range(len(operands))]
+        typed = {kind: x.dtype for kind, x in zip(kinds, operands, strict=True) if isinstance(x, Value | np.ndarray)}
+        inputs = [
+            None if x is None else self.value(x, typed.get(kind)) for kind, x in zip(kinds, operands, strict=True)
+        ]
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        return inputs
+
+    def value(self, operand: Any, dtype: DType | None = None) -> Value:
+        if isinstance(operand, Value):
+            return operand
+        if isinstance(operand, np.ndarray):
+            return self.constant(operand)
+        if isinstance(operand, list | tuple) and any(isinstance(item, Value) for item in operand):
+            return self.Concat(*(self.Reshape(self.value(item, dtype), [1]) for item in operand), axis=0)
+        array = np.array(operand)
+        usual = BOOL if array.dtype == BOOL else INT if array.dtype.kind in "iu" or not array.size else FLOAT
+        return self.constant(array.astype(usual if dtype is None else dtype))
+
+    def variable(self, dtype: DType, shape: Shape | None, name: str = "") -> Value:
+        return Value(dtype, shape, name=name, emitter=self)
+
+    def constant(self, array: Array) -> Value:
+        value = Value(array.dtype, array.shape, array, emitter=self)
+        if array.size > 16 or array.dtype == object:
+            return value
+        return self._literals.setdefault((array.dtype, array.shape, array.tobytes()), value)
+
+    def subgraph(self, emit: Callable[..., Sequence[Value]], inputs: Sequence[Value] = ()) -> Graph[Value]:
+        self._emitted = self._emitted.new_child()
+        try:
+            return super().subgraph(emit, inputs)
+        finally:
+            self._emitted = self._emitted.parents
+
+    def adopt(self, key: Hashable, value: Value) -> Value:
+        if not isinstance(key, str):
+            return value
+        if len(self._scopes) == 1 and not self._hidden_names(key):
+            value = self.tensors[key] = self.replacements[key](value) if key in self.replacements else value
+        value.name = value.name or key
+        return value
+
+    @contextmanager
+    def private_names(self, names: Container[str] | None = None) -> Iterator[None]:
+        """Within it, these names, or else all, are not those of the source's main graph."""
+        outer = self._hidden_names
+        self._hidden_names = lambda name: names is None or name in names or outer(name)
+        try:
+            yield
+        finally:
+            self._hidden_names = outer
+
+    def check_results(self, inputs: Sequence[Value | None], results: Sequence[Value]) -> None:
+        """A result made from a guessed type or rank alone would let the refused node pass for dead code."""
+        if any(x.guessed for x in present(inputs)) and not any(y.guessed for y in results):
+            raise Invalid("it reads a node that cannot be converted")
+
+    def stand_in(self, node: Node[Any], inputs: Sequence[Value | None], problem: Unsupported) -> list[Value]:
+        """Guesses that the node keeps its first input's type and rank, as most do."""
+        like = next(iter(present(inputs)), self.variable(FLOAT, None))
+        rank = None if like.known_shape is None else like.rank
+        outputs = [self.variable(like.dtype, None if rank is None else unknown_shape(rank)) for _ in node.outputs]
+        for value in outputs:
+            value.guessed = True
+        self.attach(node.op, inputs, outputs, {}).problem = problem
+        return outputs
+
+    # Shorthands for operators whose plain form is wordy.
+
+    def cast(self, x: Size, dtype: DType, **attributes: Any) -> Value:
+        if isinstance(x, Value) and x.dtype == dtype and not x.guessed:
+            return x
+        return self.Cast(x, to=helper.np_dtype_to_tensor_dtype(dtype), **attributes)
+
+    def dim(self, x: Value, axis: int) -> Size:
+        size = x.shape[x.axis(axis)]
+        return size if isinstance(size, int) else self.Gather(self.Shape(x), x.axis(axis))
+
+    def dims(self, x: Value) -> list[Size]:
+        return [self.dim(x, axis) for axis in range(x.rank)]
+
+    def count(self, sizes: Sequence[Size]) -> Size:
+        return math.prod(sizes)
+
+    def maximum(self, a: Size, b: Size) -> Size:
+        return max(a, b) if isinstance(a, int) and isinstance(b, int) else self.Max(a, b)
+
+    def minimum(self, a: Size, b: Size) -> Size:
+        return min(a, b) if isinstance(a, int) and isinstance(b, int) else self.Min(a, b)
+
+    def slice(self, x: Value, axis: int, start: Size, end: Size = END, step: int = 1) -> Value:
+        return self.Slice(x, [start], [end], [x.axis(axis)], None if step == 1 else [step])
+
+    def flip(self, x: Value, axis: int) -> Value:
+        return x if x.shape[x.axis(axis)] == 1 else self.slice(x, axis, -1, -END, -1)
+
+    def split(self, x: Value, axis: int, sizes: Sequence[Size]) -> list[Value]:
+        return self.multi("Split", len(sizes), x, list(sizes), axis=axis)
+
+    def stack(self, values: Sequence[Value], axis: int) -> Value:
+        return self.Concat(*(self.Unsqueeze(x, [axis]) for x in values), axis=axis)
+
+    def unsqueeze(self, x: Value, axes: Sequence[int]) -> Value:
+        return self.Unsqueeze(x, list(axes)) if axes else x
+
+    def squeeze(self, x: Value, axes: Sequence[int]) -> Value:
+        return self.Squeeze(x, list(axes)) if axes else x
+
+    def move_axis(self, x: Value, source: int, destination: int) -> Value:
+        perm = [axis for axis in range(x.rank) if axis != x.axis(source)]
+        perm.insert(x.axis(destination), x.axis(source))
+        return self.Transpose(x, perm=perm)
+
+    def along(self, vector: Value, axis: int, rank: int) -> Value:
+        """A 1-D tensor, shaped to broadcast along `axis` of a tensor of that rank."""
+        return self.unsqueeze(vector, range(1, rank - axis % rank))
+
+    def full(self, shape: Sequence[Size] | Value, number: float, dtype: DType = FLOAT) -> Value:
+        return self.ConstantOfShape(shape, value=np.array([number], dtype))
+
+    def arange(self, count: Size, dtype: DType = INT) -> Value:
+        return self.cast(self.Range(0, count, 1), dtype)
+
+    def pad(self, x: Value, widths: Mapping[int, tuple[Size, Size]], fill: Any = None, mode: str = "constant") -> Value:
+        """`widths` maps axes to the amounts before and after."""
+        amounts = {x.axis(axis): pair for axis, pair in widths.items()}
+        pads = [amounts.get(axis, (0, 0))[side] for side in (0, 1) for axis in range(x.rank)]
+        return self.Pad(x, pads, fill, mode=mode)
+
+    def scalar(self, x: Value) -> Value:
+        if is_static(x.shape) and math.prod(x.static_shape) != 1:
+            raise Invalid(f"it needs a single number, and is given the shape {list(x.shape)}")
+        return self.Reshape(x, [])
+
+
+def _is_empty(x: Value) -> bool:
+    return 0 in (x.known_shape or ())

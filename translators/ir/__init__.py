@@ -1,0 +1,1 @@
+"""Graphs, values and sizes, apart from any format."""

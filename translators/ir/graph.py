@@ -1,0 +1,145 @@
+"""The one form of graph that readers yield, builders record and the walker walks."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Generic, Protocol, TypeVar, cast
+
+import numpy as np
+
+from registry import Array, Invalid, UnknownShape, Unsupported
+from translators.ir.dims import Shape, is_static
+
+DType = np.dtype[Any]
+FLOAT, INT, BOOL = np.dtype(np.float32), np.dtype(np.int64), np.dtype(np.bool_)
+DOUBLE, STRING = np.dtype(np.float64), np.dtype(object)
+
+# What a graph calls its tensors: names in a graph read from a file, Values in one that a builder made.
+Key = TypeVar("Key", bound=Hashable)
+
+# A subgraph attribute as a translator receives it: call it with the subgraph's inputs to emit its nodes.
+Body = Callable[..., list["Value"]]
+
+
+@cache
+def is_integer(dtype: DType) -> bool:
+    return "int" in dtype.name  # NumPy's own test does not know int4
+
+
+def dictionary_of(key: DType, value: DType = FLOAT) -> DType:
+    """A dictionary's type, which unlike a tensor's has `names`. One is of rank 0, and a list of them of rank 1."""
+    return np.dtype([("key", key), ("value", value)])
+
+
+class Emitter(Protocol):
+    def op(self, op: str, /, *inputs: Any, **attributes: Any) -> "Value": ...
+
+
+def _arithmetic(op: str, reflected: bool = False) -> Callable[["Value", Any], "Value"]:
+    def emit(self: "Value", other: Any) -> "Value":
+        assert self.emitter is not None, "arithmetic is for the values of an ONNX builder"
+        return self.emitter.op(op, *((other, self) if reflected else (self, other)))
+
+    return emit
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Value:
+    """A tensor in a graph under construction, with what is known of it. Arithmetic on it emits ONNX nodes."""
+
+    dtype: DType
+    known_shape: Shape | None
+    const: Array | None = None
+    name: str = ""
+    emitter: Emitter | None = None
+    producer: "Node[Value] | None" = None
+    elements: Array | None = None  # of a small tensor that holds sizes: a Dim each, or None where unknown
+    guessed: bool = False  # it follows a refused node, so its type and shape serve only to find more refusals
+
+    __array_ufunc__ = None  # makes NumPy leave `array * value` to the methods below
+    __add__, __radd__ = _arithmetic("Add"), _arithmetic("Add", reflected=True)
+    __sub__, __rsub__ = _arithmetic("Sub"), _arithmetic("Sub", reflected=True)
+    __mul__, __rmul__ = _arithmetic("Mul"), _arithmetic("Mul", reflected=True)
+    __truediv__, __rtruediv__ = _arithmetic("Div"), _arithmetic("Div", reflected=True)
+    # For sizes only: ONNX's integer division truncates, so it agrees with Python's on numbers from zero up.
+    __floordiv__, __rfloordiv__ = _arithmetic("Div"), _arithmetic("Div", reflected=True)
+
+    def __neg__(self) -> "Value":
+        return self * -1
+
+    @property
+    def shape(self) -> Shape:
+        if self.known_shape is None:
+            raise UnknownShape(f"the rank of {self._label} is not known before run time")
+        return self.known_shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def static_shape(self) -> tuple[int, ...]:
+        if not is_static(self.shape):
+            raise UnknownShape(f"{self._label} needs a fixed shape, and has {list(self.shape)}")
+        return cast(tuple[int, ...], self.shape)
+
+    def size(self, axis: int) -> int:
+        dim = self.shape[self.axis(axis)]
+        if not isinstance(dim, int):
+            raise UnknownShape(f"axis {axis} of {self._label} needs a fixed size")
+        return dim
+
+    def axis(self, axis: int) -> int:
+        """`axis`, counted from the front."""
+        if not -self.rank <= axis < self.rank:
+            raise Invalid(f"{self._label} has rank {self.rank}, so it has no axis {axis}")
+        return axis % self.rank
+
+    @property
+    def _label(self) -> str:
+        return repr(self.name) if self.name else "an intermediate tensor"
+
+
+Size = int | Value  # a number where it is known, else an int64 scalar
+
+
+@dataclass(eq=False, slots=True)
+class Node(Generic[Key]):
+    op: str
+    inputs: list[Key | None]  # None where an optional one is omitted
+    outputs: list[Key | None]  # None where it is omitted or unused
+    attributes: dict[str, Any]
+    origin: tuple[str, str]  # the operator and name of the user's node that this one is, or came from
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    version: int = 0  # of the operator's definition, in a format that has several
+    input_names: Sequence[str] | None = None  # in a format that names inputs: one each, repeated for a tuple
+    problem: Unsupported | None = None  # found before translation; reported only if the node is needed
+
+    @property
+    def subgraphs(self) -> list["Graph[Key]"]:
+        return [value for value in self.attributes.values() if isinstance(value, Graph)]
+
+
+@dataclass(eq=False, slots=True)
+class Graph(Generic[Key]):
+    """Nodes in dependency order. A subgraph may read the tensors of the graphs around it."""
+
+    inputs: Sequence[Key]
+    nodes: list[Node[Key]]
+    outputs: Sequence[Key]
+    constants: Mapping[Key, Array] = field(default_factory=dict)
+
+    def all_nodes(self) -> Iterator[Node[Key]]:
+        for node in self.nodes:
+            yield node
+            for subgraph in node.subgraphs:
+                yield from subgraph.all_nodes()
+
+
+def present(keys: Sequence[Key | None]) -> list[Key]:
+    return [key for key in keys if key is not None]
+
+
+def padded(inputs: Sequence[Any], count: int) -> list[Any]:
+    """With None for the optional inputs left off the end."""
+    return [*inputs, *[None] * (count - len(inputs))]

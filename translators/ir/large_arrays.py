@@ -1,0 +1,185 @@
+"""Work on weights a block at a time, so that memory does not grow with the model.
+
+A weight may be a view of a mapped file, whose pages count as memory from when they are read until they are released.
+Computed weights stay in memory up to a limit, and past it go to a mapped temporary file.
+"""
+
+import math
+import mmap
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from registry import Array, ConversionError
+from translators.ir.float16 import cast
+
+BLOCK_SIZE = 1 << 18  # elements; a block fits in the processor's cache
+
+_MOST_BYTES_IN_MEMORY = 256 << 20
+_SMALLEST_SPILLED = 64 << 10
+_SCRATCH_FILE_BYTES = 256 << 20  # arrays share files, because each map holds a file descriptor
+_ALIGNMENT = 64
+_SHORTEST_GATHERED_RUN = 16  # elements, which fill a cache line
+_READ_AROUND = 2 << 20  # the system maps this much around a page that is read
+
+
+def view_key(array: Array) -> Hashable:
+    """Equal for two views of the same elements in the same order, as long as both exist."""
+    return array.__array_interface__["data"][0], array.shape, array.strides, array.dtype
+
+
+def release(array: Array) -> None:
+    """Give back the pages of a read-only mapped array. They are mapped again if they are read again."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    if not isinstance(owner, mmap.mmap) or not hasattr(mmap, "MADV_DONTNEED") or not array.size:
+        return
+    whole = np.frombuffer(owner, np.uint8)
+    if not whole.flags.writeable:  # a private map would lose its changes
+        low, high = (bound - byte_bounds(whole)[0] for bound in byte_bounds(array))
+        start = max(low - _READ_AROUND, 0) // mmap.PAGESIZE * mmap.PAGESIZE
+        owner.madvise(mmap.MADV_DONTNEED, start, high - start)
+
+
+def _block_indices(shape: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
+    axis = next((axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= BLOCK_SIZE), 0)
+    rows = BLOCK_SIZE // math.prod(shape[axis + 1 :])
+    for outer in np.ndindex(shape[:axis]):
+        for start in range(0, shape[axis], rows):
+            yield *outer, slice(start, start + rows)
+
+
+def blocks(array: Array) -> Iterator[Array]:
+    """Views whose elements, one block after another, are those of `array` in row-major order."""
+    in_order = array.flags.c_contiguous  # otherwise each block may read every page
+    for index in _block_indices(array.shape) if array.size > BLOCK_SIZE else [(...,)]:
+        yield (block := array[index])
+        if in_order:
+            release(block)
+    if not in_order:
+        release(array)
+
+
+def contiguous(block: Array, dtype: np.dtype[Any]) -> Array:
+    """In row-major order. A transposed block is gathered first, so that it is reordered within the cache."""
+    is_scattered = not block.flags.forc and block.shape[0] >= _SHORTEST_GATHERED_RUN
+    return cast(np.ascontiguousarray(block.copy("K") if is_scattered else block), dtype)
+
+
+def stored_order(array: Array) -> list[int]:
+    """The transposition that reads `array` as it lies in memory."""
+    return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+
+
+def elementwise(function: Callable[..., Array], dtype: np.dtype[Any], *arrays: Array) -> Array:
+    """`function` of arrays that broadcast together. It is given scalars as they are."""
+    shape = np.broadcast_shapes(*(array.shape for array in arrays))
+    if math.prod(shape) <= BLOCK_SIZE // 16:
+        return np.asarray(function(*arrays)).astype(dtype, copy=False)
+    order = stored_order(np.broadcast_to(max(arrays, key=np.size), shape))
+    operands = [np.broadcast_to(array, shape).transpose(order) if array.ndim else array for array in arrays]
+    stored = tuple(shape[axis] for axis in order)
+
+    def results() -> Iterator[Array]:
+        for index in _block_indices(stored):
+            parts = [operand[index] if operand.ndim else operand for operand in operands]
+            yield function(*parts)
+            for part in parts:
+                release(part)
+
+    return assemble(stored, dtype, results()).transpose(np.argsort(order))
+
+
+def converted(array: Array, dtype: np.dtype[Any]) -> Array:
+    return array if array.dtype == dtype else elementwise(lambda block: block, dtype, array)
+
+
+def reshaped(array: Array, shape: tuple[int, ...]) -> Array:
+    """A view, unless the elements have to move."""
+    only_unit_axes_change = [size for size in array.shape if size != 1] == [size for size in shape if size != 1]
+    if array.flags.c_contiguous or only_unit_axes_change or array.size <= BLOCK_SIZE:
+        return array.reshape(shape)
+    return assemble(shape, array.dtype, blocks(array))
+
+
+def assemble(shape: tuple[int, ...], dtype: np.dtype[Any], pieces: Iterable[Array]) -> Array:
+    """An array from its elements, which `pieces` gives in row-major order."""
+    size = math.prod(shape) * dtype.itemsize
+    if size >= _SMALLEST_SPILLED and _STORE.in_memory + size > _MOST_BYTES_IN_MEMORY and not dtype.hasobject:
+        return _STORE.spill(size, (cast(piece, dtype) for piece in pieces)).view(dtype).reshape(shape)
+    flat, start = np.empty(math.prod(shape), dtype), 0
+    _STORE.count(flat)
+    for piece in pieces:
+        flat[start : start + piece.size].reshape(piece.shape)[...] = cast(piece, dtype)
+        start += piece.size
+    return flat.reshape(shape)
+
+
+class _ScratchFile(mmap.mmap):
+    """Mapped for reading, and written as a file, so that a full disk is an error and not a signal."""
+
+    file: Any
+    used = 0
+
+    @classmethod
+    def create(cls, size: int) -> "_ScratchFile":
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        file.truncate(size)
+        scratch = cls(file.fileno(), size, access=mmap.ACCESS_READ)
+        scratch.file = file
+        weakref.finalize(scratch, file.close)
+        return scratch
+
+
+class _Store:
+    """The computed arrays of this process. Memory and files are given back when their arrays are dropped."""
+
+    def __init__(self) -> None:
+        self.in_memory = 0
+        self._current: Callable[[], _ScratchFile | None] = lambda: None
+        self._lock = threading.Lock()
+
+    def count(self, array: Array) -> None:
+        self._add(array.nbytes)
+        weakref.finalize(array, self._add, -array.nbytes)
+
+    def _add(self, size: int) -> None:
+        self.in_memory += size
+
+    def spill(self, size: int, pieces: Iterable[Array]) -> Array:
+        try:
+            scratch, start = self._reserve(size)
+            end = start
+            for piece in pieces:
+                with self._lock:
+                    scratch.file.seek(end)
+                    end += scratch.file.write(piece.ravel().view(np.uint8))
+                    scratch.file.flush()
+        except OSError as error:
+            raise ConversionError(
+                f"computed weights cannot be kept in {tempfile.gettempdir()!r} ({error}); set TMPDIR to another folder"
+            ) from error
+        return np.frombuffer(scratch, np.uint8, size, start)
+
+    def _reserve(self, size: int) -> tuple[_ScratchFile, int]:
+        with self._lock:
+            scratch = self._current()
+            if scratch is None or scratch.used + size > len(scratch):
+                scratch = _ScratchFile.create(max(size, _SCRATCH_FILE_BYTES))
+                self._current = weakref.ref(scratch)
+            start = scratch.used
+            scratch.used += -(-size // _ALIGNMENT) * _ALIGNMENT
+            return scratch, start
+
+
+_STORE = _Store()
+
+# glibc keeps freed memory up to twice the largest allocation that it has freed (see mallopt). Without this one, every
+# block's temporary arrays are faulted in afresh, which takes nearly as long as the work on them.
+np.empty(16 << 20, np.uint8)

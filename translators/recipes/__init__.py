@@ -1,0 +1,1 @@
+"""Functions that emit ONNX for more than one direction. They register nothing."""

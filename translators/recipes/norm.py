@@ -1,0 +1,31 @@
+"""Parts of normalizations."""
+
+from collections.abc import Sequence
+
+from registry import Array, Unsupported
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import Value
+
+
+def standardize(g: OnnxBuilder, x: Value, axes: Sequence[int], epsilon: float) -> Value:
+    centred = x - g.ReduceMean(x, list(axes))
+    return centred / g.Sqrt(g.ReduceMean(centred * centred, list(axes)) + epsilon)
+
+
+def normalized_shape(x: Value, axis: int, scale: Array, bias: Array | None) -> list[int]:
+    """The shape that a target's own layer normalization needs for its scale and bias."""
+    count = x.rank - x.axis(axis)
+    if max(scale.ndim, 0 if bias is None else bias.ndim) > count:
+        raise Unsupported("its scale or bias varies along an axis that is not normalized")
+    # Where the scale has a size other than 1, the input must have that size too.
+    sizes = (1,) * (count - scale.ndim) + scale.shape
+    return [size if size > 1 else x.size(position - count) for position, size in enumerate(sizes)]
+
+
+def local_response(
+    g: OnnxBuilder, x: Value, axis: int, before: int, size: int, alpha: float, beta: float, bias: float
+) -> Value:
+    """Each window has `size` channels, `before` of them ahead of its own."""
+    squares, channels = g.pad(x * x, {axis: (before, size - 1 - before)}), g.dim(x, axis)
+    first, *others = (g.slice(squares, axis, start, start + channels) for start in range(size))
+    return x / g.Pow(bias + alpha / size * sum(others, first), beta)
