@@ -32,7 +32,7 @@ def as_markdown(operators: Sequence[OperatorSupport]) -> str:
     parts = [_INTRODUCTION]
     for source, title in TITLES.items():
         if rows := [row for row in operators if row.source == source]:
-            parts += [f"## {title}", _table(rows) if source == "onnx" else _list(rows)]
+            parts += [f"## {title}", _table(rows) if len(rows[0].routes) > 1 else _list(rows)]
     return "\n\n".join(parts) + "\n"
 
 

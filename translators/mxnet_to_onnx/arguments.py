@@ -25,6 +25,23 @@ def require_rank(x: Value, *ranks: int) -> None:
         raise Invalid(f"it needs an input of rank {' or '.join(map(str, ranks))}, and is given {list(x.shape)}")
 
 
+def require_rank_from(x: Value, least: int) -> None:
+    if x.rank < least:
+        raise Invalid(f"it needs an input of rank {least} or more, and is given {list(x.shape)}")
+
+
+def require_count(count: int, **attributes: Sequence[object]) -> None:
+    for name, items in attributes.items():
+        if len(items) != count:
+            raise Invalid(f"{name} has {len(items)} entries, where {count} are needed")
+
+
+def require_positive(**attributes: int) -> None:
+    for name, number in attributes.items():
+        if number < 1:
+            raise Invalid(f"{name}={number} must be 1 or more")
+
+
 def require_size(x: Value, axis: int, size: int, attribute: str) -> None:
     found = x.shape[x.axis(axis)]
     if isinstance(found, int) and found != size:

@@ -3,13 +3,14 @@
 from registry import mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Value
-from translators.mxnet_to_onnx.arguments import require_rank
+from translators.mxnet_to_onnx.arguments import require_positive, require_rank
 from translators.mxnet_to_onnx.linear import swapped
 
 
 def _part(g: OnnxBuilder, x: Value, heads: int, index: int, parts: int) -> Value:
     """As [batch * heads, time, width]."""
     require_rank(x, 3)
+    require_positive(heads=heads)
     time, batch, features = g.dims(x)
     split = g.Reshape(x, [time, batch * heads, parts, features // (heads * parts)])
     return g.move_axis(g.Gather(split, index, axis=2), 0, 1)

@@ -7,7 +7,12 @@ import numpy as np
 from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, INT, Size, Value
-from translators.mxnet_to_onnx.arguments import Floats, require_rank, require_size
+from translators.mxnet_to_onnx.arguments import (
+    Floats,
+    require_rank,
+    require_rank_from,
+    require_size,
+)
 from translators.mxnet_to_onnx.boxes import Format, centres_of, corners_of, decoded, grid_of, halves
 from translators.mxnet_to_onnx.numbers import as_type
 
@@ -80,6 +85,7 @@ def box_nms(
 ) -> Value:
     if topk == 0:
         return x
+    require_rank_from(x, 2)
     *batch, total, width = g.dims(x)
     data = g.Reshape(x, [g.count(batch), total, width])
     scores = g.Gather(data, score_index, axis=2)

@@ -6,7 +6,12 @@ import numpy as np
 from registry import Array, Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, INT, DType, Size, Value
-from translators.mxnet_to_onnx.arguments import DEVICE, Ints, bounded
+from translators.mxnet_to_onnx.arguments import (
+    DEVICE,
+    Ints,
+    bounded,
+    require_count,
+)
 from translators.mxnet_to_onnx.numbers import as_type, scalar_like
 
 _FILL_VALUES = {"_zeros": 0, "_zeros_without_dtype": 0, "_ones": 1}
@@ -78,6 +83,8 @@ def arange(
     if stop is None and infer_range:
         raise Unsupported("infer_range=True leaves MXNet to infer its length from the nodes after it", "give it a stop")
     start, stop = (0.0, start) if stop is None else (start, stop)
+    if not step or not math.isfinite((stop - start) / step):
+        raise Invalid(f"the steps of {step} from {start} to {stop} have no end")
     return _steps(g, max(math.ceil((stop - start) / step), 0) * repeat, start, step, repeat, dtype)
 
 
@@ -126,6 +133,7 @@ def eye(g: OnnxBuilder, *, N: int, M: int = 0, k: int = 0, dtype: DType = FLOAT)
 
 @mxnet_to_onnx("_npi_identity", ignore=DEVICE)
 def identity(g: OnnxBuilder, *, shape: Ints, dtype: DType = FLOAT) -> Value:
+    require_count(2, shape=shape)
     return numpy_eye(g, N=shape[0], M=shape[1], dtype=dtype)
 
 

@@ -3,7 +3,13 @@ from typing import Literal
 from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, Value
-from translators.mxnet_to_onnx.arguments import TUNING, require_size, training
+from translators.mxnet_to_onnx.arguments import (
+    TUNING,
+    require_positive,
+    require_rank_from,
+    require_size,
+    training,
+)
 from translators.mxnet_to_onnx.numbers import as_type, as_weight
 from translators.recipes.norm import local_response, standardize
 
@@ -85,6 +91,8 @@ def group_norm(
     g: OnnxBuilder, x: Value, gamma: Value, beta: Value, *, num_groups: int = 1, eps: float = 1e-5, output_count: int
 ) -> list[Value]:
     """Its weights are for each group up to MXNet 1.9, and for each channel from 2.0."""
+    require_rank_from(x, 2)
+    require_positive(num_groups=num_groups)
     if isinstance(channels := x.shape[1], int) and channels % num_groups:
         raise Invalid(f"its {channels} channels do not divide into {num_groups} groups")
     gamma, beta, groups = as_weight(g, gamma, x), as_weight(g, beta, x), g.Reshape(x, [0, num_groups, -1])

@@ -5,7 +5,13 @@ import numpy as np
 from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import INT, Size, Value
-from translators.mxnet_to_onnx.arguments import COUNT, Ints, bounded, require_rank
+from translators.mxnet_to_onnx.arguments import (
+    COUNT,
+    Ints,
+    bounded,
+    require_count,
+    require_rank,
+)
 from translators.mxnet_to_onnx.numbers import as_real, as_type, flat, promoted
 from translators.mxnet_to_onnx.reshape import with_rank
 
@@ -53,6 +59,7 @@ def reverse(g: OnnxBuilder, x: Value, *, axis: Ints | None = None) -> Value:
 
 @mxnet_to_onnx("_npi_rot90")
 def rot90(g: OnnxBuilder, x: Value, *, k: int = 1, axes: Ints = (0, 1)) -> Value:
+    require_count(2, axes=axes)
     first, second = axes
     y = reverse(g, x, axis=[[], [second], [first, second], [first]][k % 4])
     return swap_axis(g, y, dim1=first, dim2=second) if k % 2 else y
@@ -93,8 +100,8 @@ def vstack(g: OnnxBuilder, *xs: Value) -> Value:
 
 
 @mxnet_to_onnx("_npi_hstack", ignore=_OWN_AXIS)
-def hstack(g: OnnxBuilder, *xs: Value) -> Value:
-    return concat(g, *(with_rank(g, x, 1) for x in xs), dim=int(xs[0].rank > 1))
+def hstack(g: OnnxBuilder, first: Value, *others: Value) -> Value:
+    return concat(g, *(with_rank(g, x, 1) for x in (first, *others)), dim=int(first.rank > 1))
 
 
 @mxnet_to_onnx("_npi_dstack", ignore=_OWN_AXIS)
@@ -144,6 +151,7 @@ def numpy_broadcast_to(g: OnnxBuilder, x: Value, *, shape: Ints = ()) -> Value:
 
 @mxnet_to_onnx("broadcast_axis")
 def broadcast_axis(g: OnnxBuilder, x: Value, *, axis: Ints = (), size: Ints = ()) -> Value:
+    require_count(len(axis), size=size)
     sizes = dict(zip(map(x.axis, axis), size, strict=True))
     return g.Expand(x, [sizes.get(i, 1) for i in range(x.rank)])
 

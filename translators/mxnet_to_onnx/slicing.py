@@ -3,7 +3,15 @@ from itertools import pairwise
 from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx.builder import END, OnnxBuilder
 from translators.ir.graph import Size, Value
-from translators.mxnet_to_onnx.arguments import COUNT, Bounds, Ints, bounded, require_rank
+from translators.mxnet_to_onnx.arguments import (
+    COUNT,
+    Bounds,
+    Ints,
+    bounded,
+    require_count,
+    require_positive,
+    require_rank,
+)
 from translators.mxnet_to_onnx.numbers import flat, scalar_like
 
 _MOST_PARTS = 1 << 16
@@ -19,6 +27,7 @@ def _bounds(g: OnnxBuilder, x: Value, axis: int, start: int | None, stop: int | 
 @mxnet_to_onnx("slice")
 def slice_(g: OnnxBuilder, x: Value, *, begin: Bounds, end: Bounds, step: Bounds = ()) -> Value:
     steps = [1 if stride is None else stride for stride in step or [1] * len(begin)]
+    require_count(len(begin), end=end, step=steps)
     axes = enumerate(zip(begin, end, steps, strict=True))
     rows = [_bounds(g, x, axis, *given) for axis, given in axes if given not in ((None, None, 1), (0, None, 1))]
     return g.Slice(x, *map(list, zip(*rows, strict=True))) if rows else x
@@ -56,6 +65,7 @@ def crop(
     center_crop: bool = False,
 ) -> Value:
     require_rank(x, 4)
+    require_count(2, offset=offset, h_w=h_w)
     if like is None and min(h_w) < 1:
         raise Invalid("it has neither a second input nor h_w")
     sizes = h_w if like is None else g.dims(like)[2:]
@@ -91,6 +101,7 @@ def _split(g: OnnxBuilder, x: Value, axis: int, sizes: list[Size], squeeze_axis:
 def slice_channel(
     g: OnnxBuilder, x: Value, *, num_outputs: int, axis: int = 1, squeeze_axis: bool = False
 ) -> list[Value]:
+    require_positive(num_outputs=num_outputs)
     bounded(num_outputs, "outputs", _MOST_PARTS)
     if isinstance(size := g.dim(x, axis), int) and size % num_outputs:
         raise Invalid(f"axis {axis} of {list(x.shape)} does not divide into {num_outputs} equal parts")
@@ -106,6 +117,8 @@ def split_v2(
     bounded(sections, "outputs", _MOST_PARTS)
     if sections:
         return _split(g, x, axis, [(size + (sections - 1 - i)) // sections for i in range(sections)], squeeze_axis)
+    if not indices:
+        raise Invalid("it has neither indices nor sections")
     lengths: list[Size] = [end - start for start, end in pairwise(indices)]
     return _split(g, g.slice(x, axis, indices[0]), axis, [*lengths, size - indices[-1]], squeeze_axis)
 

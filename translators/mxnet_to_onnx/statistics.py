@@ -7,7 +7,12 @@ import numpy as np
 from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, INT, Size, Value
-from translators.mxnet_to_onnx.arguments import Floats, Ints, optional_input
+from translators.mxnet_to_onnx.arguments import (
+    Floats,
+    Ints,
+    optional_input,
+    require_count,
+)
 from translators.mxnet_to_onnx.elementwise import round_away
 from translators.mxnet_to_onnx.numbers import DOUBLE, as_real, as_type, flat
 from translators.mxnet_to_onnx.sort import sort
@@ -59,6 +64,7 @@ def histogram(
 ) -> list[Value]:
     """The last bin includes its upper edge."""
     if bin_cnt is not None and range is not None:
+        require_count(2, range=range)
         low, high = range if range[0] != range[1] else (range[0] - 0.5, range[1] + 0.5)
         steps = g.arange(bin_cnt + 1, DOUBLE)
         edges = as_type(g, (steps * high + (bin_cnt - steps) * low) / bin_cnt, x.dtype)

@@ -12,6 +12,8 @@ def _labels(equation: str, operands: tuple[Value, ...]) -> tuple[list[str], str]
     """Each operand's labels and the output's, with digits for the axes under an ellipsis."""
     left, arrow, output = equation.replace(" ", "").partition("->")
     terms = left.split(",")
+    if len(terms) != len(operands):
+        raise Invalid(f"equation={equation!r} does not match its {len(operands)} inputs")
     counts = [x.rank - len(term) + 3 if "..." in term else 0 for term, x in zip(terms, operands, strict=True)]
     dots = string.digits[: max(counts)]
     if not arrow:

@@ -48,11 +48,10 @@ def carry(source: Source, options: Options, as_package: bool) -> Exported | None
     """None where the model must go through the hub."""
     if not isinstance(source, CoreMLSource) or source.is_network or source.is_program:
         return None
-    asked = set(options.given()) - ({"precision"} if options.precision == "float32" else set())
-    holds_a_program = outline.holds_a_program(source.spec)
-    if not source.spec.WhichOneof("Type") or asked - _NEED_NO_GRAPH:
-        return None
-    if holds_a_program and (options.precision or not as_package):
+    asked = set(options.given()) - _NEED_NO_GRAPH
+    if options.precision == "float32" and not as_package:  # for a package, a precision asks for an ML Program
+        asked.remove("precision")
+    if asked or not source.spec.WhichOneof("Type") or (outline.holds_a_program(source.spec) and not as_package):
         return None
     (spec := Model()).CopyFrom(source.spec)
     metadata = read_metadata(spec.description)

@@ -43,8 +43,11 @@ def _refusal(g: OnnxBuilder, node: Node[Value], opset: int) -> Refusal:
 def _expanded(g: OnnxBuilder, graph: Graph[Value], opset: int) -> Graph[Value]:
     expansion, settled = Expansion(g), set[Node[Value]]()
 
+    def is_done(node: Node[Value]) -> bool:
+        return node in settled or (respelled(g, node, opset) is not None and not _is_avoided(node))
+
     def rule(node: Node[Value]) -> Sequence[Value] | None:
-        if node in settled or respelled(g, node, opset):
+        if is_done(node):
             return None
         if node.op in _REPLACEMENTS and (results := _REPLACEMENTS[node.op](g, node, *present(node.inputs))):
             return results
@@ -56,10 +59,22 @@ def _expanded(g: OnnxBuilder, graph: Graph[Value], opset: int) -> Graph[Value]:
         return parts.outputs
 
     for _ in range(_MOST_ROUNDS):
-        if all(node in settled or respelled(g, node, opset) for node in graph.all_nodes()):
+        if all(map(is_done, graph.all_nodes())):
             break
         graph = remove_dead_code(rewrite(g, graph, rule))
     return graph
+
+
+def _is_avoided(node: Node[Value]) -> bool:
+    """Valid forms that onnxruntime gets wrong, or does not run."""
+    given = node.attributes
+    if node.op == "AveragePool":
+        return bool(given.get("ceil_mode")) or max(given.get("dilations") or [1]) > 1
+    if node.op in ("GRU", "LSTM", "RNN"):
+        return bool(given.get("layout"))
+    if node.op == "ConvInteger":
+        return any(zero.known_shape not in ((), (1,)) for zero in present(node.inputs[2:]))
+    return node.op == "MeanVarianceNormalization"
 
 
 def _parts(expansion: Expansion, node: Node[Value]) -> Graph[Value] | None:
