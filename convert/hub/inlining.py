@@ -5,9 +5,10 @@ from pathlib import Path
 
 import onnx
 
+from convert.hub.leniency import as_specified
 from convert.hub.onnx_nodes import read_function
-from convert.walker import Call, Walker, translators_of
-from registry import Invalid, decompose, upgrade
+from convert.walker import Call, Walker
+from registry import Invalid, Translator, decompose, upgrade
 from translators.analysis.schema import (
     CURRENT_OPSET,
     attribute_defaults,
@@ -17,7 +18,7 @@ from translators.analysis.schema import (
     type_proto,
 )
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import Graph, Value, present
+from translators.ir.graph import Graph, Node, Value, present
 
 _OBSOLETE_ATTRIBUTES = {
     "consumed_inputs": "a hint about memory reuse",
@@ -41,10 +42,11 @@ class Importer:
             for inner in body.all_nodes():
                 inner.origin = (inner.op, f"{node.origin[1]}/{inner.origin[1]}")
             return self._inline(body, call)
-        if translator := upgrade.translators.get(f"{node.op}-{node.version}") or upgrade.translators.get(node.op):
+        call = Call(node, as_specified(self._g, node.op, call.inputs), call.attributes)
+        if translator := _translator(node):
             return call.apply(translator, self._g)
         if not find_schema(node.op, CURRENT_OPSET):
-            return translators_of(decompose, self._g)(call)
+            return None
         attributes = {name: value for name, value in call.attributes.items() if name not in _OBSOLETE_ATTRIBUTES}
         if unknown := sorted(attributes.keys() - attribute_types(node.op, CURRENT_OPSET).keys()):
             raise Invalid(f"attribute {unknown[0]!r} is not part of {node.op}")
@@ -77,6 +79,14 @@ class Importer:
         body.inputs, body.outputs = list(given), body.outputs[: len(call.node.outputs)]
         with self._g.private_names():
             return self.walker.walk(body, *given.values())
+
+
+def _translator(node: Node[str]) -> Translator | None:
+    """A user's decomposition of an operator that ONNX lacks takes the place of ours."""
+    own = upgrade.translators.get(f"{node.op}-{node.version}") or upgrade.translators.get(node.op)
+    if find_schema(node.op, CURRENT_OPSET):
+        return own
+    return decompose.translators.get(node.op) or own
 
 
 def _used_count(outputs: Sequence[object], op: str) -> int:
