@@ -11,7 +11,7 @@ from translators.recipes.norm import normalized_shape
 def batch_normalization(
     g: MilBuilder, x: Value, scale: Array, bias: Array, mean: Array, variance: Array, *, epsilon: float
 ) -> Value:
-    if x.rank < 3:
+    if x.rank not in (3, 4):  # at rank 5 the op has ended the process
         raise Unsupported(f"its input has rank {x.rank}")
     return g.batch_norm(x=x, mean=mean, variance=variance, gamma=scale, beta=bias, epsilon=epsilon)
 

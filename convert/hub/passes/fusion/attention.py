@@ -1,6 +1,7 @@
 """Scaled dot-product attention."""
 
 from convert.hub.passes.fusion.products import as_product
+from translators.builders.coreml.device_limits import LARGEST_FUSED_HEAD
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Node, Value, present
 from translators.ir.match import Either, Matcher, Op, is_close
@@ -40,6 +41,8 @@ def _attend(
 ) -> Value | None:
     width, batches = query.shape[-1], [[dim == 1 for dim in x.shape[:-2]] for x in (query, keys, value)]
     if query.rank < 3 or not isinstance(width, int) or any(batch != batches[0] for batch in batches):
+        return None
+    if width > LARGEST_FUSED_HEAD:
         return None
     query = query if is_close(scale, width**-0.5) else query * (scale * width**0.5)
     result = g.variable(y.dtype, y.shape)
