@@ -52,7 +52,17 @@ def finish(g: MilBuilder, graph: Graph[Value], inputs: Sequence[Port], outputs: 
     graph.outputs = ending.outputs
     for state, (port, y) in zip(states, updates, strict=True):
         _write_state(g, graph, state, port, y)
-    sweep(graph, always_kept={"write_state"})
+    used = sweep(graph, always_kept={"write_state"})
+    unread = [(port, x) for port, x in zip(inputs, graph.inputs, strict=True) if x not in used]
+    graph.nodes[:0] = g.subgraph(lambda: [_read_once(g, port, x) for port, x in unread]).nodes
+
+
+def _read_once(g: MilBuilder, port: Port, x: Value) -> Value:
+    """An input that no op reads could not be bound on a device."""
+    g.origin = ("input", port.name)
+    if port.role == "state":
+        return _read_state(g, x)
+    return g.write("identity", {"x": x}, [g.variable(x.dtype, x.shape)])[0]
 
 
 def _own_variable(g: MilBuilder, port: Port, result: Value, taken: set[Value]) -> Value:
