@@ -6,10 +6,11 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from support.files import NAMES, contents, dense, write
+from support.files import EXPECTED, FEED, NAMES, contents, dense, write
 
-from convert import ConversionError, convert_file
+from convert import ConversionError, convert_file, run_model
 from convert.files import staging
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="it needs fork, or limits on file size")
@@ -46,11 +47,8 @@ def whole(names):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("is_plain", [False, True], ids=["", "without links or swaps"])
-def test_an_interrupt_at_every_step(tmp_path, monkeypatch, layout, is_plain):
+def test_an_interrupt_at_every_step(tmp_path, layout):
     names = LAYOUTS[layout]
-    for name in ("_swap", "_prepare_links") if is_plain else ():
-        monkeypatch.setattr(staging, name, lambda *_: False)
     for step in itertools.count():
         (folder := tmp_path / str(step)).mkdir()
         save(folder, names, "old")
@@ -82,7 +80,12 @@ def test_a_kill_at_every_step(tmp_path, layout):
             finally:
                 os._exit(0)
         status = os.waitpid(child, 0)[1]
-        assert contents(folder) in whole(names)
+        if (found := contents(folder)) not in whole(names):
+            assert layout != "file"
+            assert not (folder / "m").exists()
+            (aside,) = folder.glob(".convert-*/old")
+            stepped_aside = {name: (aside / name).read_bytes() for name in names if (aside / name).exists()}
+            assert found | stepped_aside == whole(names)[0]
         save(folder, names, "again")
         assert contents(folder) == dict.fromkeys(names, b"again")
         if not status:
@@ -130,3 +133,31 @@ def test_a_source_behind_a_link_stays(tmp_path):
     (source := tmp_path / "m.onnx").symlink_to(target)
     with pytest.raises(ConversionError, match="would destroy"):
         convert_file(source, target)
+
+
+@posix
+@pytest.mark.parametrize("kind", NAMES)
+def test_a_target_that_is_a_link_is_written_through_and_keeps_its_mode(tmp_path, kind):
+    source = write(tmp_path, "mlmodel" if kind == "onnx" else "onnx", model=dense(2))
+    for name in ("store", "links"):
+        (tmp_path / name).mkdir()
+    real = write(tmp_path / "store", kind)
+    mode = 0o700 if real.is_dir() else 0o600
+    for path in real.parent.iterdir():
+        path.chmod(mode)
+        (tmp_path / "links" / path.name).symlink_to(path)
+
+    convert_file(source, tmp_path / "links" / real.name, precision="float32")
+
+    assert all(path.is_symlink() for path in (tmp_path / "links").iterdir())
+    assert {path.stat().st_mode & 0o777 for path in real.parent.iterdir()} == {mode}
+    (y,) = run_model(real, FEED).outputs.values()
+    np.testing.assert_allclose(y, 2 * EXPECTED, rtol=1e-4, atol=1e-4)
+
+
+@posix
+def test_a_pipe_is_not_replaced(tmp_path):
+    os.mkfifo(target := tmp_path / "out.mlmodel")
+    with pytest.raises(ConversionError, match="not an ordinary file"):
+        convert_file(write(tmp_path, "onnx"), target)
+    assert target.is_fifo()

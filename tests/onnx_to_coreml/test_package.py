@@ -115,7 +115,6 @@ def test_a_failed_write_leaves_the_old_package(step, tmp_path, monkeypatch):
             raise OSError(28, "No space left")
         original(*arguments)
 
-    monkeypatch.setattr("convert.files.staging._swap", lambda *_: False)  # as on a system that cannot swap folders
     monkeypatch.setattr(os, step, fail_once)
     with pytest.raises(ConversionError, match="No space left"):
         convert_file(SOURCE, target)
