@@ -181,12 +181,33 @@ class Options(_Declared):
         "The default is float16 for a .mlpackage, unless the source is one, and float32 elsewhere.",
         "float16|float32",
         choices=("float16", "float32"),
-        targets=CORE_ML,
+        targets=(*CORE_ML, *ONNX),
         idle_value="float32",
-        page="onnx-to-mlpackage.md#precision",
+        page="float16.md",
+    )
+    io_precision: str | None = option(
+        STORAGE,
+        "The type of the float inputs and outputs.",
+        "float16|float32",
+        choices=("float16", "float32"),
+        targets=(*PACKAGE, *ONNX),
+        page="float16.md#inputs-and-outputs",
     )
     keep_float32: Iterable[str] | None = option(
-        STORAGE, "An operator type or a node to keep in float32. May be repeated.", "NAME", "repeated", targets=PACKAGE
+        STORAGE,
+        "An operator type, a node or a pattern such as '/decoder/*', to keep in float32. May be repeated.",
+        "NAME",
+        "repeated",
+        targets=(*PACKAGE, *ONNX),
+        page="float16.md#keeping-nodes-in-float32",
+    )
+    calibrate: Data | Sequence[Data] | None = option(
+        STORAGE,
+        "Samples, in the forms of --data, that decide what must stay in float32. May be repeated.",
+        "[NAME=]FILE",
+        "data",
+        targets=(*PACKAGE, *ONNX),
+        page="float16.md#calibration",
     )
     quantize: str | None = option(
         STORAGE,
