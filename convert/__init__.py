@@ -1,6 +1,8 @@
 """Convert trained models between ONNX, Core ML and MXNet: the same numbers, or the reason why not."""
 
 import importlib
+import importlib.util
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -37,6 +39,18 @@ _HOMES = {
     **dict.fromkeys(("Run", "run_model"), "convert.running.api"),
     **dict.fromkeys(("Verification", "verify_model"), "convert.verification.api"),
 }
+
+
+def _check_not_hidden(module: str, our_file: str) -> None:
+    """Our other two modules have names that a user's own files may have too, and Python finds those first."""
+    found = importlib.util.find_spec(module)
+    expected = os.path.join(os.path.dirname(os.path.dirname(__file__)), our_file)
+    if found and found.origin and os.path.realpath(found.origin) != os.path.realpath(expected):
+        raise ImportError(f"{found.origin!r} hides model-convert's own module {module!r}; rename that file")
+
+
+_check_not_hidden("registry", "registry.py")
+_check_not_hidden("translators", os.path.join("translators", "__init__.py"))
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ import onnx
 
 from convert import pipeline, progress
 from convert.files.naming import naming
-from convert.files.reading import PathLike, as_path
+from convert.files.reading import PathLike, as_path, releasing_files
 from convert.files.side_files import REPORT, paths_in, side_file
 from convert.files.staging import check_target
 from convert.formats.table import MLMODEL, MXNET, ONNX, Format, format_named, format_of
@@ -44,6 +44,7 @@ class Conversion:
     verification: Verification | None = None
 
 
+@releasing_files
 def convert_file(
     source: PathLike,
     target: PathLike,
@@ -75,7 +76,7 @@ def convert_file(
                 check_target(file, opened.files)
         return opened
 
-    exported = _convert(open_source, source, to, options)
+    exported = _convert(open_source, source, to, options, stacklevel=4)
     progress.announce("writing the target")
     files = exported.model.save(target)
     summary, notes = tuple(exported.summary), exported.warnings
@@ -93,7 +94,7 @@ def convert_file(
     except ConversionError as error:
         raise ConversionError(f"{str(target)!r} is written, but then: {error}") from error
     if verify and not verification:
-        warnings.warn(f"{str(target)!r} is written, but is {VERDICTS[verification.status]}", ConversionWarning, 2)
+        warnings.warn(f"{str(target)!r} is written, but is {VERDICTS[verification.status]}", ConversionWarning, 3)
     return replace(done, verification=verification)
 
 

@@ -8,6 +8,7 @@ import click
 from convert.commands.conversion import conversion
 from convert.commands.inspect import inspect
 from convert.commands.ops import ops
+from convert.commands.output import output_checked
 from convert.commands.run import run
 from convert.commands.verify import verify
 
@@ -21,9 +22,10 @@ class _Dispatcher(click.Command):
         self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
     ) -> click.Context:
         extra["help_option_names"] = ["-h", "--help"]
-        if args and args[0] in _COMMANDS:
-            return _COMMANDS[args[0]].make_context(f"{info_name} {args[0]}", args[1:], parent, **extra)
-        return conversion.make_context(info_name, args, parent, **extra)
+        with output_checked():  # --help and --version print here
+            if args and args[0] in _COMMANDS:
+                return _COMMANDS[args[0]].make_context(f"{info_name} {args[0]}", args[1:], parent, **extra)
+            return conversion.make_context(info_name, args, parent, **extra)
 
     def invoke(self, ctx: click.Context) -> Any:
         gc.set_threshold(100_000)  # a graph is many small objects that all stay alive, so collecting often is wasted

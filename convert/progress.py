@@ -16,7 +16,7 @@ def announce(step: str) -> None:
 @contextmanager
 def shown() -> Iterator[None]:
     """A line on stderr with the current step and the time so far, which is erased at the end."""
-    if not sys.stderr.isatty():
+    if sys.stderr is None or not sys.stderr.isatty():
         yield
         return
     from rich.console import Console

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import os
 import signal
 import sys
 import threading
@@ -55,13 +56,30 @@ def reporting(as_json: bool, **fields: Any) -> Iterator[Result]:
     result.fields["warnings"] = [str(warning.message) for warning in caught]
     _echo((f"warning: {warning}" for warning in result.fields["warnings"]), err=True)
     _echo(f"error: {error}".split("\n") if error else (), err=True)
-    _echo([json.dumps(plain(result.fields))] if as_json else result.lines)
+    with output_checked():
+        _echo([json.dumps(plain(result.fields))] if as_json else result.lines)
     sys.exit(result.status)
+
+
+@contextmanager
+def output_checked() -> Iterator[None]:
+    """Ends the command with a message where standard output is full. Click is silent about a closed pipe."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
+        click.echo(f"error: standard output cannot be written: {error.strerror}", err=True)
+        sys.exit(FAILED)
 
 
 def _echo(lines: Iterable[str], err: bool = False) -> None:
     """Text from a model must not be able to steer the terminal, nor to fail in its encoding."""
-    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    stream = sys.stderr if err else sys.stdout
+    if stream is None:  # it was closed before we started
+        return
+    encoding = stream.encoding or "utf-8"
     text = "".join(f"{printable(line)}\n" for line in lines)
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err, nl=False)
 

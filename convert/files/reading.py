@@ -1,10 +1,12 @@
 """Reading a model's files."""
 
+import functools
+import gc
 import mmap
 import os
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -14,6 +16,8 @@ from registry import Array, ConversionError
 
 PathLike = str | os.PathLike[str]
 Proto = TypeVar("Proto", bound=Message)
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 LARGEST_PROTO = 2**31 - 1
 _SMALLEST_MAPPED = 1 << 16
@@ -43,6 +47,30 @@ def map_file(path: Path) -> Array:
         if (mapping := _MAPS.get(key)) is None:
             mapping = _MAPS[key] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     return np.frombuffer(mapping, np.uint8)
+
+
+def releasing_files(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Unmaps the files that a call has read, as Windows cannot replace a mapped one."""
+
+    @functools.wraps(function)
+    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        try:
+            return function(*arguments, **keywords)
+        except ConversionError as error:
+            if _MAPS:
+                _drop_tracebacks(error)  # the caller may keep the error, and with it every frame that it came through
+            raise
+        finally:
+            if _MAPS:
+                gc.collect()  # a graph's nodes and values refer to each other
+
+    return call
+
+
+def _drop_tracebacks(error: BaseException | None) -> None:
+    while error is not None:
+        error.__traceback__ = None
+        error = error.__context__
 
 
 def inside(model: Path, name: str, under: str = "") -> Path:

@@ -35,7 +35,9 @@ class Keywords(TypedDict, total=False):
     model_version: str | None
     metadata: Mapping[str, str] | None
     precision: str | None
+    io_precision: str | None
     keep_float32: Iterable[str] | None
+    calibrate: Data | Sequence[Data] | None
     quantize: str | None
     min_ios: int | None
     opset: int | None

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from types import MappingProxyType
 from typing import Unpack
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from convert import progress
 from convert.files.labels import read_labels
 from convert.files.naming import within_limits
-from convert.files.reading import PathLike
+from convert.files.reading import PathLike, releasing_files
 from convert.files.side_files import ARRAYS, side_file
 from convert.hub.adapt.images import check_settings, input_image
 from convert.hub.interface import Port, check_name
@@ -46,6 +45,7 @@ class Run:
     notes: tuple[str, ...]
 
 
+@releasing_files
 def run_model(
     model: PathLike,
     data: Data | None = None,
@@ -94,8 +94,7 @@ def run_model(
     for path, arrays in zip(paths, (outputs | inside, feeds), strict=True):
         if path:
             save_arrays(path, arrays, runner.is_read_back and arrays is not feeds)
-    frozen = MappingProxyType
-    return Run(runner.engine.name, frozen(feeds), frozen(outputs), frozen(inside), top_labels, tuple(notes))
+    return Run(runner.engine.name, dict(feeds), outputs, inside, top_labels, tuple(notes))
 
 
 def _wanted(file: ModelFile, ports: Sequence[Port]) -> list[Wanted]:
