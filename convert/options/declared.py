@@ -167,6 +167,47 @@ class Options(_Declared):
         targets=ONNX,
     )
 
+    kv_cache: int | None = option(
+        INTERFACE,
+        "Keep a decoder's past keys and values as Core ML state, for this many tokens.",
+        "TOKENS",
+        "integer",
+        values=Values(lambda x: type(x) is int and 2 <= x <= 2**20, f"a number of tokens from 2 to {2**20}"),
+        targets=PACKAGE,
+        recorded="change",
+        page="language-models.md",
+    )
+    detector: bool = option(
+        INTERFACE,
+        "Make an object detector for Vision, which ends in Core ML's suppression. It needs --image.",
+        None,
+        "switch",
+        targets=CORE_ML,
+        commands=_ALSO_RUN,
+        recorded="change",
+        page="detectors.md",
+    )
+    head: str | None = option(
+        INTERFACE,
+        "The layout of a detector's outputs, where the model does not tell.",
+        "LAYOUT",
+        choices=("yolov5", "yolov8", "yolo26", "rtdetr", "detr", "detr-sigmoid"),
+        commands=_ALSO_RUN,
+        needs="detector",
+        recorded="change",
+        page="detectors.md#heads",
+    )
+    segmenter: bool = option(
+        INTERFACE,
+        "Give a class for each pixel, with Xcode's preview. It needs --image.",
+        None,
+        "switch",
+        targets=CORE_ML,
+        commands=_ALSO_RUN,
+        recorded="change",
+        page="segmenters.md",
+    )
+
     rename: Mapping[str, str] | None = _metadata(
         "Rename an input or an output. Other options use the old name.", "OLD=NEW", "pairs", recorded="change"
     )
