@@ -115,6 +115,21 @@ class Options(_Declared):
         flags=("--input-shape",),
         page="app-options.md#flexible-shapes",
     )
+    dims: Mapping[str, int | str | range] | None = _reading(
+        "A size or a range for a named dimension, in every input that has it, as in sequence_length=1:512.",
+        "NAME=SIZE",
+        "pairs",
+        flags=("--dim",),
+        page="sizes.md#named-dimensions",
+    )
+    constants: Mapping[str, Any] | None = _reading(
+        "Fix an input at a number, true, false or a .npy file. It is then no longer an input.",
+        "NAME=VALUE",
+        "pairs",
+        flags=("--constant",),
+        recorded="change",
+        page="sizes.md#constant-inputs",
+    )
     input_dtypes: Mapping[str, Any] | None = _reading(
         "The type of an MXNet input, or of one made by a cut, as in ids=int32.",
         "NAME=TYPE",
