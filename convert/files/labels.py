@@ -1,5 +1,6 @@
 """A classifier's labels, from a file or a Python object."""
 
+import ast
 import json
 import numbers
 import os
@@ -10,7 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from convert.files.label_tables import in_order_of_ids, labels_in_lines
 from registry import Array, ConversionError
+
+# Where Hugging Face, Ultralytics, COCO and timm keep the labels in a larger file.
+_LABEL_KEYS = ("id2label", "names", "categories", "label_names", "labels", "classes", "class_names", "label2id")
+_STARTS_AS_JSON = re.compile(r'\s*(\{\s*"|\[\s*["{]|\[[-\d\s,]*\]$)')
+_STARTS_AS_PYTHON = re.compile(r"""(\s*#.*\n)*\s*(\w+\s*=\s*)?(\{\s*\d+\s*:|[\[({]\s*['"])""")
+_HAS_YAML_NAMES = re.compile(r"^names\s*:", re.MULTILINE)
 
 
 def read_labels(given: Any) -> Array:
@@ -28,22 +36,54 @@ def read_labels(given: Any) -> Array:
 
 def _read_file(path: Path) -> Any:
     data = path.read_bytes()
-    text = data.decode(json.detect_encoding(data)).rstrip()
-    if path.suffix.lower() == ".json" or re.match(r'\s*(\{\s*"|\[\s*"|\[[-\d\s,]*\]$)', text):
-        return json.loads(text)
-    if re.match(r"\s*\{\s*\d+\s*:", text):
-        raise ValueError("they are a Python dict; write them as JSON, or one on each line")
-    lines = [line.strip() for line in re.split(r"\r\n|\r|\n", text)] if text else []
-    if "" in lines:
-        raise ValueError(f"line {lines.index('') + 1} is blank; remove it, or give that class a name")
-    return lines
+    text, suffix = data.decode(json.detect_encoding(data)).rstrip(), path.suffix.lower()
+    if suffix == ".json" or _STARTS_AS_JSON.match(text):
+        try:
+            return json.loads(text)
+        except json.JSONDecodeError as error:
+            return _from_python(text, error)  # Python allows a comma at the end, and single quotes
+    if suffix == ".py" or _STARTS_AS_PYTHON.match(text):
+        return _from_python(text)
+    if suffix in (".yaml", ".yml") or _HAS_YAML_NAMES.search(text):
+        return _from_yaml(text)
+    lines = re.split(r"\r\n|\r|\n", text) if text else []
+    return labels_in_lines(lines, is_table=suffix in (".csv", ".tsv"))
+
+
+def _from_python(text: str, error_as_json: ValueError | None = None) -> Any:
+    """The one list, tuple or dict in the text, alone or assigned to a name. Nothing is run."""
+    try:
+        statements = ast.parse(text.strip()).body
+    except SyntaxError as error:
+        raise error_as_json or ValueError(f"{error.msg}, in line {error.lineno}") from error
+    values = [line.value for line in statements if isinstance(line, ast.Expr | ast.Assign | ast.AnnAssign)]
+    literals = [value for value in values if isinstance(value, ast.List | ast.Tuple | ast.Dict)]
+    if len(literals) > 1:
+        raise ValueError(f"they could be those in line {literals[0].lineno} or in line {literals[1].lineno}; keep one")
+    if not literals:
+        raise error_as_json or ValueError("there is no list or dict of them")
+    try:
+        return ast.literal_eval(literals[0])
+    except (TypeError, ValueError) as error:
+        raise error_as_json or ValueError(f"those in line {literals[0].lineno} are not written out") from error
+
+
+def _from_yaml(text: str) -> Any:
+    import yaml
+
+    try:
+        return yaml.load(text, yaml.BaseLoader)  # every value stays text, so that a class may be called "no" or "007"
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from error
 
 
 def _as_array(given: Any) -> Array:
     if isinstance(given, Mapping):
-        given = _by_id(given.get("id2label", given))
+        given = _from_mapping(given)
     if not isinstance(given, Iterable) or isinstance(given, str | bytes | set) or not (labels := list(given)):
         raise ValueError("there is no list of them")
+    if all(isinstance(label, Mapping) and {"id", "name"} <= label.keys() for label in labels):
+        labels = _by_id([label["id"] for label in labels], [label["name"] for label in labels])
     if all(isinstance(label, numbers.Integral) for label in labels):
         return np.array(labels, np.int64)
     if misfits := [label for label in labels if not isinstance(label, str)]:
@@ -51,10 +91,23 @@ def _as_array(given: Any) -> Array:
     return np.array([str(label).encode().decode() for label in labels], object)  # protobuf takes no lone surrogate
 
 
-def _by_id(given: Any) -> list[Any]:
-    if not isinstance(given, Mapping) or not all(str(key).isdecimal() for key in given):
-        raise ValueError("an object must map the ids 0, 1, 2, ... to labels, or hold such an object as 'id2label'")
-    labels = {int(key): label for key, label in given.items()}
-    if missing := [number for number in range(len(given)) if number not in labels]:
-        raise ValueError(f"the id {missing[0]} has no label")
-    return [labels[number] for number in range(len(labels))]
+def _from_mapping(given: Mapping[Any, Any]) -> Any:
+    for key in _LABEL_KEYS:
+        if isinstance(inner := given.get(key), Mapping):
+            return _from_mapping(inner)
+        if isinstance(inner, list):
+            return inner
+    if _are_ids(given):
+        return _by_id(list(given), list(given.values()))
+    return _by_id(list(given.values()), list(given))
+
+
+def _are_ids(values: Iterable[Any]) -> bool:
+    return all(str(value).isdecimal() for value in values)
+
+
+def _by_id(ids: list[Any], names: list[Any]) -> list[Any]:
+    if not _are_ids(ids) or min(map(int, ids), default=0) > 1:
+        keys = "'id2label' or 'names'"
+        raise ValueError(f"an object must pair the ids 0, 1, 2, ... with labels, or hold the labels as {keys}")
+    return in_order_of_ids([int(number) for number in ids], names)

@@ -164,7 +164,7 @@ class Options(_Declared):
 
     labels: PathLike | Iterable[str] | Iterable[int] | Mapping[Any, Any] | None = option(
         INTERFACE,
-        "Make a classifier, with labels as lines, a JSON list or id2label.",
+        "Make a classifier, with labels as lines, a table, JSON, YAML or a Python list.",
         "FILE",
         targets=(*CORE_ML, *ONNX),
         commands=_ALSO_RUN,

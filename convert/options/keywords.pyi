@@ -7,6 +7,8 @@ from convert.options.declared import Data, Names, PathLike, PerImage
 
 class Keywords(TypedDict, total=False):
     input_shapes: Mapping[str, Sequence[Any]] | None
+    dims: Mapping[str, int | str | range] | None
+    constants: Mapping[str, Any] | None
     input_dtypes: Mapping[str, Any] | None
     function: str | None
     inputs: Names | None
@@ -28,6 +30,10 @@ class Keywords(TypedDict, total=False):
     probabilities_name: str | None
     softmax: bool
     zipmap: bool
+    kv_cache: int | None
+    detector: bool
+    head: str | None
+    segmenter: bool
     rename: Mapping[str, str] | None
     author: str | None
     license: str | None

@@ -43,7 +43,7 @@ def check_for_target(options: Options, to: str) -> None:
         targets = " and ".join(f".{target}" for target in ALL[useless[0]].targets or ())
         raise ConversionError(f"{useless[0]} ({flag(useless[0])}) is for {targets} targets")
     for name in options.given():
-        if (needed := ALL[name].needs) and getattr(options, needed) is None:
+        if (needed := ALL[name].needs) and not options.is_given(needed):
             raise ConversionError(f"{name} ({flag(name)}) means nothing alone; give its {needed} with {flag(needed)}")
 
 

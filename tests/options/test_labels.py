@@ -90,7 +90,6 @@ def test_lines_stay_text(tmp_path, labels):
         (b'{"hidden_size": 4}', "id2label"),
         (b'["a", 1, null]', "all text or all integers"),
         (b'["a", "b"', "labels.txt.*Expecting"),
-        (b"{0: 'a',\n1: 'b',\n2: 'c'}", "Python dict"),
     ],
 )
 def test_bad_label_files(tmp_path, content, message):
