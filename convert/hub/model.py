@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from convert.files.reading import PathLike
+from convert.hub.float16.trace import Trace
 from convert.hub.interface import InputShapes, Metadata, Port, Role, check_name
 from convert.hub.outline import Feature, Outline
 from convert.text import counted
@@ -138,3 +139,4 @@ class Exported:
     min_ios: int | None = None
     summary: list[str] = field(default_factory=list)  # what else the caller should know of the target, a line each
     compression: Compression | None = None
+    trace: Trace | None = None  # of a target that computes in float16, for calibration

@@ -5,7 +5,6 @@ import numpy as np
 from registry import Array, Unsupported, onnx_to_mil
 from translators.builders.coreml.mil import MilBuilder
 from translators.ir.graph import Value
-from translators.ir.match import made_by
 
 
 @onnx_to_mil("LeakyRelu")
@@ -54,7 +53,6 @@ def softmax(g: MilBuilder, x: Value, *, axis: int) -> Value:
 
 @onnx_to_mil("LogSoftmax")
 def log_softmax(g: MilBuilder, x: Value, *, axis: int) -> Value:
-    """The maximum comes off first, so that large inputs lose no digits. A sum of products has lost those already."""
-    if not made_by(x, ("Conv", "Gemm", "MatMul")):
-        x = g.sub(x=x, y=g.reduce_max(x=x, axes=[x.axis(axis)], keep_dims=True))
-    return g.sub(x=x, y=g.reduce_log_sum_exp(x=x, axes=[x.axis(axis)], keep_dims=True))
+    """The maximum comes off first: a device does not do that itself, and its sum would overflow."""
+    shifted = g.sub(x=x, y=g.reduce_max(x=x, axes=[x.axis(axis)], keep_dims=True))
+    return g.sub(x=shifted, y=g.reduce_log_sum_exp(x=shifted, axes=[x.axis(axis)], keep_dims=True))

@@ -3,7 +3,8 @@ import numpy as np
 from registry import Array, Unsupported, onnx_to_mil
 from translators.builders.coreml.mil import MilBuilder
 from translators.ir.dims import is_static
-from translators.ir.graph import Value
+from translators.ir.graph import FLOAT, Value
+from translators.ir.match import number_of
 from translators.recipes.norm import normalized_shape
 
 
@@ -35,6 +36,17 @@ def layer_normalization(
     shape = normalized_shape(x, axis, scale, bias)
     gamma, beta = np.broadcast_to(scale, shape), None if bias is None else np.broadcast_to(bias, shape)
     return g.layer_norm(x=x, axes=axes, gamma=gamma, beta=beta, epsilon=epsilon)
+
+
+@onnx_to_mil("RMSNormalization", ignore={"stash_type": "the program's precision decides"})
+def rms_normalization(g: MilBuilder, x: Value, scale: Value, *, axis: int, epsilon: float) -> Value | None:
+    """In float16 the squares would overflow. `x` beside `-x` has a mean of 0, so its layer norm is the same thing."""
+    if g.precision == FLOAT or g.node in g.float32_nodes or not is_static(x.shape[-1:]):
+        return None
+    both = g.concat(values=(x, g.mul(x=x, y=-1.0)), axis=x.rank - 1, interleave=False)
+    normalized = g.layer_norm(x=both, axes=list(range(x.axis(axis), x.rank)), epsilon=epsilon)
+    y = g.multi("split", x=normalized, split_sizes=[x.size(-1)] * 2, axis=x.rank - 1)[0]
+    return y if number_of(scale) == 1 else g.mul(x=y, y=scale)
 
 
 @onnx_to_mil("LRN")

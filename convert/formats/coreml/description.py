@@ -10,7 +10,7 @@ from translators.builders.base import Builder
 from translators.builders.coreml.nn_limits import MAX_RANK
 from translators.builders.coreml.nn_weights import Message
 from translators.ir.dims import is_static
-from translators.ir.graph import BOOL, FLOAT, DType, Value, is_integer
+from translators.ir.graph import BOOL, DType, Value, is_integer
 
 SEVERAL_LISTS_SINCE = 18
 _MOST_LISTED_SHAPES = 128
@@ -151,7 +151,7 @@ class Interface:
         self, feature: Message, side: str, port: Port, dtype: DType, shape: tuple[int, ...] | None
     ) -> None:
         array, label = feature.type.multiArrayType, f"{side} {feature.name!r}"
-        own = dtype if port.stored_type is None or dtype != FLOAT else port.stored_type
+        own = dtype if port.stored_type is None or is_integer(dtype) or dtype == BOOL else port.stored_type
         if port.stored_type is not None and own in self._float_types:
             array.dataType = _ARRAY_TYPES[own.name]
         else:

@@ -12,12 +12,12 @@ from translators.ir.dead_code import sweep
 from translators.ir.graph import BOOL, FLOAT, DType, Graph, Value
 
 STATES_SINCE = 18
-_FLOAT16_PORTS_SINCE = 16
+FLOAT16_PORTS_SINCE = 16
 
 
 def float_types(ios: int) -> list[DType]:
     """Those that a port may have besides float32."""
-    return [HALF] if ios >= _FLOAT16_PORTS_SINCE else []
+    return [HALF] if ios >= FLOAT16_PORTS_SINCE else []
 
 
 def _float_type(g: MilBuilder, port: Port) -> DType:

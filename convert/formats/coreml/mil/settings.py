@@ -1,6 +1,6 @@
 """What the options and the source decide of an ML Program: its iOS, its precision, and what stays in float32."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,11 @@ from convert.formats.coreml import outline
 from convert.formats.coreml.compression import Scheme
 from convert.formats.coreml.description import SEVERAL_LISTS_SINCE
 from convert.formats.coreml.mil.compress import first_ios
-from convert.formats.coreml.mil.ports import STATES_SINCE
+from convert.formats.coreml.mil.ports import FLOAT16_PORTS_SINCE, STATES_SINCE
 from convert.formats.coreml.source import CoreMLSource
+from convert.hub.float16.kept import Kept
 from convert.hub.model import Imported, Source
 from convert.options.declared import Options
-from convert.options.values import as_names
-from convert.text import suggestion
 from registry import ConversionError
 from translators.builders.coreml.mil_limits import DEFAULT_IOS, SPECIFICATION_VERSIONS
 from translators.ir.graph import Node, present
@@ -39,9 +38,8 @@ class Settings:
             self._float32_in_source = {
                 node.origin for node in nodes if node.op != "cast" and halves.isdisjoint(present(node.outputs))
             }
-        self._kept = set(as_names(options.keep_float32, "keep_float32"))
-        graphs = (graph for model in models for graph in (model.source_graph, model.graph))
-        self._check_kept(node.origin for graph in graphs for node in graph.all_nodes())
+        self._kept = Kept(options, models)
+        self.io_precision = options.io_precision
 
     def _ios(self, options: Options, models: Sequence[Imported], own: int | None) -> int:
         needs = {}
@@ -49,6 +47,8 @@ class Settings:
             needs[f"--quantize {options.quantize}"] = first_ios(self.scheme)
         if any(port.role == "state" for model in models for port in model.inputs):
             needs["a state"] = STATES_SINCE
+        if options.io_precision == "float16":
+            needs["--io-precision float16"] = FLOAT16_PORTS_SINCE
         if len(models) > 1:
             needs["a package with several functions (--function takes one)"] = _FUNCTIONS_SINCE
         if options.min_ios is None:
@@ -60,16 +60,7 @@ class Settings:
         return int(options.min_ios)
 
     def keeps(self, node: Node[Any]) -> bool:
-        """Whether the caller asked to leave the node as it is: in float32, unfused and uncompressed."""
-        return not self._kept.isdisjoint(node.origin)
+        return self._kept.is_named(node)
 
     def is_float32(self, node: Node[Any]) -> bool:
-        return self.keeps(node) or node.origin in self._float32_in_source
-
-    def _check_kept(self, origins: Iterable[tuple[str, str]]) -> None:
-        if not self._kept:
-            return
-        known = {word for origin in origins for word in origin}
-        if unknown := sorted(self._kept - known):
-            nearest = suggestion(unknown[0], sorted(known))
-            raise ConversionError(f"the model has no operator type or node {unknown[0]!r} to keep in float32{nearest}")
+        return self._kept.is_float32(node) or node.origin in self._float32_in_source

@@ -9,11 +9,12 @@ from convert.formats.coreml.compression import Plan
 from convert.formats.coreml.description import check_inputs, check_lists
 from convert.formats.coreml.mil import ports
 from convert.formats.coreml.mil.compress import compress
-from convert.formats.coreml.mil.precision import float32_nodes
+from convert.formats.coreml.mil.precision import Precision
 from convert.formats.coreml.mil.settings import Settings
 from convert.formats.coreml.mil.writer import Function, write_model
 from convert.formats.coreml.outline import interface
 from convert.formats.coreml.prediction import give_scores_for_label
+from convert.hub.float16.ports import store_ports_as
 from convert.hub.lowering import Lowering
 from convert.hub.model import Exported, Imported, Load
 from convert.hub.passes.fusion.rules import fuse
@@ -24,7 +25,7 @@ from translators.builders.coreml.mil import MilBuilder
 from translators.builders.coreml.mil_limits import OP_SINCE
 from translators.builders.coreml.nn_limits import MAX_RANK
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, Graph, Value
+from translators.ir.graph import Graph, Value
 
 
 def target_files(path: Path) -> list[Path]:
@@ -57,6 +58,7 @@ def export(load: Load, options: Options) -> Exported:
         program.min_ios,
         summary,
         plan.result(program.byte_size()),
+        trace=first.trace,
     )
 
 
@@ -76,14 +78,12 @@ def _loaded(function: str | None, load: Load, g: OnnxBuilder) -> Imported:
 def _lowered(g: OnnxBuilder, model: Imported, load: Load, settings: Settings, plan: Plan) -> Function:
     target, emptied = MilBuilder(settings.min_ios, settings.dtype), g.emptied
     check_lists(model.inputs, settings.min_ios)
+    store_ports_as(model, settings.io_precision)
+    precision = Precision(g, target, settings)
 
     def last_pass(graph: Graph[Value]) -> Graph[Value]:
-        graph = fuse(g, graph, settings.min_ios >= OP_SINCE["scaled_dot_product_attention"], settings.keeps)
-        if target.node in target.float32_nodes:
-            target.float32_nodes.update(graph.all_nodes())
-        elif settings.dtype != FLOAT:
-            target.float32_nodes.update(float32_nodes(g, graph, settings.is_float32))
-        return graph
+        has_attention = settings.min_ios >= OP_SINCE["scaled_dot_product_attention"]
+        return precision.settle(fuse(g, graph, has_attention, settings.keeps))
 
     def emit(*variables: Value) -> list[Value]:
         values = list(map(partial(ports.read_input, target), model.inputs, variables, model.graph.inputs))
@@ -94,4 +94,4 @@ def _lowered(g: OnnxBuilder, model: Imported, load: Load, settings: Settings, pl
     compress(target, ops, plan, settings.keeps)
     model = replace(model, graph=replace(model.graph, outputs=list(ops.outputs)))
     ports.finish(target, ops, model.inputs, model.outputs)
-    return Function(target, ops, model, defaults)
+    return Function(target, ops, model, defaults, precision.trace)

@@ -14,6 +14,7 @@ from convert.formats.coreml.mil.values import Packed, immediate, literal_list, t
 from convert.formats.coreml.mil.weight_blob import next_offset, write_blob
 from convert.formats.coreml.package import MODEL_PATH, WEIGHT_FILE, staged_package
 from convert.formats.coreml.schema import Model
+from convert.hub.float16.trace import Trace
 from convert.hub.interface import Port
 from convert.hub.model import Imported
 from registry import Array
@@ -55,6 +56,7 @@ class Function:
     graph: Graph[Value]
     model: Imported
     default_shapes: Sequence[tuple[int, ...]]
+    trace: Trace | None = None
 
 
 def write_model(functions: Mapping[str, Function]) -> ProgramModel:

@@ -1,11 +1,14 @@
 """To a Core ML NeuralNetwork."""
 
+from functools import partial
+
 from convert.formats.coreml.compression import Plan, Scheme
 from convert.formats.coreml.description import check_inputs, check_lists
 from convert.formats.coreml.nn import writer
 from convert.formats.coreml.nn.compress import compress
 from convert.formats.coreml.outline import interface
 from convert.formats.coreml.scaling import take_scalers
+from convert.hub.float16.forms import network_forms
 from convert.hub.lowering import Lowering
 from convert.hub.model import Exported, Imported, Load
 from convert.hub.trial_sizes import default_shapes
@@ -30,7 +33,7 @@ def export_network(g: OnnxBuilder, imported: Imported, load: Load, options: Opti
         if port.role == "state":
             target.warn(f"the state {port.name!r} becomes an input and an output: only a .mlpackage has states")
     scalers = take_scalers(imported)
-    lowering = Lowering(g, target, onnx_to_nn, "Core ML", MAX_RANK)
+    lowering = Lowering(g, target, onnx_to_nn, "Core ML", MAX_RANK, partial(network_forms, g))
     layers = target.subgraph(
         lambda *blobs: lowering.run(imported.graph, blobs), list(map(target.input, imported.graph.inputs))
     )

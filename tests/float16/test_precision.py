@@ -3,21 +3,12 @@
 import numpy as np
 import pytest
 from coremltools.converters.mil.mil import types
+from support.float16 import assert_close, float16_kinds, float32_kinds
 from support.onnx_cases import W, parse
 from support.programs import Package, with_float16_rounding
 from support.running import FIXTURES, assert_same, run
 
 LOWEST = np.finfo(np.float32).min
-
-
-def assert_close(model, feed, tolerance=5e-3, **options):
-    package = Package(model, **options)
-    assert_same(run(with_float16_rounding(package.path), feed), run(model, feed), tolerance, tolerance)
-    return package
-
-
-def float16_kinds(package):
-    return [op.op_type for op in package.ops() if op.outputs[0].dtype == types.fp16 and op.op_type != "cast"]
 
 
 def test_the_simulation_overflows():
@@ -91,3 +82,60 @@ def test_keep_float32(kept, expected):
 def test_a_kept_node_is_float32_in_all_its_parts():
     model = parse("g (float[3] x) => (y) { a = Mish(x) y = Cos(a) }")
     assert float16_kinds(assert_close(model, {"x": W(3)}, keep_float32=["Mish"])) == ["cos"]
+
+
+def test_rotary_angles_are_float32_and_the_rotation_is_not():
+    model = parse(
+        """g (float[2,4] x, int64[2,1] position) => (y) {
+            p = Cast<to=1>(position) half = MatMul(p, rates) angle = Concat<axis=1>(half, half)
+            c = Cos(angle) y = Mul(x, c)
+        }""",
+        rates=np.float32([[1, 0.37]]),
+    )
+    assert float16_kinds(assert_close(model, {"x": W(2, 4), "position": [[3001], [8191]]})) == ["mul"]
+
+
+@pytest.mark.parametrize(
+    ("body", "x"),
+    [
+        ("t = CumSum(x, last) a = Mul(t, turn) y = Sin(a)", W(1, 64, low=0.5) * 30),
+        ("t = Transpose(x) a = Mul(t, rates) y = Cos(a)", W(1, 64) * 1000),
+    ],
+)
+def test_angles_that_grow(body, x):
+    assert_close(parse(f"g (float[1,64] x) => (y) {{ {body} }}", last=1, turn=6.283, rates=W(8)), {"x": x})
+
+
+def test_a_periodic_activation_stays_in_float16():
+    model = parse("g (float[1,4,8] x) => (y) { a = Mul(x, alpha) s = Sin(a) y = Add(x, s) }", alpha=W(4, 1))
+    assert float32_kinds(assert_close(model, {"x": W(1, 4, 8)})) == []
+
+
+FREQUENCIES = np.exp(-2j * np.pi * np.outer(np.arange(1, 32), np.arange(64)) / 64)[:, None]
+BY_CONVOLUTION = "r = Conv<strides=[32]>(x, cosines) i = Conv<strides=[32]>(x, sines)"
+BY_STFT = """u = Transpose<perm=[0, 2, 1]>(x) f = STFT(u, hop, window) z = Transpose<perm=[0, 2, 1, 3]>(f)
+    c = Slice(z, first, past, bins) r = Gather<axis=3>(c, real) i = Gather<axis=3>(c, imaginary)"""
+
+
+@pytest.mark.parametrize("transform", [BY_CONVOLUTION, BY_STFT])
+@pytest.mark.parametrize(
+    "ending", ["a = Mul(r, r) b = Pow(i, two) p = Add(a, b) m = MatMul(mel, p) y = Log(m)", "q = Div(i, r) y = Atan(q)"]
+)
+def test_the_faint_bins_of_a_spectrum(transform, ending):
+    weights = {"cosines": FREQUENCIES.real.astype("f"), "sines": FREQUENCIES.imag.astype("f"), "two": 2.0}
+    weights |= {"mel": np.eye(31, dtype="f"), "hop": 32, "window": np.ones(64, "f"), "real": 0, "imaginary": 1}
+    model = parse(f"g (float[1,1,96] x) => (y) {{ {transform} {ending} }}", first=[1], past=[32], bins=[1], **weights)
+    tone = 20 * np.sin(np.arange(96) * np.pi / 8 + 1) + W(1, 1, 96) * 0.02
+    assert_close(model, {"x": tone}, 2e-2)
+
+
+def test_sampling_coordinates():
+    model = parse(
+        "g (float[1,1,512,512] x, float[1,4,4,2] flow) => (y) { p = Mul(flow, k) y = GridSample(x, p) }", k=0.9
+    )
+    assert_close(model, {"x": W(1, 1, 512, 512), "flow": W(1, 4, 4, 2)})
+
+
+def test_a_comparison_of_float16_results_needs_no_float32():
+    package = Package(parse("g (float[3] x) => (y) { p = Softmax(x) n = IsNaN(p) y = Where(n, x, p) }"))
+    assert package.ops("not_equal")[0].x.dtype == types.fp16

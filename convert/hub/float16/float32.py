@@ -1,0 +1,142 @@
+"""Which nodes of a float16 model must compute in float32, as far as its graph tells."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from convert.hub.float16.masks import masking_nodes
+from convert.hub.float16.numbers import (
+    ARITHMETIC,
+    HALF,
+    LARGEST,
+    SMALLEST,
+    in_running_order,
+    is_float,
+    magnitude,
+    operands,
+)
+from convert.hub.float16.signals import sensitive_nodes
+from registry import Array
+from translators.ir.graph import Graph, Node, Value, is_integer, present
+
+# The position from which on their inputs decide a size or a range.
+_DECIDING_INPUTS = {"ConstantOfShape": 0, "DynamicQuantizeLinear": 0, "Expand": 1, "Range": 0, "Tile": 1}
+# Whatever the size of their inputs, these give numbers that float16 holds.
+_BOUNDED = {
+    *("Atan", "Cos", "Erf", "GroupNormalization", "HardSigmoid", "InstanceNormalization", "LayerNormalization", "Log"),
+    *("LpNormalization", "RMSNormalization", "ScaledDotProductAttention", "Sigmoid", "Sign", "Sin", "Softmax", "Tanh"),
+}
+
+
+def float32_nodes(graph: Graph[Value], given: set[Node[Value]]) -> set[Node[Value]]:
+    """Returns the `given` nodes, and those that are known to lose the result in float16."""
+    nodes = list(in_running_order(graph))
+    chosen = (
+        given
+        | _making_indices(nodes)
+        | _deciding(nodes)
+        | _using_integers(nodes, masking_nodes(nodes, graph.outputs))
+        | _out_of_range(nodes)
+        | _summing_squares(nodes)
+        | sensitive_nodes(nodes)
+    )
+    return chosen | _comparing(nodes, chosen)
+
+
+def _comparing(nodes: Sequence[Node[Value]], chosen: set[Node[Value]]) -> set[Node[Value]]:
+    """A node without a float result, such as a comparison, takes its inputs unrounded, unless they are float16."""
+    halves = {y for node in nodes if node not in chosen for y in present(node.outputs)}
+
+    def is_half(x: Value) -> bool:
+        if x.const is None:
+            return x in halves
+        return x.const.size == 1 and abs(x.const.item()) <= LARGEST and x.const.astype(HALF).item() == x.const.item()
+
+    def reads_halves(node: Node[Value]) -> bool:
+        floats = list(filter(is_float, present(node.inputs)))
+        return bool(floats) and all(map(is_half, floats))
+
+    return {node for node in nodes if not any(map(is_float, present(node.outputs))) and not reads_halves(node)}
+
+
+def _numbers(node: Node[Value]) -> Iterator[Array]:
+    yield from (x.const for x in present(node.inputs) if x.const is not None and is_float(x))
+    for name, value in node.attributes.items():
+        if (isinstance(value, np.ndarray) and value.dtype.kind == "f") or (
+            isinstance(value, float) and name not in ("epsilon", "seed")
+        ):
+            yield np.asarray(value)
+
+
+def _making_indices(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
+    """The arithmetic that leads up to an integer or to a size."""
+    chosen, wanted = set(), set[Value | None]()
+    for node in reversed(nodes):
+        gives_integers = node.op == "Cast" and any(is_integer(y.dtype) for y in present(node.outputs))
+        if gives_integers or node.op == "Range" or (node.op in ARITHMETIC and not wanted.isdisjoint(node.outputs)):
+            chosen.add(node)
+            wanted.update(x for x in present(node.inputs) if is_float(x))
+        elif node.op == "Resize":
+            wanted.update(node.inputs[1:])
+    return chosen
+
+
+def _deciding(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
+    """All that leads to the size of a generated tensor, such as a sound's length, or to a range to quantize in.
+
+    A rounding error there does not stay small: it changes the output's shape, or moves every level.
+    """
+    chosen, deciding = {node for node in nodes if node.op == "DynamicQuantizeLinear"}, set[Value | None]()
+    for node in reversed(nodes):
+        if node.op not in ("Shape", "Size") and not deciding.isdisjoint(present(node.outputs)):
+            chosen.add(node)
+            deciding.update(operands(node))
+        elif node.op in _DECIDING_INPUTS:
+            deciding.update(node.inputs[_DECIDING_INPUTS[node.op] :])
+    return chosen
+
+
+def _using_integers(nodes: Sequence[Node[Value]], masking: set[Node[Value]]) -> set[Node[Value]]:
+    """Floats made from integers may be large and must stay exact, up to the node that mixes them with other data."""
+    chosen, exact = set(), set[Value]()
+    for node in nodes:
+        floats = [x for x in present(node.inputs) if is_float(x) and x.const is None]
+        starts = node.op == "Range" or (node.op == "Cast" and is_integer(present(node.inputs)[0].dtype))
+        if starts or (floats and exact.issuperset(floats) and node.op in ARITHMETIC):
+            chosen.add(node)
+            exact.update(filter(is_float, present(node.outputs)))
+        elif not exact.isdisjoint(floats) and not (node in masking and node.op != "Mul"):
+            chosen.add(node)
+    return chosen
+
+
+def _out_of_range(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
+    """A constant that float16 cannot hold, and what is computed from it until that is back in range."""
+    chosen, large, small = set(), set[Value](), set[Value]()
+    for node in nodes:
+        magnitudes, reads = [magnitude(array) for array in _numbers(node)], operands(node)
+        is_large = max(magnitudes, default=0) > LARGEST or not large.isdisjoint(reads)
+        is_small = node.op in ARITHMETIC and (any(0 < m < SMALLEST for m in magnitudes) or not small.isdisjoint(reads))
+        if is_large or is_small:
+            chosen.add(node)
+            if node.op not in _BOUNDED:
+                (large if is_large else small).update(filter(is_float, present(node.outputs)))
+    return chosen
+
+
+def _summing_squares(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
+    """A spelled-out norm, from its squares to their root: the square of 256 is already too large."""
+    chosen = {node for node in nodes if node.op in ("ReduceL2", "ReduceSumSquare")}
+    sums = {node.outputs[0] for node in chosen if node.op == "ReduceSumSquare"}
+    for node in nodes:
+        reads = present(node.inputs)
+        square = reads[0].producer if reads and node.op in ("ReduceMean", "ReduceSum") else None
+        if square and (square.op == "Pow" or (square.op == "Mul" and square.inputs[0] is square.inputs[1])):
+            chosen |= {square, node}
+        elif node.op in ARITHMETIC and not sums.isdisjoint(reads):
+            chosen.add(node)
+        else:
+            continue
+        if node.op not in ("Log", "Pow", "Sqrt"):
+            sums.add(node.outputs[0])
+    return chosen

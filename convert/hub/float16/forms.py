@@ -1,0 +1,32 @@
+"""The stable forms that each kind of target takes."""
+
+from collections.abc import Callable
+
+from convert.hub.float16.exponentials import shift_log_sum_exps, split_softpluses
+from convert.hub.float16.logarithms import take_logarithms_first
+from convert.hub.float16.masks import clamp_masks
+from convert.hub.float16.rms_norms import gather_rms_norms
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.dead_code import remove_dead_code
+from translators.ir.graph import Graph, Node, Value
+
+
+def stable_forms(
+    g: OnnxBuilder,
+    graph: Graph[Value],
+    is_apart: Callable[[Node[Value]], bool] = lambda _: False,
+    may_run_in_float32: bool = False,
+) -> Graph[Value]:
+    """Rewrites what any float16 runtime would get wrong. A node that `is_apart` stays as it is."""
+    return clamp_masks(g, remove_dead_code(take_logarithms_first(g, graph, is_apart)), is_apart, may_run_in_float32)
+
+
+def program_forms(g: OnnxBuilder, graph: Graph[Value], is_apart: Callable[[Node[Value]], bool]) -> Graph[Value]:
+    """For a float16 ML Program."""
+    graph = stable_forms(g, gather_rms_norms(g, graph, is_apart), is_apart)
+    return split_softpluses(g, shift_log_sum_exps(g, graph))
+
+
+def network_forms(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
+    """For a NeuralNetwork, which computes in float32 on the CPU and in float16 elsewhere."""
+    return split_softpluses(g, shift_log_sum_exps(g, stable_forms(g, graph, may_run_in_float32=True)))
