@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import MappingProxyType
 
 from convert.text import show_shape
 
@@ -71,8 +70,8 @@ def total_weights(tensors: Iterable[tuple[str, int, int]]) -> tuple[Weights, ...
 
 
 def count_operators(names: Iterable[str]) -> Mapping[str, int]:
-    return MappingProxyType(dict(Counter(sorted(names)).most_common()))
+    return dict(Counter(sorted(names)).most_common())
 
 
 def filled(entries: Mapping[str, str]) -> Mapping[str, str]:
-    return MappingProxyType({key: text for key, text in entries.items() if text})
+    return {key: text for key, text in entries.items() if text}

@@ -6,7 +6,7 @@ from typing import Unpack
 
 from convert import pipeline, progress
 from convert.files.naming import within_limits
-from convert.files.reading import PathLike
+from convert.files.reading import PathLike, releasing_files
 from convert.files.side_files import GRAPH, side_file
 from convert.files.staging import staged
 from convert.formats.table import FORMATS, Format
@@ -47,6 +47,7 @@ class Inspection:
     nodes: tuple[GraphNode, ...] | None
 
 
+@releasing_files
 def inspect_model(
     model: PathLike,
     *,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import MappingProxyType
 from typing import Any
 
 import onnx
@@ -46,7 +45,7 @@ def list_operators(*, plugins: PathLike | Sequence[PathLike] | None = None) -> t
     """
     with plugins_loaded(plugins):
         others = [
-            OperatorSupport(source, name, MappingProxyType({"onnx": "direct"}))
+            OperatorSupport(source, name, {"onnx": "direct"})
             for source, direction in _OTHER_SOURCES.items()
             for name in sorted(direction.translators, key=lambda name: (name.lower(), name))
         ]
@@ -65,7 +64,7 @@ def _onnx_operators() -> Iterator[OperatorSupport]:
         routes = {to: "direct" if name in rules else common for to, rules in own.items()}
         if _is_refused(_READ_AS.get(name, name)):  # only Core ML's classical models have these
             routes = dict.fromkeys(own) | {"mlmodel": routes["mlmodel"]}
-        yield OperatorSupport("onnx", name, MappingProxyType(routes))
+        yield OperatorSupport("onnx", name, routes)
 
 
 def _is_refused(name: str) -> bool:
