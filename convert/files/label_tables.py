@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
+from itertools import dropwhile
 
 Rows = list[list[str]]
 
@@ -53,10 +54,14 @@ def in_order_of_ids(ids: Sequence[int], names: Sequence[str]) -> list[str]:
 def _rows(lines: list[str], separator: str) -> Rows:
     """Without the empty rows and columns that spreadsheets leave."""
     try:
-        rows = [row for row in csv.reader(lines, delimiter=separator) if any(map(str.strip, row))]
+        rows = [
+            row for row in csv.reader((f"{line}\n" for line in lines), delimiter=separator) if any(map(str.strip, row))
+        ]
     except csv.Error as error:
         raise ValueError(str(error)) from error
     used = sorted({position for row in rows for position, cell in enumerate(row) if cell.strip()})
+    if len(used) == 1 and all(_is_id(row[0]) for row in rows):  # it is the names that are missing
+        return rows
     return [[row[position] for position in used if position < len(row)] for row in rows]
 
 
@@ -64,7 +69,7 @@ def _from_table(rows: Rows, separator: str, is_table: bool) -> list[str] | None:
     """None where the lines are not a table with this separator."""
     if len(rows) == 1 and len(rows[0]) > 1:
         return [_name(cell) for cell in rows[0]]
-    header, body = _split_header(rows)
+    header, body = _split_header(list(dropwhile(lambda row: row[0].startswith("# "), rows)))
     if not body or sum(len(row) > 1 for row in body) * 2 <= len(body):
         return None
     width = max(map(len, body))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from convert.formats.coreml.classic.classifiers import CLASSIFY
+from convert.formats.coreml.classic.selections import substitute
 from convert.formats.coreml.nn.target import export_network
 from convert.formats.coreml.nn.writer import NeuralNetworkModel
 from convert.hub.interface import Metadata, Port
@@ -12,7 +13,7 @@ from convert.options.declared import Options
 from translators.builders.coreml.nn_weights import Message
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dead_code import remove_dead_code
-from translators.ir.graph import FLOAT, Graph, Node, Value, present
+from translators.ir.graph import FLOAT, Node, Value, present
 from translators.ir.names import Names
 
 
@@ -67,10 +68,7 @@ class NetworkStage:
         """Records the nodes, changed to read the values that are `given` for the features."""
         g.origin = self.nodes[0].origin
         restored = {x: g.cast(g.Reshape(given[feature], x.static_shape), x.dtype) for x, feature in self.inputs.items()}
-        for node in Graph([], self.nodes, []).all_nodes():
-            node.inputs = [x and restored.get(x, x) for x in node.inputs]
-            for subgraph in node.subgraphs:
-                subgraph.outputs = [restored.get(y, y) for y in subgraph.outputs]
+        substitute(self.nodes, restored)
         for node in self.nodes:
             if node.op != CLASSIFY:
                 g.record(node)

@@ -6,7 +6,9 @@ from dataclasses import replace
 from convert.formats.coreml.classic import writer
 from convert.formats.coreml.classic.classifiers import fit_classifiers
 from convert.formats.coreml.classic.network_stage import NetworkStage, spec_of
+from convert.formats.coreml.classic.selections import with_selections_as_branches
 from convert.formats.coreml.classic.split import is_flat, reads, split_stages
+from convert.formats.coreml.classic.strings import without_string_tensors
 from convert.formats.coreml.description import add_metadata
 from convert.formats.coreml.outline import interface
 from convert.formats.coreml.schema import Model
@@ -30,6 +32,7 @@ def export_pipeline(batched: Imported, load: Load, options: Options) -> Exported
     model = load(g, {port.name: _for_one_sample(g, port) for port in batched.inputs})
     raise_problems(model.graph)
     try:
+        model.graph = with_selections_as_branches(g, without_string_tensors(g, model.graph))
         fit_classifiers(g, model)
         pipeline = _Pipeline(model)
     except Unsupported as error:
