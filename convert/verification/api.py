@@ -7,7 +7,7 @@ from typing import Unpack
 
 from convert import progress
 from convert.files.naming import within_limits
-from convert.files.reading import PathLike
+from convert.files.reading import PathLike, releasing_files
 from convert.files.side_files import REPORT, side_file
 from convert.options.declared import Options
 from convert.options.keywords import CheckKeywords
@@ -35,6 +35,7 @@ class Written:
     is_for_report: bool = False  # only a report was asked for, which is worth having without the numbers
 
 
+@releasing_files
 def verify_model(
     source: PathLike,
     target: PathLike,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from types import MappingProxyType
 
 from convert import progress
 from convert.running.engines.base import Arrays, CannotRun, RunFailed
@@ -64,7 +63,7 @@ def verify(bench: Bench, with_trace: bool, may_be_swapped: bool) -> Verification
         )
     return replace(
         _result(bench, "different" if failed else "unverified" if doubts else "passed", *doubts),
-        input_shapes=tuple(MappingProxyType({name: x.shape for name, x in one.feeds.items()}) for one in samples),
+        input_shapes=tuple({name: x.shape for name, x in one.feeds.items()} for one in samples),
         outputs=tuple(outputs),
         divergence=collapse or (inside.divergence() if inside else None),
         overflow=overflow,
