@@ -20,6 +20,8 @@ ML = f"{ML_DOMAIN}::"  # starts the names of its operators in a graph
 ML_OPSET = 1  # of those in a built graph; later forms are rebuilt from these
 NEWEST_ML_OPSET = 5
 
+ORT = "com.microsoft::"  # starts the names of onnxruntime's own operators
+
 ELEMENTWISE = frozenset(
     {
         *("Abs", "Acos", "Acosh", "Add", "And", "Asin", "Asinh", "Atan", "Atanh", "BitShift", "BitwiseAnd"),

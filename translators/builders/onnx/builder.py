@@ -32,6 +32,7 @@ class OnnxBuilder(Builder, OnnxOperators):
     def __init__(self, most_unrolled_steps: int = 32) -> None:
         super().__init__()
         self.most_unrolled_steps = most_unrolled_steps  # of a recurrence; a longer one becomes a loop
+        self.unpadded_caches = False  # attention may assume that its past cache is full, and no token is padding
         self.open_loops: list[bool] = []  # for each loop around the current node, whether it is being unrolled
         self.emptied = 0  # how many nodes turned run-time data into an empty tensor
         self.failing_branches = 0  # how many branches cannot run at the inputs' sizes
