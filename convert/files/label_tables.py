@@ -150,7 +150,7 @@ def _one_reading(body: Rows, id_columns: Sequence[int | None], name_columns: Seq
     if not readings:
         raise ValueError("the table has ids, and no column of names")
     if len(readings) > 1:
-        raise _ambiguous(*readings[:2], f"keep one column of ids and one of names, or {_WAY_OUT}")
+        raise _ambiguous(readings[0], readings[1], f"keep one column of ids and one of names, or {_WAY_OUT}")
     if "" in readings[0]:
         raise ValueError(f"the name of class {readings[0].index('')} is blank")
     return readings[0]

@@ -22,6 +22,7 @@ class Format:
     source_module: str  # has open_file(path, params) and open_model(model, params)
     target_module: str  # has export(load, options)
     keeps_roles: bool = False  # its files declare images, classifiers, states and ranges, for one item at a time
+    has_stages: bool = False  # its pipelines hold text and dictionaries outside a classifier too
     has_metadata: bool = True
     has_text: bool = True  # without it, a label is its position in the list of labels
     has_params: bool = False  # its weights are in a second file, which the caller may name
@@ -59,6 +60,7 @@ MLMODEL = Format(
     "convert.formats.coreml.source",
     "convert.formats.coreml.target",
     keeps_roles=True,
+    has_stages=True,
     way_to_run=_ON_A_MAC,
 )
 MLPACKAGE = Format(

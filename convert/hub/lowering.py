@@ -21,7 +21,7 @@ class Expansion:
         self._g, self._decomposition, self._function_body = g, translators_of(decompose, g), Importer(g).function_body
 
     def of(self, call: Call) -> Graph[Value] | None:
-        self._g.origin = call.node.origin
+        self._g.origin, self._g.node = call.node.origin, call.node
         graph = self._g.subgraph(lambda: self._decomposition(call) or self._function_body(call) or ())
         return graph if graph.outputs else None
 

@@ -224,7 +224,7 @@ def test_a_sequence_is_mapped_item_by_item():
         (transformer("supportVectorRegressor", array(3), DOUBLE, **vectors(2, False)), "no kernel"),
         (transformer("textClassifier", STRING, STRING), "textClassifier\n.*weights live in Apple's OS"),
         (transformer("customModel", array(3), DOUBLE, className="Mine"), "code is in an app"),
-        (transformer("itemSimilarityRecommender", BY_INT, BY_INT), "no counterpart to this kind of model"),
+        (transformer("itemSimilarityRecommender", BY_INT, BY_INT), "recommender.*\n.*\n.*no stage follows"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

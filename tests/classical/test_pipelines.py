@@ -121,8 +121,16 @@ def feature_print():
 def test_a_stage_from_the_os_is_refused_by_name_and_can_be_cut_off():
     with pytest.raises(ConversionError, match=r"(?s)1 node.*visionFeaturePrint.*live in Apple's OS.*'eye'.*--inputs"):
         convert_coreml(feature_print())
-    got = session(feature_print(), inputs=["x"], input_shapes={"x": ("N", 3)}).run(None, {"x": ROWS})
-    assert_rows(got, logistic(), ROWS)
+    for shapes in (None, {"x": ("N", 3)}):
+        got = session(feature_print(), inputs=["x"], input_shapes=shapes).run(None, {"x": ROWS})
+        assert_rows(got, logistic(), ROWS)
+
+
+@pytest.mark.parametrize("kind", ["textClassifier", "itemSimilarityRecommender", "wordTagger"])
+def test_no_cut_is_advised_where_nothing_follows_a_stage_from_the_os(kind):
+    with pytest.raises(ConversionError, match=kind) as caught:
+        convert_coreml(model(kind, {"text": STRING}, {"label": STRING}))
+    assert "--inputs" not in str(caught.value) and "--outputs" not in str(caught.value)
 
 
 def test_a_missing_feature_is_named():

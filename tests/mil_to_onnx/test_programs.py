@@ -50,13 +50,17 @@ def test_a_list_grows():
     check(build, {"x": X(2)}, lambda x: [np.stack([W(2, 2)[1], x]), W(2, 2)[0], 3])
 
 
-def test_a_state_becomes_an_input_and_an_output():
+@pytest.mark.parametrize("is_among_the_inputs", [False, True])
+def test_a_state_becomes_an_input_and_an_output(is_among_the_inputs):
     def build(x, total):
         added = mb.coreml_update_state(state=total, value=mb.add(x=mb.read_state(input=total), y=x))
         return mb.mul(x=added, y=np.float16(2), name="y")
 
     inputs = {"x": X(2, dtype=np.float16), "total": mb.state_tensor_placeholder((2,), dtype=types.fp16)}
-    model = to_onnx(package(build, inputs))
+    spec = package(build, inputs).get_spec()
+    if is_among_the_inputs:
+        spec.description.input.insert(0, spec.description.state.pop())
+    model = convert_coreml(spec)
     assert [output.name for output in model.graph.output] == ["y", "total_out"]
     assert_same(run(model, {"x": [1, 2], "total": [10, 20]}), [[22, 44], [11, 22]])
 

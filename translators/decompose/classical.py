@@ -70,7 +70,8 @@ def linear_classifier(
     classlabels_strings: list[str] | None = None,
     post_transform: str,
 ) -> list[Value]:
-    if classlabels_strings:
+    assert g.node is not None
+    if classlabels_strings and g.node.outputs[0] is not None:  # a classifier target needs only the scores
         raise Unsupported(_NO_TEXT, _REMEDY)
     scores = linear_scores(g, x, coefficients, intercepts, len(intercepts))
     labels = onnx_ml.labels_of(classlabels_ints, classlabels_strings)

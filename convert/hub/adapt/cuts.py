@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from convert.hub.adapt import text
 from convert.hub.interface import Port, Sizes, check_name, shape_flag
 from convert.hub.model import Imported, Loadable, Request
 from registry import ConversionError
@@ -12,6 +13,7 @@ from translators.ir.dead_code import sweep
 from translators.ir.dims import Dim
 from translators.ir.graph import Value
 from translators.ir.lineage import nodes_behind, reads
+from translators.ir.opaque import Opaque
 
 
 def load_part(
@@ -111,7 +113,12 @@ class _Starts:
         return self.found[name][1]
 
     def _sizes(self, x: Value) -> Sizes | None:
-        if x.guessed or x.known_shape is None:
+        if x.known_shape is None or (x.guessed and not _is_declared(x)):
             return None
         names = self._symbols
         return tuple(dim if isinstance(dim, int) else names.setdefault(dim, f"size_{len(names)}") for dim in x.shape)
+
+
+def _is_declared(x: Value) -> bool:
+    """Whether the node that makes it states its shape, whatever it reads."""
+    return x.producer is not None and (isinstance(x.producer.problem, Opaque) or x.producer.op == text.COUNTER)

@@ -17,6 +17,7 @@ from translators.builders.onnx.operators import OnnxOperators
 from translators.builders.onnx.spellings import SPELLINGS
 from translators.ir.dims import Shape, is_static, unknown_shape
 from translators.ir.graph import BOOL, FLOAT, INT, DType, Graph, Node, Size, Value, present
+from translators.ir.opaque import Opaque
 
 END = np.iinfo(np.int64).max  # as a slice's bound
 _MOST_OPERATORS_OF_A_NODE = 20_000
@@ -171,6 +172,8 @@ class OnnxBuilder(Builder, OnnxOperators):
         like = next(iter(present(inputs)), self.variable(FLOAT, None))
         rank = None if like.known_shape is None else like.rank
         outputs = [self.variable(like.dtype, None if rank is None else unknown_shape(rank)) for _ in node.outputs]
+        if isinstance(problem, Opaque) and len(problem.results) == len(outputs):
+            outputs = [self.variable(dtype, shape) for dtype, shape in problem.results]
         for value in outputs:
             value.guessed = True
         self.attach(node.op, inputs, outputs, {}).problem = problem

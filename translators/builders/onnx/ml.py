@@ -14,7 +14,7 @@ from translators.analysis.forest import Forest
 from translators.analysis.schema import ML, ML_OPSET, attribute_defaults
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dims import Shape
-from translators.ir.graph import FLOAT, INT, STRING, DType, Value, dictionary_of
+from translators.ir.graph import FLOAT, INT, STRING, DType, Node, Value, dictionary_of
 
 
 def emit(
@@ -47,6 +47,12 @@ def labels_of(integers: Sequence[int] | None, strings: Sequence[str] | None) -> 
     if bool(integers) == bool(strings):
         raise Invalid("it needs one list of labels")
     return np.array(integers, INT) if integers else np.array(strings, STRING)
+
+
+def class_labels(node: Node[Value]) -> Array:
+    """Those of a classifier or a ZipMap."""
+    integers = node.attributes.get("classlabels_ints") or node.attributes.get("classlabels_int64s")
+    return labels_of(integers, node.attributes.get("classlabels_strings"))
 
 
 def rows(g: OnnxBuilder, x: Value) -> Value:

@@ -57,7 +57,7 @@ def _fitted(g: OnnxBuilder, node: Node[Value]) -> Sequence[Value] | None:
         return [one_hot_encoded(g, x, settings.get("cats_int64s"), settings["zeros"])]
     if op == "LinearClassifier" and node.outputs[1] is not None and not _gives_probabilities(node):
         scores = _linear(g, x, settings["coefficients"], settings["intercepts"])
-        label = g.variable(_labels(node).dtype, x.shape[:1])
+        label = g.variable(onnx_ml.class_labels(node).dtype, x.shape[:1])
         g.attach(node.op, [x], [label], settings).defaults = node.defaults
         return [label, onnx_ml.post_transformed(g, scores, settings["post_transform"])]
     return None
@@ -69,11 +69,6 @@ def _linear(g: OnnxBuilder, x: Value, coefficients: list[float], intercepts: lis
         return linear_scores(g, x, coefficients, intercepts, len(intercepts))
     rows = with_intercepts(coefficients, intercepts)
     return g.Concat(*(onnx_ml.linear(g, x, row[None, :-1], row[-1:]) for row in rows), axis=1)
-
-
-def _labels(node: Node[Value]) -> Array:
-    integers = node.attributes.get("classlabels_ints") or node.attributes.get("classlabels_int64s")
-    return onnx_ml.labels_of(integers, node.attributes.get("classlabels_strings"))
 
 
 def _source(x: Value) -> Value:
@@ -116,10 +111,15 @@ def _classified(g: OnnxBuilder, model: Imported) -> list[Value]:
     for position, y in enumerate(model.graph.outputs):
         g.origin, labels = ("output", model.output_names[position]), None
         if zip_map := made_by(y, f"{ML}ZipMap"):
-            labels, y = _labels(zip_map), present(zip_map.inputs)[0]
+            labels, y = onnx_ml.class_labels(zip_map), present(zip_map.inputs)[0]
         scores = _source(y)
         maker = scores.producer
-        if labels is not None and maker and maker.op.endswith("Classifier") and np.array_equal(_labels(maker), labels):
+        if (
+            labels is not None
+            and maker
+            and maker.op.endswith("Classifier")
+            and np.array_equal(onnx_ml.class_labels(maker), labels)
+        ):
             outputs[position] = scores
             continue
         chosen = [

@@ -1,5 +1,6 @@
 """A Core ML pipeline, or one classical model, as a built ONNX graph."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -19,13 +20,16 @@ from convert.walker import Call, Walker, translators_of
 from registry import Array, ConversionError, Invalid, Unsupported, classic_to_onnx
 from translators.builders.coreml.nn_weights import Message
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import Value, present
+from translators.ir.dims import Shape, is_static
+from translators.ir.graph import FLOAT, DType, Value, present
+from translators.ir.opaque import Opaque
 
 _SUPPRESSION = "nonMaximumSuppression"
 _IN_THE_OS = "its weights live in Apple's OS, not in the model"
 _REASONS = {
     **dict.fromkeys(("audioFeaturePrint", "textClassifier", "visionFeaturePrint", "wordTagger"), _IN_THE_OS),
     **dict.fromkeys(("gazetteer", "serializedModel", "wordEmbedding"), "only Apple's OS can read its data"),
+    "itemSimilarityRecommender": "it is a recommender, whose ranking is done by Apple's OS",
     "soundAnalysisPreprocessing": "its code lives in Apple's OS, not in the model",
     "customModel": "its code is in an app, not in the model",
     "linkedModel": "it only names another, compiled model",
@@ -146,8 +150,7 @@ class _Stages:
         g, node = self._g, call.node
         if node.op not in classic_to_onnx.translators:
             if node.op in _REASONS:
-                remedy = "compute its result outside the model, and start the model after it (--inputs)"
-                raise Unsupported(_REASONS[node.op], remedy)
+                raise self._opaque(call, stage)
             return None
         if node.op != "identity":
             arrange = stage_ports.as_matrix if node.op == _SUPPRESSION else stage_ports.as_rows
@@ -156,3 +159,25 @@ class _Stages:
             call.attributes["keys"] = [self._keys.get(key) for key in node.inputs]
         results = translators_of(classic_to_onnx, g)(call) or ()
         return [stage_ports.as_declared(g, y, feature) for y, feature in zip(results, stage.outputs, strict=False)]
+
+    def _opaque(self, call: Call, stage: Stage) -> Opaque:
+        """The refusal of one of Apple's own stages."""
+        node = call.node
+        read_later = {key for later in self.graph.nodes if later.op not in _REASONS for key in later.inputs}
+        starts = [key for key in present(node.outputs) if key in read_later]
+        if starts:
+            cut = f"--inputs {shlex.quote(','.join(starts))}"
+            remedy = f"compute its result outside the model, and start the model after it with {cut}"
+        else:
+            remedy = "none, as no stage follows it: use the model with Core ML, or train it again with another tool"
+        first = next(iter(present(call.inputs)), None)
+        batch = first.shape[:1] if first is not None and first.known_shape else (1,)
+        return Opaque(_REASONS[node.op], remedy, [_declared(feature, batch) for feature in stage.outputs])
+
+
+def _declared(feature: Message, batch: Shape) -> tuple[DType, Shape | None]:
+    if feature is None:
+        return FLOAT, None
+    port = stage_ports.declared_port(feature)
+    is_fixed = bool(port.sizes) and is_static(port.sizes or ())
+    return port.dtype, (*batch, *(port.symbolic_shape() or ())) if is_fixed else None

@@ -56,12 +56,12 @@ class _Strings:
             return None
         if not node.op.startswith(ML) and not any(x in self._lookups for x in inputs):
             return None
-        operands = list(map(self._lookups_of, inputs))
-        if any(operand is None for operand in operands):
+        operands = [lookups for lookups in map(self._lookups_of, inputs) if lookups is not None]
+        if len(operands) < len(inputs):
             return None
         if node.op == f"{ML}OneHotEncoder" and inputs[0].dtype == STRING:
-            return [self._one_hot(node, present(operands)[0], y)]
-        found = _followed(node, present(operands), y)
+            return [self._one_hot(node, operands[0], y)]
+        found = _followed(node, operands, y)
         if found is None or any(element is None for element in found.flat):
             return None
         if node.op == f"{ML}CategoryMapper" and y.dtype == INT:

@@ -26,25 +26,25 @@ def prepare_program(
     function, description = _choose_function(g, spec, function_name)
     reader, metadata = FunctionReader(function, path), read_metadata(spec.description)
     declared = {item.name: item.type for item in function.inputs}
-    features = {feature.name: feature for feature in (*description.input, *description.state)}
+    # Some tools declare a state among the inputs.
+    states = [feature for feature in (*description.input, *description.state) if feature.type.HasField("stateType")]
+    inputs = [feature for feature in description.input if not feature.type.HasField("stateType")]
+    features = {feature.name: feature for feature in (*inputs, *states)}
     if set(features) != set(declared) or not description.output:
         raise ConversionError(f"the description's inputs {list(features)} or its outputs are not the function's")
     given = check_input_shapes(input_shapes, list(features))
     ports = [_port(feature, declared[name]).pinned(given.get(name)) for name, feature in features.items()]
-    states = [feature.name for feature in description.state]
-    graph = replace(reader.graph, inputs=list(features), outputs=[*(f.name for f in description.output), *states])
+    results = [*description.output, *states]
+    graph = replace(reader.graph, inputs=list(features), outputs=[feature.name for feature in results])
 
     def emit(*inputs: Value) -> list[Value]:
         walker = Walker(g, [_Rule(g, reader.dtypes)], "ONNX has no counterpart to this op")
-        results = walker.walk(graph, *(_widened(g, x) for x in inputs))
-        pairs = zip([*description.output, *description.state], results, strict=True)
+        pairs = zip(results, walker.walk(graph, *(_widened(g, x) for x in inputs)), strict=True)
         return [finish_output(g, feature, _widened(g, y)) for feature, y in pairs]
 
     labels = _labels(graph)
     outputs = [read_output(feature, description, labels) for feature in description.output]
-    outputs += [
-        replace(read_state(feature), name=f"{feature.name}_out", description="") for feature in description.state
-    ]
+    outputs += [replace(read_state(feature), name=f"{feature.name}_out", description="") for feature in states]
     return Prepared(description, ports, outputs, metadata, graph, labels, emit)
 
 
