@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from convert.files.labels import read_labels
-from convert.hub.adapt import images, labels, names
+from convert.hub.adapt import classifiers, images, labels, names, text
 from convert.hub.adapt.cuts import load_part
 from convert.hub.adapt.shapes import GivenShape, listed_trials, range_trials, read_shapes
 from convert.hub.interface import InputShapes, Port, Sizes, check_name, show
@@ -27,11 +27,12 @@ class Loader:
     A target that `keeps_roles` declares images, classifiers, states and ranges, and holds one item at a time.
     """
 
-    def __init__(self, source: Source, options: Options, keeps_roles: bool = False) -> None:
+    def __init__(self, source: Source, options: Options, keeps_roles: bool = False, has_stages: bool = False) -> None:
         if options.function is not None and not source.functions:
             raise ConversionError("function chooses among the functions of an ML Program, and the source is not one")
         images.check_settings(options)
         self.source, self._options, self._keeps_roles = source, options, keeps_roles
+        self._finds_classifiers = keeps_roles and not has_stages and options.labels is None
         self._shapes, self._dtypes = read_shapes(options.input_shapes), _read_dtypes(options.input_dtypes)
         self._labels = None if options.labels is None else read_labels(options.labels)
         self._ports: dict[str, tuple[Port, Port]] = {}  # by its name in the target, an input before and after
@@ -48,11 +49,16 @@ class Loader:
         images.make_outputs(g, model, options)
         if self._labels is not None:
             labels.make_classifier(g, model, options, self._labels, is_native=self._keeps_roles)
+        if prediction := self._prediction(model):
+            classifiers.make_native(g, model, prediction)
         names.rename(model, options)
         names.set_metadata(model.metadata, options)
         self._ports = self._ports or {new.name: (old, new) for old, new in zip(before, model.inputs, strict=True)}
         remove_dead_code(model.graph)
         return model
+
+    def _prediction(self, model: Imported) -> classifiers.Prediction | None:
+        return classifiers.find_prediction(model) if self._finds_classifiers else None
 
     def of_function(self, name: str) -> "Loader":
         self._functions.append(Loader(self.source, replace(self._options, function=name), self._keeps_roles))
@@ -66,6 +72,8 @@ class Loader:
         request = Request(sizes, self._dtypes, self._options.function, self._keeps_roles)
         cuts = as_names(self._options.inputs, "inputs"), as_names(self._options.outputs, "outputs")
         model = load_part(g, self.source, request, *cuts)
+        if self._keeps_roles:
+            text.refuse_tokenizing(model.graph)
         model.inputs = [shapes[port.name].on(port) if port.name in shapes else port for port in model.inputs]
         if self._options.input_shapes or cuts[0]:  # what the file says of its outputs held for other inputs
             model.outputs = [port.without_limits() for port in model.outputs]
@@ -87,6 +95,8 @@ class Loader:
         single += [y for y in outputs if y and len(y.known_shape or ()) == 4]
         if self._labels is not None:
             single.append(model.graph.outputs[labels.find_scores(model, self._options, len(self._labels))])
+        if prediction := self._prediction(model):
+            single.append(prediction.scores)
         pinned = False
         for (port, _), axes in zip(pairs, _batch_axes(pairs, single), strict=True):
             if axes and port.sizes:
