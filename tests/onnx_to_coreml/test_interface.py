@@ -94,11 +94,9 @@ def test_the_default_shape_is_one_at_which_the_model_runs(inputs, body, weights)
     model = parse(f"g ({inputs}) => (y) {{ {body} }}", **weights)
     features = to_spec(model).description.input
     assert run(model, {feature.name: np.zeros(feature.type.multiArrayType.shape) for feature in features})[0].size
-    for feature, declared in zip(features, model.graph.input, strict=True):
-        ranges = [(size.lowerBound, size.upperBound) for size in feature.type.multiArrayType.shapeRange.sizeRanges]
-        assert ranges == [
-            (1, -1) if dim.dim_param else (dim.dim_value,) * 2 for dim in declared.type.tensor_type.shape.dim
-        ]
+    for array in (feature.type.multiArrayType for feature in features):
+        for size, ends in zip(array.shape, array.shapeRange.sizeRanges, strict=False):
+            assert ends.lowerBound <= size and (size <= ends.upperBound or ends.upperBound == -1)
 
 
 def test_a_default_follows_the_pinned_dimension_of_the_same_name():
@@ -108,7 +106,7 @@ def test_a_default_follows_the_pinned_dimension_of_the_same_name():
 
 def test_no_default_shape_is_made_up():
     with pytest.raises(ConversionError, match=r"no input size was found.*--input-shape x="):
-        to_spec(parse("g (float[N] x) => (y) { y = Reshape(x, shape) }", shape=[5003]))
+        to_spec(parse("g (float[N,2] x) => (y) { y = Reshape(x, shape) }", shape=[5003]))
 
 
 @pytest.mark.parametrize(

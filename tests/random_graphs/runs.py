@@ -6,13 +6,11 @@ import warnings
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from unittest import mock
 
 from support import real_mxnet
 from support.faults import faults_recorded
 
 from convert import ConversionError
-from convert.hub import trial_sizes as default_shapes
 from random_graphs import judges
 from random_graphs.draft import Draft
 from random_graphs.motifs import MOTIFS
@@ -74,8 +72,7 @@ def _try_seed(target, seed):
     if sample.skipped:
         return Outcome("skipped", sample.skipped, sample)
     try:
-        # A search for default sizes that finds none takes seconds. Cut short, it asks for the sizes sooner.
-        with warnings.catch_warnings(), mock.patch.object(default_shapes, "_MOST_NODE_VISITS", 300):
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return Outcome("passed", judge(sample, seed), sample)
     except ConversionError as error:

@@ -39,10 +39,9 @@ class Loader:
         self._functions: list[Loader] = []
 
     def __call__(self, g: OnnxBuilder, input_shapes: InputShapes | None = None) -> Imported:
-        options, emptied = self._options, g.emptied
+        options = self._options
         model = self._load(g, input_shapes or {})
         if not input_shapes and self._keeps_roles and self._pin_batch(g, model):
-            g.emptied = emptied
             model = self._load(g, {})
         before = list(model.inputs)
         images.make_inputs(g, model, options)

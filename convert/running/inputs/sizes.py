@@ -1,14 +1,17 @@
 """Sizes to try for a model's dynamic dimensions."""
 
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from convert.hub.adapt.shapes import read_shapes
-from convert.hub.interface import Port, shape_flag
+from convert.hub.interface import Bounds, Port, Sizes, shape_flag
+from convert.hub.model import Imported
 from convert.hub.outline import Feature
+from convert.hub.sizes.relations import Relations, Wish
 from convert.options.declared import Options
 from registry import ConversionError
+from translators.ir.graph import FLOAT
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -17,10 +20,9 @@ _USUAL_SIZES = (32, 64, 16, 8, 128, 224, 256, 4, 2, 512, 1024, 3, 28, 96, 112, 2
 
 @dataclass(frozen=True)
 class Axis:
-    key: Hashable  # dimensions with one name are given one size
+    name: str  # may be empty
     low: int = 1
     high: int | None = None
-    is_batch: bool = False
 
     def nearest(self, size: int) -> int:
         return max(self.low, size if self.high is None else min(size, self.high))
@@ -33,6 +35,12 @@ class Space:
     axes: tuple[Axis, ...]
     choices: tuple[tuple[int, ...], ...] = ()
     is_known: bool = True
+
+    def limits(self, is_second: bool) -> dict[int, Bounds]:
+        """Of each axis. Where shapes are listed, the first or the last of them."""
+        if self.choices:
+            return {number: (size, size) for number, size in enumerate(self.choices[-1 if is_second else 0])}
+        return {number: (axis.low, axis.high and max(axis.low, axis.high)) for number, axis in enumerate(self.axes)}
 
 
 def _bounds(size: int | str) -> tuple[int, int | None]:
@@ -69,37 +77,52 @@ def space_of(port: Port, declared: Sequence[Feature]) -> Space:
             low = high = size
         elif any(0 < len(shape) < rank - axis for shape in shapes):
             low = high = 1 if port.sizes is None else low
-        key = size if str(size).isidentifier() else (port.name, axis)
-        axes.append(Axis(key, low, high, is_batch=axis == 0 and rank > 1))
+        axes.append(Axis(size if isinstance(size, str) else "", low, high))
     listed = next((feature.allowed_shapes for feature in declared if feature.allowed_shapes), ())
     return Space(tuple(axes), tuple(((1,) * rank + shape)[-rank:] for shape in listed if rank))
 
 
-def candidates(spaces: Mapping[str, Space], is_second: bool) -> Iterator[Shapes]:
-    """From the likeliest. A second size has a larger batch, and unequal sizes that would show swapped axes."""
-    for name in (name for name, space in spaces.items() if not space.is_known):
-        raise ConversionError(f"input {name!r} has no shape; give it one with {shape_flag(name)}")
-    axes = [axis for space in spaces.values() for axis in space.axes]
-    pins = {axis.key: axis.low for axis in axes if axis.low == axis.high}
-    keys = list(dict.fromkeys(axis.key for axis in axes if axis.key not in pins and not axis.is_batch))
-    lasts = {space.axes[-1].key for space in spaces.values() if space.axes}
-    unnamed = {key for key in keys if not isinstance(key, str) and key not in lasts}  # such as a state's batch
+def candidates(spaces: Mapping[str, Space], is_second: bool, model: Imported | None = None) -> Iterator[Shapes]:
+    """Small shapes that suit what `model` and the names ask. Later ones are for needs that only a run can show.
 
-    def plans() -> Iterator[dict[Hashable, int]]:
-        for size in _USUAL_SIZES[is_second:]:
-            for batch in (3, 1) if is_second else (1,):
-                even = {axis.key: batch if axis.is_batch else size for axis in reversed(axes)}
-                yield from [even | dict.fromkeys(keys[1::2], max(1, size // 2))] if is_second else []
-                yield from (even, even | dict.fromkeys(unnamed, batch))
-        yield from ({axis.key: size for axis in axes} for size in _USUAL_SIZES)
-
+    A second size has a larger batch, and unequal sizes that would show swapped axes.
+    """
+    if unknown := [name for name, space in spaces.items() if not space.is_known]:
+        raise ConversionError(f"input {unknown[0]!r} has no shape; give it one with {shape_flag(unknown[0])}")
+    limits = {name: space.limits(is_second) for name, space in spaces.items()}
+    by_names = Relations([Port(name, FLOAT, _sizes(spaces[name]), bounds=limits[name]) for name in spaces], None)
+    relations = by_names
+    if model and _has_the_inputs(model, spaces):
+        ports = [replace(port.without_limits(), bounds=limits[port.name]) for port in model.inputs]
+        relations = Relations(ports, model.graph)
     seen = []
-    for plan in plans():
-        chosen = plan | pins
-        shapes = {
-            name: space.choices[-is_second] if space.choices else tuple(a.nearest(chosen[a.key]) for a in space.axes)
-            for name, space in spaces.items()
-        }
+    for wish in _wishes(is_second):
+        try:
+            found = relations.shapes(wish)
+        except ConversionError:  # the runtime has the last word, and its message is the one to report
+            relations = by_names
+            found = relations.shapes(wish)
+        shapes = {name: found[name] for name in spaces}
         if shapes not in seen:
             seen.append(shapes)
             yield shapes
+
+
+def _sizes(space: Space) -> Sizes:
+    return tuple(axis.low if axis.low == axis.high and not axis.name else axis.name for axis in space.axes)
+
+
+def _has_the_inputs(model: Imported, spaces: Mapping[str, Space]) -> bool:
+    """A runtime may take other inputs than our reader, such as a Core ML array without its batch."""
+    ranks = {port.name: len(port.sizes or ()) for port in model.inputs}
+    return ranks == {name: len(space.axes) for name, space in spaces.items()}
+
+
+def _wishes(is_second: bool) -> Iterator[Wish]:
+    for size in _USUAL_SIZES[is_second:]:
+        for batch in (3, 1) if is_second else (1,):
+            if is_second:
+                yield Wish([size, max(1, size // 2)], batch)
+            yield Wish([size], batch)
+            yield Wish([size], batch, inner_axes_are_batches=True)
+    yield from (Wish([size], batch=size) for size in _USUAL_SIZES)

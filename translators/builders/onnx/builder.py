@@ -35,7 +35,6 @@ class OnnxBuilder(Builder, OnnxOperators):
         self.most_unrolled_steps = most_unrolled_steps  # of a recurrence; a longer one becomes a loop
         self.unpadded_caches = False  # attention may assume that its past cache is full, and no token is padding
         self.open_loops: list[bool] = []  # for each loop around the current node, whether it is being unrolled
-        self.emptied = 0  # how many nodes turned run-time data into an empty tensor
         self.failing_branches = 0  # how many branches cannot run at the inputs' sizes
         self.tensors: dict[str, Value] = {}  # of the source's main graph, by their names there
         self.replacements: dict[str, Callable[[Value], Value]] = {}  # give what is read in place of a named tensor
@@ -79,8 +78,6 @@ class OnnxBuilder(Builder, OnnxOperators):
             return present(inputs)
         validity.check(op, inputs, settings, outputs[0])
         if not any(value.guessed for value in present(inputs)):
-            if all(map(_is_empty, outputs)):
-                self.emptied += any(x.const is None and x.dtype != INT and not _is_empty(x) for x in present(inputs))
             if (arrays := folding.fold(proto, CURRENT_OPSET, inputs, outputs, self._allowance)) is not None:
                 return [self.constant(array) for array in arrays]
             if output_count == 1 and (simpler := simplify.simplify(self, op, inputs, settings, outputs[0])):
@@ -245,7 +242,3 @@ class OnnxBuilder(Builder, OnnxOperators):
         if is_static(x.shape) and math.prod(x.static_shape) != 1:
             raise Invalid(f"it needs a single number, and is given the shape {list(x.shape)}")
         return self.Reshape(x, [])
-
-
-def _is_empty(x: Value) -> bool:
-    return 0 in (x.known_shape or ())

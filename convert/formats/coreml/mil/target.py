@@ -18,12 +18,12 @@ from convert.hub.float16.ports import store_ports_as
 from convert.hub.lowering import Lowering
 from convert.hub.model import Exported, Imported, Load
 from convert.hub.passes.fusion.rules import fuse
-from convert.hub.trial_sizes import default_shapes
+from convert.hub.sizes.declared import declare_sizes
 from convert.options.declared import Options
 from registry import ConversionError, RefusedError, onnx_to_mil
 from translators.builders.coreml.mil import MilBuilder
 from translators.builders.coreml.mil_limits import OP_SINCE
-from translators.builders.coreml.nn_limits import MAX_RANK
+from translators.builders.coreml.nn_limits import LARGEST_SAFE_DIMENSION, MAX_RANK
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Graph, Value
 
@@ -42,7 +42,7 @@ def export(load: Load, options: Options) -> Exported:
     models = {name: _loaded(name if len(loads) > 1 else None, loads[name], builders[name]) for name in loads}
     settings = Settings(options, load.source, list(models.values()))
     plan = Plan(list(models.values()), settings.scheme)
-    functions = {name: _lowered(builders[name], models[name], loads[name], settings, plan) for name in loads}
+    functions = {name: _lowered(builders[name], models[name], settings, plan) for name in loads}
     program = write_model(functions)
     warnings = [
         note for name, function in functions.items() for g in (builders[name], function.g) for note in g.warnings
@@ -75,9 +75,10 @@ def _loaded(function: str | None, load: Load, g: OnnxBuilder) -> Imported:
     return model
 
 
-def _lowered(g: OnnxBuilder, model: Imported, load: Load, settings: Settings, plan: Plan) -> Function:
-    target, emptied = MilBuilder(settings.min_ios, settings.dtype), g.emptied
+def _lowered(g: OnnxBuilder, model: Imported, settings: Settings, plan: Plan) -> Function:
+    target = MilBuilder(settings.min_ios, settings.dtype)
     check_lists(model.inputs, settings.min_ios)
+    defaults = declare_sizes(model, LARGEST_SAFE_DIMENSION)
     store_ports_as(model, settings.io_precision)
     precision = Precision(g, target, settings)
 
@@ -90,7 +91,6 @@ def _lowered(g: OnnxBuilder, model: Imported, load: Load, settings: Settings, pl
         return Lowering(g, target, onnx_to_mil, "Core ML", MAX_RANK, last_pass).run(model.graph, values)
 
     ops = target.subgraph(emit, list(map(partial(ports.input_variable, target), model.inputs, model.graph.inputs)))
-    defaults = default_shapes(load, model, emptied)
     compress(target, ops, plan, settings.keeps)
     model = replace(model, graph=replace(model.graph, outputs=list(ops.outputs)))
     ports.finish(target, ops, model.inputs, model.outputs)

@@ -11,7 +11,7 @@ from convert.formats.coreml.scaling import take_scalers
 from convert.hub.float16.forms import network_forms
 from convert.hub.lowering import Lowering
 from convert.hub.model import Exported, Imported, Load
-from convert.hub.trial_sizes import default_shapes
+from convert.hub.sizes.declared import declare_sizes
 from convert.options.declared import Options
 from registry import onnx_to_nn
 from translators.builders.coreml.nn import NeuralNetworkBuilder
@@ -20,15 +20,15 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import present
 
 
-def export_network(g: OnnxBuilder, imported: Imported, load: Load, options: Options) -> Exported:
-    """`g` built `imported`. `load` builds it again, in the search for default sizes."""
+def export_network(g: OnnxBuilder, imported: Imported, _load: Load, options: Options) -> Exported:
+    """`g` built `imported`."""
     check_inputs(imported.inputs)
     check_lists(imported.inputs, ios=14)
     plan = Plan([imported], Scheme.of(options.quantize))
     if plan.scheme is None:
         bytes_each = 1 if plan.arrives_quantized else 2 if options.precision == "float16" else 4
         writer.check_size(_weight_count(imported) * bytes_each)
-    target, emptied = NeuralNetworkBuilder(), g.emptied
+    target, defaults = NeuralNetworkBuilder(), declare_sizes(imported)
     for port in imported.inputs:
         if port.role == "state":
             target.warn(f"the state {port.name!r} becomes an input and an output: only a .mlpackage has states")
@@ -37,7 +37,6 @@ def export_network(g: OnnxBuilder, imported: Imported, load: Load, options: Opti
     layers = target.subgraph(
         lambda *blobs: lowering.run(imported.graph, blobs), list(map(target.input, imported.graph.inputs))
     )
-    defaults = default_shapes(load, imported, emptied)
     compress(layers, plan, with_float16=options.precision == "float16")
     network = writer.write_model(target, layers, imported, defaults, scalers)
     warnings = [*g.warnings, *target.warnings]
