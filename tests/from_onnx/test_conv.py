@@ -28,7 +28,8 @@ test_conv = table(
 )
 
 test_conv_with_weights_as_inputs = table(
-    case("Conv", IMAGE, X(6, 2, 3, 2), group=2, layer="convolution"),
+    case("Conv", IMAGE, X(6, 4, 3, 2), layer="convolution"),
+    case("Conv", IMAGE, X(6, 2, 3, 2), group=2, layer="batchedMatmul"),
     case("Conv", IMAGE, X(6, 4, 3, 2), X(6), auto_pad="SAME_LOWER"),
     case("Conv", IMAGE, X(6, 2, 3, 2), W(6), group=2, dilations=[2, 2], strides=[1, 2], pads=[1, 0, 0, 1]),
     case("Conv", VOLUME, X(2, 4, 2, 2, 1)),

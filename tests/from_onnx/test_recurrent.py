@@ -9,7 +9,8 @@ NATIVE = {"RNN": "simpleRecurrent", "GRU": "gru", "LSTM": "uniDirectionalLSTM"}
 
 def recurrent(op, x=None, states=True, lengths=None, peepholes=False, weights=W, **attributes):
     count, rows = 2 if attributes.get("direction") == "bidirectional" else 1, GATES[op] * 4
-    x = x or X("S", "N", 3)
+    batch = 1 if attributes.get("layer") == "gru" else "N"  # that layer is safe for one row alone
+    x = x or (X(batch, "S", 3) if attributes.get("layout") else X("S", batch, 3))
     state_shape = (x.shape[0], count, 4) if attributes.get("layout") else (count, x.shape[1], 4)
     initial = [X(*state_shape, low=-1, high=1) if states else None] * (2 if op == "LSTM" else 1)
     inputs = [x, weights(count, rows, 3), W(count, rows, 4) / 2, W(count, 2 * rows), lengths, *initial]
@@ -24,7 +25,7 @@ test_native = table(
         recurrent("LSTM", direction="bidirectional", states=s, peepholes=True, layer="biDirectionalLSTM")
         for s in (True, False)
     ),
-    *(recurrent(op, X("N", "S", 3), layout=1, judge="reference", layer=NATIVE[op]) for op in GATES),
+    *(recurrent(op, layout=1, judge="reference", layer=NATIVE[op]) for op in GATES),
     recurrent("LSTM", input_forget=1, layer="uniDirectionalLSTM"),
     recurrent(
         "LSTM",
@@ -37,6 +38,7 @@ test_native = table(
 )
 
 test_step_by_step = table(
+    recurrent("GRU"),
     *(recurrent("GRU", linear_before_reset=1, direction=d) for d in ("forward", "reverse", "bidirectional")),
     *(recurrent(op, X(5, 3, 3), lengths=given([5, 2, 3], np.int32), direction="bidirectional") for op in GATES),
     *(recurrent(op, clip=0.5) for op in GATES),

@@ -89,7 +89,7 @@ STATES = {"hidden_size": 2, "input_size": 3, "input_names": ["x"], "output_names
                 gates("w", LSTM_ORDER),
                 gates("b", LSTM_ORDER),
                 peep=gates("p", LSTM_ORDER[:3]),
-                cell_clip_threshold=np.finfo("f").max,
+                cell_clip_threshold=65504,
                 **STATES,
             ),
         ),

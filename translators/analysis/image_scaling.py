@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
+import numpy as np
+
 from registry import Array, Unsupported
 from translators.analysis.elements import elements_of
 from translators.ir.dims import is_static, quotient
@@ -51,6 +53,14 @@ class ImageScaling:
         if not (scaling.factors or scaling.sizes):
             raise Unsupported("Core ML has no layer for this way of resizing")
         return scaling
+
+    def ratios(self, x: Value) -> list[float]:
+        """Of `sizes` to those of `x`. Core ML rounds the product down, so one that float32 cannot hold is nudged up."""
+        ratios = []
+        for before, after in zip((x.size(-2), x.size(-1)), self.sizes or (), strict=True):
+            ratio = np.float32(after / before)
+            ratios.append(float(ratio if float(ratio) * before >= after else np.nextafter(ratio, np.inf)))
+        return ratios
 
 
 def _factors(x: Value, axes: list[int], scales: Array | None, sizes: Value | None) -> list[Fraction]:

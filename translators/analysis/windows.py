@@ -1,5 +1,6 @@
 """The geometry of a sliding window, shared by convolution and pooling in every direction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -61,6 +62,19 @@ class Window:
         padding = {"auto_pad": self.auto_pad} if self.same else {"pads": self.pads}
         dilated = {"dilations": self.dilations} if max(self.dilations) > 1 else {}
         return {"kernel_shape": self.kernel, "strides": self.strides, **dilated, **padding}
+
+    def may_overhang(self, sizes: Sequence[object]) -> bool:
+        """Whether rounding the count of windows up can add one, which then reaches past the padding."""
+        axes = zip(sizes, self.spans, self.strides, self.before, self.after, strict=True)
+        return any(
+            (size + before + after - span) % stride if isinstance(size, int) else stride > 1
+            for size, span, stride, before, after in axes
+        )
+
+    @property
+    def starts_inside(self) -> bool:
+        """Whether a window that rounding up adds always starts before the padding at the end, at any size."""
+        return all(a + stride <= span for a, stride, span in zip(self.after, self.strides, self.spans, strict=True))
 
     def as_2d(self) -> "Window":
         """A 1-D window with a height of 1; any other as it is."""

@@ -2,7 +2,7 @@ import numpy as np
 
 from registry import Array, Unsupported, decompose
 from translators.analysis.windows import AutoPad, Window
-from translators.builders.onnx.builder import OnnxBuilder
+from translators.builders.onnx.builder import END, OnnxBuilder
 from translators.ir.graph import Value
 from translators.recipes.conv import (
     add_bias,
@@ -79,7 +79,11 @@ def conv_transpose(
         return add_bias(g, cropped_conv_transpose(g, x, w, None, plain, group, before, after), bias)
     if window.same or output_shape or any(output_padding or ()):
         return cropped_conv_transpose(g, x, w, bias, plain, group, before, after)
-    return None
+    if window.before == window.after:
+        return None
+    y = g.ConvTranspose(x, w, bias, group=group, **plain.attributes)
+    ends = [-amount if amount else END for amount in window.after]
+    return g.Slice(y, window.before, ends, list(range(2, x.rank)))
 
 
 def _as_convolution(g: OnnxBuilder, x: Value, w: Value, window: Window, group: int) -> Value:

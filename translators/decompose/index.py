@@ -2,7 +2,8 @@ import math
 from typing import Literal
 
 from registry import decompose
-from translators.builders.onnx.builder import OnnxBuilder
+from translators.analysis.values import is_from_zero_up
+from translators.builders.onnx.builder import END, OnnxBuilder
 from translators.ir.graph import BOOL, FLOAT, INT, Value, is_integer
 
 
@@ -27,10 +28,37 @@ def slice_(
     return x
 
 
-@decompose("GatherND")
-def gather_nd(g: OnnxBuilder, x: Value, indices: Value, *, batch_dims: int) -> Value | None:
-    if not batch_dims:
+@decompose("Gather")
+def gather(g: OnnxBuilder, x: Value, index: Value, *, axis: int) -> Value | None:
+    """A single index into five or more axes, as a slice, or else as an index into three."""
+    if index.rank or x.rank < 5:
         return None
+    axis, sizes = x.axis(axis), g.dims(x)
+    if index.const is not None:
+        start = int(index.const)
+        return g.Squeeze(g.slice(x, axis, start, END if start == -1 else start + 1), [axis])
+    before, after = sizes[:axis], sizes[axis + 1 :]
+    merged = g.Reshape(x, [g.count(before), sizes[axis], g.count(after)], allowzero=1)
+    return g.Reshape(g.Gather(merged, index, axis=1), before + after, allowzero=1)
+
+
+def _gather_by_offset(g: OnnxBuilder, x: Value, indices: Value) -> Value:
+    """The indexed axes are flattened into one."""
+    depth, sizes = indices.size(-1), g.dims(x)
+    if depth == 1:
+        return g.Gather(x, g.Squeeze(indices, [-1]))
+    indexed, points = sizes[:depth], g.cast(indices, INT)
+    if not is_from_zero_up(indices):
+        points = g.Where(g.Less(points, 0), points + indexed, points)
+    strides = [g.count(indexed[axis + 1 :]) for axis in range(depth)]
+    rows = g.Reshape(x, [g.count(indexed), *sizes[depth:]], allowzero=1)
+    return g.Gather(rows, g.ReduceSum(points * strides, [indices.rank - 1], keepdims=0))
+
+
+@decompose("GatherND")
+def gather_nd(g: OnnxBuilder, x: Value, indices: Value, *, batch_dims: int) -> Value:
+    if not batch_dims:
+        return _gather_by_offset(g, x, indices)
     shape = [*g.dims(indices)[:-1], 1]
     batch = [g.Expand(_positions(g, indices, axis), shape) for axis in range(batch_dims)]
     return g.GatherND(x, g.Concat(*batch, g.cast(indices, INT), axis=-1))

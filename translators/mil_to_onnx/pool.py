@@ -22,7 +22,11 @@ def _register(name: str) -> None:
         padding = Padding.of(g, x, window, ceil_mode, keep_last=unpadded)
         if name == "l2":
             return g.Sqrt(pool(g, x * x, window, padding, "SUM"))
-        return pool(g, x, window, padding, "MAX" if name == "max" else "AVERAGE", not exclude_padding_from_average)
+        if name == "max":
+            return pool(g, x, window, padding, "MAX")
+        # Unlike ONNX, a device counts what the last window reaches past the padding as padding too.
+        padding = Padding(padding.before, padding.ends, [0] * window.rank)
+        return pool(g, x, window, padding, "AVERAGE", not exclude_padding_from_average)
 
 
 for _name in ("avg", "l2", "max"):

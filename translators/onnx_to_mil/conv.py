@@ -3,6 +3,7 @@ from typing import Any, Literal
 from registry import Array, Invalid, Unsupported, onnx_to_mil
 from translators.analysis.windows import AutoPad, Window
 from translators.builders.coreml.mil import MilBuilder
+from translators.ir.dims import is_static
 from translators.ir.graph import Value
 
 
@@ -58,7 +59,25 @@ def conv_transpose(
     if any(output_padding or ()):
         raise Unsupported("attribute output_padding is not supported")
     _check_bias(bias, w.shape[1] * group)
-    return g.conv_transpose(x=x, weight=w, bias=bias, dilations=window.dilations, groups=group, **padding(g, window))
+    if window.before != window.after:  # devices have shifted the result
+        raise Unsupported("attribute pads differs on the two sides of an axis")
+    return g.conv_transpose(
+        x=x,
+        weight=w,
+        bias=bias,
+        dilations=window.dilations,
+        groups=group,
+        output_shape=_output_shape(g.variable_of(x), window, w.shape[1] * group),
+        **padding(g, window),
+    )
+
+
+def _output_shape(x: Value, window: Window, channels: int) -> list[int] | None:
+    """Apple's converter gives it wherever the sizes are fixed."""
+    if not is_static(x.shape):
+        return None
+    axes = zip(x.static_shape[2:], window.strides, window.spans, window.before, strict=True)
+    return [x.size(0), channels, *((size - 1) * stride + span - 2 * pad for size, stride, span, pad in axes)]
 
 
 def _check_bias(bias: Array | None, channels: int) -> None:

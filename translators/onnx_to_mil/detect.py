@@ -42,5 +42,6 @@ def non_max_suppression(
         x=g.greater_equal(x=indices, y=0 if most_boxes > 0 else count), y=g.greater(x=kept_scores, y=least_score)
     )
     places = g.non_zero(x=is_real)
-    chosen = g.unsqueeze(g.gather_nd(x=indices, indices=places), [1])
+    offsets = g.reduce_sum(x=g.mul(x=places, y=np.array([classes * limit, limit, 1])), axes=[1], keep_dims=True)
+    chosen = g.gather(x=g.reshape(x=indices, shape=[-1]), indices=offsets, axis=0)
     return g.concat(values=(g.gather(x=places, indices=[0, 1], axis=1), chosen), axis=1, interleave=False)

@@ -100,13 +100,23 @@ def mod(g: MilBuilder, a: Value, b: Value, *, fmod: int) -> Value:
     return g.select(cond=signs_differ, a=g.add(x=remainder, y=b), b=remainder)
 
 
+def _is_all_twos(g: MilBuilder, x: Value) -> bool:
+    """Whether it is a constant that holds only 2 once it is stored in the op's precision."""
+    if x.const is None:
+        return False
+    with np.errstate(over="ignore"):
+        return bool((x.const.astype(g.as_float(x).dtype) == 2).all())
+
+
 @onnx_to_mil("Pow")
 def pow_(g: MilBuilder, base: Value, exponent: Value) -> Value:
     if is_integer(base.dtype) and is_integer(exponent.dtype) and is_from_zero_up(exponent):
         return wrapped(g, g.pow(x=base, y=exponent), base.dtype)
     x, power = (value if value.dtype.kind == "f" else g.as_float(value) for value in (base, exponent))
-    if base.const is not None and base.rank <= exponent.rank and base.const.size == 1 and base.const.item() == 2:
-        y = g.exp2(x=power)  # `pow` with this constant base has returned the exponent's square
+    if _is_all_twos(g, base):  # `pow` with this constant base has returned the exponent's square
+        y = g.exp2(x=power)
+        if base.rank > exponent.rank or base.static_shape != (1,) * base.rank:
+            y = g.mul(x=y, y=np.ones(base.static_shape, FLOAT))
     else:
         y = g.pow(x=x, y=power)
     if not is_integer(base.dtype):

@@ -6,6 +6,7 @@ from registry import Unsupported, onnx_to_mil
 from translators.analysis.slices import masked_bounds, may_pass_the_front
 from translators.analysis.values import is_from_zero_up
 from translators.builders.coreml.mil import INT32, MilBuilder
+from translators.builders.coreml.nn_limits import MAX_RANK
 from translators.ir.dims import is_static
 from translators.ir.graph import Value
 from translators.onnx_to_mil.elementwise import wrapped
@@ -28,8 +29,8 @@ def _from_the_front(g: MilBuilder, indices: Value, x: Value, axes: range, is_tup
     return g.select(cond=g.less(x=indices, y=0), a=g.add(x=indices, y=sizes), b=indices)
 
 
-def _gather_indices(g: MilBuilder, indices: Value, x: Value, axes: range, is_tuple: bool = False) -> Any:
-    return indices if g.ios < 17 and indices.const is None else _from_the_front(g, indices, x, axes, is_tuple)
+def _gather_indices(g: MilBuilder, indices: Value, x: Value, axes: range) -> Any:
+    return indices if g.ios < 17 and indices.const is None else _from_the_front(g, indices, x, axes)
 
 
 def _one(x: Value, axis: int) -> range:
@@ -38,6 +39,8 @@ def _one(x: Value, axis: int) -> range:
 
 @onnx_to_mil("Gather")
 def gather(g: MilBuilder, x: Value, indices: Value, *, axis: int) -> Value:
+    if x.rank == MAX_RANK and not indices.rank:  # devices have crashed on it
+        raise Unsupported(f"it takes a single index into {MAX_RANK} axes")
     # coremltools fails to load a gather of one number from concatenated floats.
     if x.rank == 1 and x.dtype.kind == "f" and not indices.rank and indices.const is not None:
         one = g.constant(indices.const.reshape(1))
@@ -68,7 +71,11 @@ def _points(g: MilBuilder, indices: Any, like: Value) -> Any:
 
 @onnx_to_mil("GatherND")
 def gather_nd(g: MilBuilder, x: Value, indices: Value) -> Value:
-    return g.gather_nd(x=x, indices=_points(g, _gather_indices(g, indices, x, range(indices.size(-1)), True), indices))
+    depth = indices.size(-1)
+    # With computed indices the op has given slice 0 for every one.
+    if indices.const is None or not (is_from_zero_up(indices) or is_static(x.shape[:depth])):
+        raise Unsupported("input 'indices' is computed at run time")
+    return g.gather_nd(x=x, indices=_from_the_front(g, indices, x, range(depth), is_tuple=True))
 
 
 def _check_reduction(x: Value, reduction: Reduction) -> None:
@@ -141,4 +148,8 @@ def non_zero(g: MilBuilder, x: Value) -> Value:
 def reverse_sequence(
     g: MilBuilder, x: Value, lengths: Value, *, batch_axis: Literal[0, 1], time_axis: Literal[0, 1]
 ) -> Value:
-    return g.reverse_sequence(x=x, lengths=g.cast(lengths, INT32), seq_axis=time_axis, batch_axis=batch_axis)
+    """Apple tests the op only with the batch axis before the sequence."""
+    swap = [1, 0, *range(2, x.rank)]
+    batch_first = x if batch_axis < time_axis else g.transpose(x=x, perm=swap)
+    y = g.reverse_sequence(x=batch_first, lengths=g.cast(lengths, INT32), seq_axis=1, batch_axis=0)
+    return y if batch_axis < time_axis else g.transpose(x=y, perm=swap)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any, Literal
 
 from registry import Unsupported, onnx_to_mil
@@ -48,8 +49,18 @@ def average_pool(
     pads: list[int] | None = None,
     strides: list[int] | None = None,
 ) -> Value:
-    geometry = _geometry(g, Window.of(kernel_shape, strides, dilations, pads, auto_pad), ceil_mode)
-    return g.avg_pool(x=x, exclude_padding_from_average=not count_include_pad, **geometry)
+    window = Window.of(kernel_shape, strides, dilations, pads, auto_pad)
+    overhangs = bool(ceil_mode) and auto_pad == "NOTSET" and window.may_overhang(x.shape[2:])
+    geometry = _geometry(g, window, overhangs)
+    if not (overhangs and count_include_pad):
+        return g.avg_pool(x=x, exclude_padding_from_average=not count_include_pad, **geometry)
+    # A device would count the overhang along with the padding, so the padding becomes part of the input.
+    if any(window.pads):
+        if not window.starts_inside:
+            raise Unsupported("attribute ceil_mode=1 is not supported with this padding")
+        x = g.pad(x=x, pad=geometry["pad"], mode="constant", constant_val=0.0)
+    unpadded = replace(window, before=[0] * window.rank, after=[0] * window.rank)
+    return g.avg_pool(x=x, exclude_padding_from_average=True, **_geometry(g, unpadded, ceil_mode))
 
 
 @onnx_to_mil("LpPool")

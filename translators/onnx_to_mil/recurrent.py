@@ -93,7 +93,7 @@ def rnn(
         bias=None if bias is None else _bias(bias[0]),
         direction="forward",
         output_sequence=True,
-        activation=_name(function),
+        activation=_name(function).replace("hard_sigmoid", "sigmoid_hard"),  # this op alone spells it so
     )
     return _outputs(g, results, x, 1, hidden)
 

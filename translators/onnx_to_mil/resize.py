@@ -1,11 +1,10 @@
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from registry import Array, Unsupported, onnx_to_mil
 from translators.analysis.image_scaling import IGNORED_BY_LAYERS, Coordinates, ImageScaling
 from translators.builders.coreml.mil import MilBuilder
 from translators.ir.graph import Value
-
-_SAMPLING = {"asymmetric": "DEFAULT", "align_corners": "STRICT_ALIGN_CORNERS", "half_pixel": "UNALIGN_CORNERS"}
 
 
 @onnx_to_mil("Resize", ignore=IGNORED_BY_LAYERS)
@@ -22,21 +21,30 @@ def resize(
     nearest_mode: str,
 ) -> Value:
     scaling = ImageScaling.of(x, scales, sizes, axes, coordinate_transformation_mode, mode, nearest_mode)
-    if scaling.factors:
-        factors = dict(zip(("scale_factor_height", "scale_factor_width"), scaling.factors, strict=True))
-        if mode == "nearest":
-            return g.upsample_nearest_neighbor(x=x, **factors)
-        if scaling.grid != "asymmetric" or g.ios >= 16:
-            centres = scaling.grid == "half_pixel" if g.ios >= 16 else None
-            return g.upsample_bilinear(
-                x=x, align_corners=scaling.grid == "align_corners", half_pixel_centers=centres, **factors
-            )
-    if not scaling.sizes:
+    added = range(4 - x.rank)  # Apple's converter resizes at rank 4 or more
+    image = g.unsqueeze(x, added)
+    if mode == "nearest":
+        y = g.upsample_nearest_neighbor(x=image, **_by_axis(scaling.factors))
+    elif scaling.factors and (scaling.grid != "asymmetric" or g.ios >= 16):
+        y = g.upsample_bilinear(x=image, **_by_axis(scaling.factors), **_grid(g, scaling.grid))
+    elif scaling.grid == "half_pixel":  # Apple expects `resize_bilinear` to crash on this grid
+        y = g.upsample_bilinear(x=image, **_by_axis(scaling.ratios(x)), **_grid(g, scaling.grid))
+    elif scaling.sizes:
+        height, width = scaling.sizes
+        sampling = "DEFAULT" if scaling.grid == "asymmetric" else "STRICT_ALIGN_CORNERS"
+        y = g.resize_bilinear(x=image, target_size_height=height, target_size_width=width, sampling_mode=sampling)
+    else:
         raise Unsupported("it needs a fixed size before iOS 16")
-    height, width = scaling.sizes
-    return g.resize_bilinear(
-        x=x, target_size_height=height, target_size_width=width, sampling_mode=_SAMPLING[scaling.grid]
-    )
+    return g.squeeze(y, added)
+
+
+def _by_axis(factors: Sequence[float] | None) -> dict[str, Any]:
+    return dict(zip(("scale_factor_height", "scale_factor_width"), factors or (), strict=True))
+
+
+def _grid(g: MilBuilder, grid: str) -> dict[str, Any]:
+    centres = grid == "half_pixel" if g.ios >= 16 else None
+    return {"align_corners": grid == "align_corners", "half_pixel_centers": centres}
 
 
 @onnx_to_mil("GridSample")

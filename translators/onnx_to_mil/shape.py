@@ -1,12 +1,10 @@
 from typing import Literal
 
-import numpy as np
-
 from registry import Unsupported, onnx_to_mil
 from translators.analysis.elements import elements_of
+from translators.analysis.repeats import fixed_repeats
 from translators.analysis.simplify import permutation
 from translators.builders.coreml.mil import MilBuilder
-from translators.ir.dims import is_static
 from translators.ir.graph import Value
 
 
@@ -66,13 +64,10 @@ def split(g: MilBuilder, x: Value, sizes: list[int] | None = None, *, axis: int,
 
 @onnx_to_mil("Expand")
 def expand(g: MilBuilder, x: Value, shape: Value) -> Value:
-    if shape.const is None or not is_static(x.shape):
+    if (repeats := fixed_repeats(x, shape)) is None:
         raise Unsupported("its output's shape is computed at run time")
-    target = np.broadcast_shapes(x.static_shape, tuple(shape.const.tolist()))
-    added = len(target) - x.rank
-    repeats = [size // dim for size, dim in zip(target, (1,) * added + x.static_shape, strict=True)]
-    y = g.unsqueeze(x, range(added))
-    return g.tile(x=y, reps=repeats) if max(repeats) > 1 else y
+    y = g.unsqueeze(x, range(len(repeats) - x.rank))
+    return g.tile(x=y, reps=repeats) if max(repeats, default=1) > 1 else y
 
 
 @onnx_to_mil("Tile")

@@ -23,7 +23,7 @@ def _emit(
     }
     if window.rank > 3:
         raise Unsupported(f"it has {window.rank} spatial axes, and Core ML has up to 3")
-    if w.const is None and (bias is not None or window.rank == 3 or max(window.dilations) > 1):
+    if w.const is None and (bias is not None or window.rank == 3 or max(window.dilations) > 1 or group > 1):
         raise Unsupported("its weights are computed at run time")
     if window.rank == 3:
         if window.same:
@@ -83,9 +83,10 @@ def conv_transpose(
         raise Unsupported(
             "attributes dilations and output_padding are not supported"
         )  # the schema says it ignores dilation
+    if window.before != window.after:  # Apple's converter crops instead
+        raise Unsupported("attribute pads differs on the two sides of an axis")
     sizes = None
-    # Apple's converter writes the output's size, which overrides the padding: so only where both mean the same.
-    if is_static(x.shape[2:]) and window.before == window.after:
+    if is_static(x.shape[2:]):  # as Apple's converter does
         axes = zip(range(2, x.rank), window.strides, window.kernel, window.before, strict=True)
         sizes = [1] * (window.rank == 1) + [
             (x.size(axis) - 1) * stride + size - 2 * pad for axis, stride, size, pad in axes

@@ -125,8 +125,12 @@ def mod(g: NeuralNetworkBuilder, a: Value, b: Value, *, fmod: int) -> Value:
 def pow_(g: NeuralNetworkBuilder, base: Value, exponent: Value) -> Value:
     if (alpha := scalar_of(exponent, base)) is not None:
         y = g.unary("POWER", base, alpha)
+    elif scalar_of(base, exponent) == 2:  # a constant base of 2 has given the exponent's square
+        y = g.exp2(exponent)
+    elif base.const is not None and (base.const == 2).all():
+        y = g.multiplyBroadcastable(g.exp2(exponent), np.ones(base.const.shape))
     else:
-        y = g.exp2(exponent) if scalar_of(base, exponent) == 2 else g.powBroadcastable(base, exponent)
+        y = g.powBroadcastable(base, exponent)
     if is_integer(base.dtype) and is_whole(exponent):  # a float power may fall just short of the whole number
         y = g.addBroadcastable(y, g.affine(g.sign(y), 0.25))
     return typed(g, y, base.dtype)

@@ -1,5 +1,7 @@
 """Integer arithmetic on Core ML's blobs, which are all floats."""
 
+import math
+
 import numpy as np
 
 from translators.builders.coreml.nn import NeuralNetworkBuilder, as_floats
@@ -7,10 +9,14 @@ from translators.ir.graph import DType, Value, is_integer
 
 
 def scalar_of(x: Value, beside: Value) -> float | None:
-    """A constant operand as a layer's parameter, if it is one number that leaves the rank of `beside` alone."""
+    """A constant operand as a layer's parameter, if it is one number that leaves the rank of `beside` alone.
+
+    Apple's converter writes only finite parameters.
+    """
     if x.const is None or x.const.size != 1 or x.rank > max(beside.rank, 1):
         return None
-    return float(as_floats(x.const).item())
+    number = float(as_floats(x.const).item())
+    return number if math.isfinite(number) else None
 
 
 def wrapped(g: NeuralNetworkBuilder, y: Value, dtype: DType) -> Value:

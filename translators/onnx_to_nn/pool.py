@@ -1,10 +1,11 @@
+from dataclasses import replace
 from typing import Any, Literal
 
 from registry import Unsupported, onnx_to_nn
 from translators.analysis.windows import AutoPad, Window
 from translators.builders.coreml.nn import NeuralNetworkBuilder
 from translators.ir.graph import Value
-from translators.onnx_to_nn.padding import padding_2d, padding_3d, per_axis
+from translators.onnx_to_nn.padding import borders, padding_2d, padding_3d, per_axis
 
 
 def _rounding_up(window: Window) -> dict[str, Any]:
@@ -13,6 +14,16 @@ def _rounding_up(window: Window) -> dict[str, Any]:
     if window.before != window.after or (may_start_outside and not any(window.pads)):
         raise Unsupported("attribute ceil_mode=1 is not supported with this padding")
     return {"includeLastPixel": {"paddingAmounts": window.before}}
+
+
+def _padded_beforehand(g: NeuralNetworkBuilder, image: Value, window: Window) -> tuple[Value, Window]:
+    """A device may count the last window's overhang along with the padding, so that becomes part of the input."""
+    if not any(window.pads):
+        return image, window
+    if not window.starts_inside:
+        raise Unsupported("attribute ceil_mode=1 is not supported with this padding")
+    padded = g.padding(image, paddingAmounts=borders(window.before, window.after), constant={"value": 0.0})
+    return padded, replace(window, before=[0, 0], after=[0, 0])
 
 
 def _pool(g: NeuralNetworkBuilder, kind: str, x: Value, window: Window, ceil_mode: int, count_pads: int = 0) -> Value:
@@ -27,8 +38,11 @@ def _pool(g: NeuralNetworkBuilder, kind: str, x: Value, window: Window, ceil_mod
         geometry = per_axis(kernel=window.kernel, stride=window.strides)
         return g.pooling3d(x, type=kind, countExcludePadding=not count_pads, **geometry, **padding_3d(window))
     height, window = [2] * (window.rank == 1), window.as_2d()
+    image = g.unsqueeze(x, height)
+    if rounds_up and count_pads and window.may_overhang([1] * len(height) + list(x.shape[2:])):
+        image, window, count_pads = *_padded_beforehand(g, image, window), 0
     y = g.pooling(
-        g.unsqueeze(x, height),
+        image,
         type=kind,
         kernelSize=window.kernel,
         stride=window.strides,

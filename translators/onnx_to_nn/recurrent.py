@@ -9,7 +9,7 @@ from translators.ir.graph import Value
 from translators.recipes.recurrent import Activation, is_full_length, read_activations
 
 _HIDDEN_SIZE = {"hidden_size": "the weights say the same"}
-_NO_CELL_CLIP = float(np.finfo(np.float32).max)  # 0 would mean 50
+_LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
 def _activation(function: Activation) -> dict[str, Any]:
@@ -101,6 +101,8 @@ def gru(
     activation_beta: list[float] | None = None,
     activations: list[str] | None = None,
 ) -> list[Value]:
+    if x.shape[1] != 1:  # the layer has given zeros for a batch's later rows
+        raise Unsupported("its batch may be larger than 1")
     functions = [_activation(f) for f in read_activations("GRU", 1, activations, activation_alpha, activation_beta)[0]]
     names = ("updateGate", "resetGate", "outputGate")
     weights = (
@@ -121,6 +123,16 @@ def gru(
         hasBiasVectors=bias is not None,
         **weights,
     )
+
+
+def _unreached_cell_clip(x: Value, initial: Value | None) -> float:
+    """The layer always clips its cell state, and 0 would mean 50. Each step adds at most 1 to the state.
+
+    Apple's converter writes a bound that float16 holds, so one is used wherever it cannot change the result.
+    """
+    steps, start = x.shape[0], np.zeros(1) if initial is None else initial.const
+    fits_float16 = isinstance(steps, int) and start is not None and np.abs(start).max() + steps <= _LARGEST_HALF
+    return _LARGEST_HALF if fits_float16 else float(np.finfo(np.float32).max)
 
 
 @onnx_to_nn("LSTM", ignore=_HIDDEN_SIZE)
@@ -158,7 +170,7 @@ def lstm(
         "hasBiasVectors": bias is not None,
         "hasPeepholeVectors": peepholes is not None,
         "coupledInputAndForgetGate": bool(input_forget),
-        "cellClipThreshold": _NO_CELL_CLIP,
+        "cellClipThreshold": _unreached_cell_clip(x, c),
     }
     if directions == 1:
         return _run(

@@ -1,7 +1,5 @@
 from typing import Literal
 
-import numpy as np
-
 from registry import Array, onnx_to_nn
 from translators.analysis.image_scaling import IGNORED_BY_LAYERS, Coordinates, ImageScaling
 from translators.builders.coreml.nn import NeuralNetworkBuilder
@@ -24,21 +22,17 @@ def resize(
     nearest_mode: str,
 ) -> Value:
     scaling = ImageScaling.of(x, scales, sizes, axes, coordinate_transformation_mode, mode, nearest_mode)
-    if scaling.sizes and not scaling.factors:
-        return _resize_bilinear(g, x, [x.size(-2), x.size(-1)], scaling.sizes, scaling.grid)
+    added = range(4 - x.rank)  # Apple's converter resizes at rank 4 or more
+    image = g.unsqueeze(x, added)
     if mode == "nearest":
-        return g.upsample(x, scalingFactor=scaling.factors, mode="NN")
-    return g.upsample(x, scalingFactor=scaling.factors, mode="BILINEAR", linearUpsampleMode=_LINEAR_MODES[scaling.grid])
-
-
-def _resize_bilinear(g: NeuralNetworkBuilder, x: Value, inputs: list[int], outputs: list[int], grid: str) -> Value:
-    if grid != "half_pixel":
-        method = "UPSAMPLE_MODE" if grid == "asymmetric" else "STRICT_ALIGN_ENDPOINTS_MODE"
-        return g.resizeBilinear(x, targetSize=outputs, mode={"samplingMethod": method})
-    # The layer rounds the size down, so a ratio that float32 cannot hold is nudged up.
-    ratios = [np.float32(after / before) for before, after in zip(inputs, outputs, strict=True)]
-    factors = [
-        float(r if float(r) * before >= after else np.nextafter(r, np.inf))
-        for r, before, after in zip(ratios, inputs, outputs, strict=True)
-    ]
-    return g.upsample(x, fractionalScalingFactor=factors, mode="BILINEAR", linearUpsampleMode="ALIGN_CORNERS_FALSE")
+        y = g.upsample(image, scalingFactor=scaling.factors, mode="NN")
+    elif scaling.factors:
+        grid = _LINEAR_MODES[scaling.grid]
+        y = g.upsample(image, scalingFactor=scaling.factors, mode="BILINEAR", linearUpsampleMode=grid)
+    elif scaling.grid == "half_pixel":
+        ratios = scaling.ratios(x)
+        y = g.upsample(image, fractionalScalingFactor=ratios, mode="BILINEAR", linearUpsampleMode="ALIGN_CORNERS_FALSE")
+    else:
+        method = "UPSAMPLE_MODE" if scaling.grid == "asymmetric" else "STRICT_ALIGN_ENDPOINTS_MODE"
+        y = g.resizeBilinear(image, targetSize=scaling.sizes, mode={"samplingMethod": method})
+    return g.squeeze(y, added)

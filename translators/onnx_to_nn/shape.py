@@ -4,6 +4,7 @@ import numpy as np
 
 from registry import Unsupported, onnx_to_nn
 from translators.analysis.elements import elements_of
+from translators.analysis.repeats import fixed_repeats
 from translators.analysis.simplify import permutation
 from translators.builders.coreml.nn import NeuralNetworkBuilder
 from translators.ir.dims import is_static
@@ -56,7 +57,8 @@ def shape_(g: NeuralNetworkBuilder, x: Value, *, start: int, end: int | None = N
 @onnx_to_nn("Concat")
 def concat(g: NeuralNetworkBuilder, *parts: Value, axis: int) -> Value:
     first = parts[0]
-    return g.concat(*parts) if first.axis(axis) == first.rank - 3 else g.concatND(*parts, axis=first.axis(axis))
+    joins_channels = first.rank >= 4 and first.axis(axis) == first.rank - 3  # as Apple's converter decides
+    return g.concat(*parts) if joins_channels else g.concatND(*parts, axis=first.axis(axis))
 
 
 @onnx_to_nn("Split")
@@ -73,10 +75,13 @@ def split(
 
 @onnx_to_nn("Expand")
 def expand(g: NeuralNetworkBuilder, x: Value, shape: Value) -> Value:
-    if shape.const is None or not is_static(x.shape):
+    if shape.const is not None and is_static(x.shape):
+        target = np.broadcast_shapes(x.static_shape, tuple(shape.const.tolist()))
+        return g.broadcastToStatic(x, targetShape=list(target), rank=len(target))
+    if (repeats := fixed_repeats(x, shape)) is None:
         raise Unsupported("its output's shape is computed at run time")
-    target = np.broadcast_shapes(x.static_shape, tuple(shape.const.tolist()))
-    return g.broadcastToStatic(x, targetShape=list(target), rank=len(target))
+    y = g.unsqueeze(x, range(len(repeats) - g.blob(x).rank))
+    return g.tile(y, reps=repeats) if max(repeats) > 1 else y
 
 
 @onnx_to_nn("Tile")

@@ -62,8 +62,10 @@ def pool(
             return g.AveragePool(x, count_include_pad=1, **attributes) * math.prod(window.kernel)
         if not (count_pads and any(padding.overhang)):
             return g.AveragePool(x, count_include_pad=int(count_pads), **attributes)
+        if not any(before + padding.after):
+            return g.AveragePool(x, count_include_pad=0, **attributes)
     if kind == "AVERAGE" and count_pads and is_dilated:
-        # ONNX's tests count a dilated window's overhang. PyTorch and Core ML, which cannot dilate, never count it.
+        # ONNX's tests count a dilated window's overhang. PyTorch, which cannot dilate, never counts it.
         return pool(g, x, window, padding, "SUM") / math.prod(window.kernel)
     if kind == "AVERAGE":
         counted = g.full([1, 1, *g.dims(x)[2:]], 1, x.dtype)

@@ -74,8 +74,12 @@ class MilBuilder(Builder, ProgramOps):
         if floats == HALF and arguments.get("epsilon"):
             arguments["epsilon"] = max(arguments["epsilon"], _LEAST_HALF)
         bound = {
-            name: self._argument(value, used if name in data else None, floats) for name, value in arguments.items()
+            name: self._argument(value, used if name in data else None, FLOAT if name in limits.FACTORS else floats)
+            for name, value in arguments.items()
         }
+        if op == "slice_by_index" and any(arguments["squeeze_mask"]):
+            # coremltools' folder overwrites this op's strides in place, so no other op may share them.
+            bound["stride"] = Value(INT32, bound["stride"].shape, bound["stride"].const)
         earlier = _undone(op, bound)
         outputs = [earlier] if earlier else self._attach(op, bound, BOOL if op in limits.GIVE_BOOLS else used)
         indices = limits.INDEX_OUTPUTS.get(op, ())

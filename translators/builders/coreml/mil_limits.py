@@ -19,6 +19,7 @@ ADDED_ARGUMENTS: dict[str, dict[str, tuple[int, object]]] = {
 
 # These ops' arguments share one type, and their outputs have it unless the tables below say otherwise.
 DATA_ARGUMENTS = ("x", "y", "a", "b", "data", "updates", "values", "value", "constant_val", "start", "step")
+FACTORS = ("scale_factor_height", "scale_factor_width")  # they decide a size, so are float32 in any program
 NO_INTEGERS = {
     *("avg_pool", "clip", "depth_to_space", "max_pool", "pad", "pixel_shuffle", "relu", "resize_bilinear"),
     *("space_to_depth", "upsample_bilinear", "upsample_nearest_neighbor", "prelu", "leaky_relu", "erf"),

@@ -27,16 +27,18 @@ FIRST_ND_LAYER = 600
 _VERSION_5_LAYERS = {
     *("argSort", "clampedReLU", "convolution3d", "cumSum", "globalPooling3d", "oneHot", "pooling3d", "sliceBySize"),
 }
+_VERSION_5_PARAMETERS = ("fractionalScalingFactor", "int8DynamicQuantize", "interleave", "squeezeMasks")
 
 
-def specification_version(layer: str, parameters: Mapping[str, Any]) -> int:
-    """At least 4, because older versions cannot keep an input's rank."""
-    needs_5 = (
+def needs_version_5(layer: str, input_count: int, parameters: Mapping[str, Any]) -> bool:
+    """Whether a layer came with iOS 14. Apple's validator and its Python lists each know some of these."""
+    return (
         layer in _VERSION_5_LAYERS
+        or (layer, input_count) in (("sliceDynamic", 7), ("tile", 2))
         or parameters.get("mode") == "PIXEL_SHUFFLE"
         or parameters.get("linearUpsampleMode", "DEFAULT") != "DEFAULT"
+        or any(map(parameters.get, _VERSION_5_PARAMETERS))
     )
-    return 5 if needs_5 else 4
 
 
 _EXACTLY_RANK_5 = {"biDirectionalLSTM", "gru", "permute", "reshape", "simpleRecurrent", "uniDirectionalLSTM"}

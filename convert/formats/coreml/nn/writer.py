@@ -19,7 +19,7 @@ from convert.hub.interface import Image
 from convert.hub.model import Imported
 from registry import ConversionError, Unsupported
 from translators.builders.coreml.nn import NeuralNetworkBuilder, as_floats
-from translators.builders.coreml.nn_limits import specification_version
+from translators.builders.coreml.nn_limits import needs_version_5
 from translators.builders.coreml.nn_weights import Message
 from translators.ir.dead_code import sweep
 from translators.ir.graph import DOUBLE, FLOAT, Graph, Node, Value, present
@@ -80,7 +80,8 @@ def write_model(
 
     used = sweep(graph, _CONTROL_LAYERS)
     graph.nodes += g.subgraph(lambda: [g.affine(x) for x in graph.inputs if x not in used]).nodes  # none may be unread
-    spec.specificationVersion = max(specification_version(node.op, node.attributes) for node in graph.all_nodes())
+    has_new_layers = any(needs_version_5(node.op, len(node.inputs), node.attributes) for node in graph.all_nodes())
+    spec.specificationVersion = 5 if has_new_layers else 4  # older versions cannot keep an input's rank
     if any(port.default is not None for port in model.inputs):
         spec.specificationVersion = _DEFAULTS_SINCE
     field = Model.DESCRIPTOR.fields_by_name["neuralNetworkClassifier" if model.classifier else "neuralNetwork"]
