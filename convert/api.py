@@ -67,6 +67,10 @@ def convert_file(
     check_target(target, paths_in(source, params, labels, options.plugins, checks.data, checks.expect))
     page = side_file(report, "report", REPORT)
     checks.prepare(is_verifying=verify, is_reporting=page is not None)
+    if checks.data is not None:
+        from convert.verification.early import check_data_fits
+
+        check_data_fits(source, params, options, checks)
     progress.announce("converting")
 
     def open_source() -> Source:

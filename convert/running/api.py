@@ -11,20 +11,18 @@ from convert.files.labels import read_labels
 from convert.files.naming import within_limits
 from convert.files.reading import PathLike, releasing_files
 from convert.files.side_files import ARRAYS, side_file
-from convert.hub.adapt.images import check_settings, input_image
-from convert.hub.interface import Port, check_name
+from convert.hub.adapt.images import check_settings
+from convert.hub.interface import check_name
 from convert.options.declared import Data
 from convert.options.keywords import Keywords
 from convert.options.values import as_names, check_for_command, read_options
 from convert.plugins import plugins_loaded
-from convert.running.engines.base import RunFailed
+from convert.running.engines.base import Arrays, RunFailed
 from convert.running.engines.runner import Runner
 from convert.running.inputs.data import save_arrays
-from convert.running.inputs.feeds import given_feeds
-from convert.running.inputs.images import Encoding, encoding_of
-from convert.running.inputs.random_arrays import Wanted
 from convert.running.inputs.samples import Sampler
-from convert.running.inputs.sizes import given_limits, space_of
+from convert.running.inputs.test_set import given_samples
+from convert.running.inputs.wanted import Wanted, wanted_inputs
 from convert.running.model_file import ModelFile
 from registry import Array, ConversionError
 from translators.ir.graph import present
@@ -75,7 +73,7 @@ def run_model(
     with within_limits(), plugins_loaded(options.plugins), Runner(file, mxnet_python) as runner:
         labels = file.outline.labels if options.labels is None else read_labels(options.labels).tolist()
         ports, names = runner.interface()
-        wanted = _wanted(file, ports)
+        wanted = wanted_inputs(file, ports)
         progress.announce("running the model")
         try:
             if data is None:
@@ -83,7 +81,8 @@ def run_model(
                 feeds, outputs = sample.feeds, sample.results
                 notes.append("no data was given, so the inputs are random")
             else:
-                outputs = runner.run(feeds := given_feeds(data, wanted, {}, notes.append), names)
+                feeds = _first_sample(data, wanted, notes)
+                outputs = runner.run(feeds, names)
             inside = _look_inside(runner, feeds, names, tensors)
         except RunFailed as error:
             raise ConversionError(f"the model does not run: {error}") from error
@@ -97,20 +96,12 @@ def run_model(
     return Run(runner.engine.name, dict(feeds), outputs, inside, top_labels, tuple(notes))
 
 
-def _wanted(file: ModelFile, ports: Sequence[Port]) -> list[Wanted]:
-    options, found = file.options, []
-    images = as_names(options.image, "image")
-    for name in (*images, *(options.input_shapes or ())):
-        check_name(name, [port.name for port in ports], "input")
-    for port in ports:
-        declared = [x for x in file.outline.inputs if x.name == port.name]
-        limits = [*given_limits(options, port), *declared]
-        encoding = encoding_of(next(iter(declared), None))
-        if port.name in images:
-            image = input_image(options, port.name, next((x.shape for x in limits if x.shape), port.sizes or ()))
-            encoding = Encoding(image.channels_last, image.color == "bgr", image.scale, image.bias)
-        found.append(Wanted(port, space_of(port, limits), encoding))
-    return found
+def _first_sample(data: Data, wanted: Sequence[Wanted], notes: list[str]) -> Arrays:
+    samples = given_samples([data], wanted, {}, notes.append)
+    name, feeds = next(samples)
+    if next(samples, None):
+        notes.append(f"the data holds several samples, and only the first is run: {name}")
+    return feeds
 
 
 def _look_inside(

@@ -20,6 +20,7 @@ from convert.verification.pair import as_converted_to
 from convert.verification.report.page import write_report
 from convert.verification.report.rows import Became
 from convert.verification.results import Verification
+from convert.verification.tasks import verify_task
 from convert.verification.verifier import verify
 from registry import ConversionError
 
@@ -77,8 +78,10 @@ def verify_paths(
                 Runner(source, checks.mxnet_python, rounds=False) as first,
                 Runner(target, checks.mxnet_python, must_load=True) as second,
             ):
-                bench = Bench(first, second, checks)
-                verification = verify(bench, with_trace=page is not None, may_be_swapped=written.became is None)
+                verification = verify_task(first, second, checks)
+                if verification is None:
+                    bench = Bench(first, second, checks)
+                    verification = verify(bench, with_trace=page is not None, may_be_swapped=written.became is None)
         except ConversionError as error:
             if not written.is_for_report:
                 raise

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from convert.running.engines.base import Arrays
 from convert.running.engines.runner import Runner
-from convert.running.inputs.feeds import given_feeds
 from convert.running.inputs.samples import Sample, Sampler
+from convert.running.inputs.test_set import given_samples
 from convert.verification.checks import Checks
 from convert.verification.expected import read_expected
 from convert.verification.links import link_inputs, link_outputs, target_feeds
@@ -48,8 +48,8 @@ class Bench:
                 if len({sample.feeds[name].shape for sample in samples}) == 1:
                     self.notes.append(f"the source ran at only one of the sizes tried for {name!r}")
             return samples
-        given = [given_feeds(data, wanted, aliases, self.notes.append) for data in checks.samples]
-        return [Sample(feeds, run(feeds)) for feeds in given]
+        given = given_samples(checks.data, wanted, aliases, self.notes.append)
+        return [Sample(feeds, run(feeds), name) for name, feeds in given]
 
     def target_feeds(self, samples: Sequence[Sample]) -> list[Arrays]:
         return [target_feeds(self._inputs, self._target_ports, sample.feeds) for sample in samples]

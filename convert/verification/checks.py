@@ -1,6 +1,7 @@
 """The options of a verification."""
 
-from collections.abc import Mapping, Sequence
+import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -26,14 +27,15 @@ class Checks(CheckOptions):
                 raise ConversionError(f"{given[0]} ({flag(given[0])}) is for a verification; ask for one with --verify")
             return
         as_given(self.rtol, self.atol, self.min_snr)
-        if not self.samples or (self.expect is not None and len(self.samples) > 1):
-            raise ConversionError("data (--data) must hold at least one sample, and only one with expect (--expect)")
         if is_verifying:
             require("onnxruntime", "onnxruntime")
+        if self.seed is not None and (not isinstance(self.seed, numbers.Integral) or self.seed < 0):
+            raise ConversionError(f"the seed must be a whole number from 0 up, not {self.seed!r}")
+        for name in ("data", "expect"):
+            if getattr(self, name) is not None:
+                from convert.running.inputs.test_set import check_readable  # a plain conversion needs none of it
 
-    @property
-    def samples(self) -> Sequence[Any]:
-        return self.data if isinstance(self.data, list | tuple) else [self.data]
+                check_readable(getattr(self, name) if name == "data" else [self.expect], name)
 
     @property
     def tolerance(self) -> Tolerance | None:

@@ -1,13 +1,14 @@
 """Outputs that were saved elsewhere, with the inputs that made them."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from convert.running.inputs.data import arrange, read_items
-from convert.running.inputs.feeds import given_feeds
-from convert.running.inputs.random_arrays import Wanted
 from convert.running.inputs.samples import Sample
+from convert.running.inputs.test_set import given_samples
+from convert.running.inputs.wanted import Wanted
 from convert.verification.checks import Checks
 from convert.verification.links import OutputLink
 from registry import ConversionError
@@ -26,7 +27,7 @@ def read_expected(
     if len(saved) < len(items):
         raise ConversionError("expect (--expect) takes arrays, in a .npz or a .npy file")
     names = {name for x in inputs for name in (x.port.name, aliases.get(x.port.name))}
-    data = checks.samples[0]
+    data = checks.data
     if data is None:
         if inputs and names.isdisjoint(saved):
             raise ConversionError(
@@ -43,4 +44,7 @@ def read_expected(
             f"the saved outputs ({', '.join(map(repr, saved)) or 'none'}) are not the source's "
             f"({', '.join(map(repr, tensors))}), by name or by number"
         )
-    return Sample(given_feeds(data, inputs, aliases, note), saved | results)
+    (name, feeds), *others = itertools.islice(given_samples(data, inputs, aliases, note), 2)
+    if others:
+        raise ConversionError("data (--data) must hold only one sample with expect (--expect)")
+    return Sample(feeds, saved | results, name)

@@ -20,8 +20,8 @@ from convert.options.values import as_names, as_texts
 from convert.running.engines.base import Arrays
 from convert.running.inputs.data import fit
 from convert.running.inputs.images import Encoding, encoding_of
-from convert.running.inputs.random_arrays import Wanted
 from convert.running.inputs.sizes import given_limits, limits_of, space_of
+from convert.running.inputs.wanted import Wanted
 from convert.running.model_file import ModelFile
 from convert.verification.names import pair_up
 from registry import Array, ConversionError

@@ -10,7 +10,7 @@ import numpy as np
 from convert.running.engines.base import Arrays
 from convert.running.inputs.data import Item, arrange, checked, read_items, require_all
 from convert.running.inputs.images import guess_encoding, read_image
-from convert.running.inputs.random_arrays import Wanted
+from convert.running.inputs.wanted import Wanted
 from registry import Array, ConversionError
 
 

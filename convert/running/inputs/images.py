@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -47,20 +48,26 @@ def guess_encoding(port: Port) -> Encoding:
     return Encoding(sizes[-3] not in (1, 3), scale=(1.0 if port.dtype.kind in "iu" else 1 / 255,))
 
 
-def read_image(path: Path, port: Port, encoding: Encoding) -> Array:
-    """Upright, and stretched to the port's size where that is fixed."""
+def open_image(path: Path) -> Any:
+    """As an upright picture of 8 bits."""
     module, operations = require("PIL.Image", "Pillow"), require("PIL.ImageOps", "Pillow")
-    first, middle, last = (1, 1, 1, *(port.sizes or ()))[-3:]
-    channels, height, width = (last, first, middle) if encoding.channels_last else (first, middle, last)
     try:
         with module.open(path) as stored:
             image = operations.exif_transpose(stored)
             if image.mode.startswith("I;16"):  # `convert` would clip these
                 image = module.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            image = image.convert("L" if channels == 1 else "RGB")
+            return image.convert("RGB")
     except (OSError, ValueError, module.DecompressionBombError) as error:
-        reason = getattr(error, "strerror", None) or "it is not a .npy file, a .npz file or an image"
+        reason = getattr(error, "strerror", None) or "it is not a .npy, .npz, .json or .csv file, or a whole image"
         raise ConversionError(f"{str(path)!r} cannot be read: {reason}") from error
+
+
+def read_image(path: Path, port: Port, encoding: Encoding) -> Array:
+    """Stretched to the port's size where that is fixed."""
+    first, middle, last = (1, 1, 1, *(port.sizes or ()))[-3:]
+    channels, height, width = (last, first, middle) if encoding.channels_last else (first, middle, last)
+    image = open_image(path).convert("L" if channels == 1 else "RGB")
     size = (width if isinstance(width, int) else image.width, height if isinstance(height, int) else image.height)
-    planes = np.moveaxis(np.atleast_3d(np.asarray(image.resize(size, module.Resampling.BILINEAR))), -1, 0)
+    resized = image.resize(size, require("PIL.Image", "Pillow").Resampling.BILINEAR)
+    planes = np.moveaxis(np.atleast_3d(np.asarray(resized)), -1, 0)
     return encoding.encode(planes[::-1] if encoding.is_bgr else planes)

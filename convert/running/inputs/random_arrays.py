@@ -6,21 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from convert.hub.interface import Port
-from convert.running.inputs.images import Encoding
-from convert.running.inputs.sizes import Space
 from convert.running.inputs.uses import Uses
+from convert.running.inputs.wanted import Wanted
 from registry import Array
 from translators.ir.graph import is_integer
 
 _USUAL_INTEGERS = {"bool": (0, 2), "uint8": (0, 256), "int8": (-128, 128)}
 _MOST_KEYS = 32
-
-
-@dataclass(frozen=True)
-class Wanted:
-    port: Port
-    space: Space
-    image: Encoding | None = None
 
 
 @dataclass(frozen=True)

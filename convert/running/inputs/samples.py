@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from convert.running.engines.base import Arrays, CannotRun, Rejected, RunFailed
-from convert.running.inputs.random_arrays import Range, Wanted, draw
+from convert.running.inputs.random_arrays import Range, draw
 from convert.running.inputs.sizes import Shapes, candidates
 from convert.running.inputs.uses import Uses, find_uses
+from convert.running.inputs.wanted import Wanted
 from convert.running.model_file import ModelFile
 from registry import ConversionError
 
@@ -23,6 +24,7 @@ _ENOUGH_NUMBERS, _MOST_SAMPLES = 1024, 32  # a model with few inputs is given mo
 class Sample:
     feeds: Arrays
     results: Arrays
+    name: str = ""  # of the file or the row that it came from
 
 
 # Tried in turn until the model responds. A logarithm, for one, needs positive numbers.
