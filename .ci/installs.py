@@ -22,6 +22,11 @@ CONVERSIONS = [
     ("c.mlpackage", "d.onnx"),
     ("inspect", "d.onnx"),
 ]
+VERIFICATIONS = [
+    ("shapes.onnx", "e.mlpackage", "--image", "image", "--verify"),
+    ("shapes.onnx", "f.mlmodel", "--verify"),
+    ("f.mlmodel", "g.onnx", "--verify"),
+]
 CHECK = """
 import importlib.util, numpy, onnx.reference
 assert not any(map(importlib.util.find_spec, ("mxnet", "torch", "onnxruntime")))
@@ -57,8 +62,9 @@ def find_python(version: str, scratch: Path) -> str:
     return str(scratch / version / "bin" / "python")
 
 
-def lowest_versions() -> list[str]:
-    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+def lowest_versions(extra: str | None = None) -> list[str]:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = project["optional-dependencies"][extra] if extra else project["dependencies"]
     bounds = [re.match(r"([\w-]+)>=([\d.]+)", requirement) for requirement in declared]
     if not all(bounds):
         raise SystemExit("FAILED: each dependency needs a lower bound")
@@ -79,8 +85,12 @@ def try_install(version: str, pins: list[str], origins: list[str], scratch: Path
             run(python.with_name("convert"), *arguments, cwd=work)
         run(python, "-c", CHECK, cwd=work)
     if pins:
+        run(python, "-m", "pip", "install", "--no-compile", *pins, *lowest_versions("verify"))
+        for arguments in VERIFICATIONS:
+            run(python.with_name("convert"), *arguments, cwd=work)
         run(sys.executable, "-m", "mypy", "--strict", "--python-executable", python, "-c", TYPED, cwd=work)
-    print(f"Python {version}{' with the lowest versions' * bool(pins)}: converts from a wheel and from a git URL")
+    versions = "lowest" if pins else "newest"
+    print(f"Python {version} with the {versions} versions: converts from a wheel and from a git URL")
 
 
 def main() -> None:

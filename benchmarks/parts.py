@@ -35,6 +35,10 @@ class Bench:
     def convert(self, source: Path, target: str, *options: str) -> Job:
         return Job(self.workspace.convert(source, self.scratch / target, *options), self.scratch / target)
 
+    def baseline(self, work: str, source: Path) -> Job:
+        target = self.scratch / "baseline.onnx"
+        return Job(self.workspace.script("ours", "baseline", work, source, target), target)
+
     def chosen(self, names: dict[str, str]) -> list[tuple[str, str]]:
         return [(name, title) for name, title in names.items() if name in self.models]
 
@@ -67,6 +71,56 @@ def conversions(b: Bench) -> Rows:
             yield [f"{title}, {_size(source)}", f"`.{kind}`", ours, peer, *ratios, way_back]
     if speedups:
         yield ["Geometric mean", "", "", "", f"{statistics.geometric_mean(speedups):.1f}", "", ""]
+
+
+def copies(b: Bench) -> Rows:
+    """ONNX to Core ML beside a copy of the file"""
+    yield ["Model", "Target", "Ours", "The copy", "Times as long"]
+    ratios = []
+    for name, title in b.chosen({name: PUBLISHED[name] for name in ("resnet-50", "vit", "whisper-encoder")}):
+        source = b.workspace.published(name, "-fixed")
+        jobs = [b.baseline("copy", source), b.convert(source, "m.mlmodel"), b.convert(source, "m.mlpackage")]
+        copy, *costs = in_turns(jobs, b.runs)
+        for kind, cost in zip(("`.mlmodel`", "`.mlpackage`"), costs, strict=True):
+            ratios.append(cost.seconds / copy.seconds)
+            yield [f"{title}, {_size(source)}", kind, cost, copy, f"{ratios[-1]:.2f}"]
+    if ratios:
+        yield ["Geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}"]
+
+
+def limits(b: Bench) -> Rows:
+    """Graphs beside the least that they could cost"""
+    yield ["Conversion", "Cost", "Baseline", "Its cost", "Times as long"]
+    chain, deep, forest = map(b.workspace.generated, ("chain-20000", "transformer-100", "forest-200000"))
+    trials = {
+        ("A chain of 20,000 nodes to a package", "onnx's load, shape inference and save"): [
+            b.convert(chain, "m.mlpackage"),
+            b.baseline("infer", chain),
+        ],
+        ("A transformer of 100 layers to a package, with dynamic sizes", "The same, pinned"): [
+            b.convert(deep, "m.mlpackage"),
+            b.convert(deep, "m.mlpackage", "--input-shape", "x=1,128,64"),
+        ],
+        ("A forest of 200,000 nodes to `.mlmodel`", "Its conversion back to ONNX"): [
+            b.convert(forest, "m.mlmodel"),
+            b.convert(b.scratch / "m.mlmodel", "back.onnx"),
+        ],
+    }
+    for (title, baseline_title), jobs in trials.items():
+        ours, baseline = in_turns(jobs, b.runs)
+        yield [title, ours, baseline_title, baseline, f"{ours.seconds / baseline.seconds:.2f}"]
+
+
+def memory(b: Bench) -> Rows:
+    """Peak memory for a model of 200 MB, to a package"""
+    yield ["Options", "Cost", "Times the model's size"]
+    source = b.workspace.generated("dense-200")
+    report = "--report", str(b.scratch / "report.html")
+    quantizing = [("--quantize", scheme) for scheme in ("int8", "int4", "palette:4")]
+    for options in (*quantizing, ("--verify",), ("--verify", *report), ("--verify", *quantizing[0])):
+        cost = run(b.convert(source, "m.mlpackage", *options))
+        title = " ".join(option for option in options if option != report[1])
+        yield [f"`{title}`", cost, f"{cost.megabytes * 2**20 / source.stat().st_size:.2f}"]
 
 
 def mxnet(b: Bench) -> Rows:
@@ -141,5 +195,5 @@ def real(b: Bench) -> Rows:
 
 
 PARTS: dict[str, Callable[[Bench], Rows]] = {
-    part.__name__: part for part in (conversions, mxnet, startup, large, nodes, latency, real)
+    part.__name__: part for part in (copies, limits, memory, conversions, mxnet, startup, large, nodes, latency, real)
 }

@@ -1,4 +1,4 @@
-"""python generate_model.py FOLDER NAME, where NAME is `large`, or `chain-COUNT` for a graph of COUNT nodes."""
+"""python generate_model.py FOLDER NAME, where NAME is `large`, or a generator and its size, such as `chain-5000`."""
 
 import sys
 from pathlib import Path
@@ -38,10 +38,12 @@ class Model:
     def dense(self, x: str, inputs: int, outputs: int) -> str:
         return self.node("Add", self.node("MatMul", x, self.weight(inputs, outputs)), self.weight(outputs))
 
-    def save(self, path: Path, x: onnx.ValueInfoProto, y: str, shape: list[int]) -> None:
+    def save(self, path: Path, x: onnx.ValueInfoProto, y: str, shape: list[int | str]) -> None:
         self.graph.input.append(x)
         self.graph.output.append(helper.make_tensor_value_info(y, TensorProto.FLOAT, shape))
-        onnx.save(helper.make_model(self.graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+        domains = {node.domain for node in self.graph.node}
+        opsets = [helper.make_opsetid(domain, 3 if domain else 17) for domain in sorted({"", *domains})]
+        onnx.save(helper.make_model(self.graph, opset_imports=opsets, ir_version=8), path)
 
 
 def large(path: Path) -> None:
@@ -68,9 +70,68 @@ def chain(path: Path, count: int) -> None:
     m.save(path, helper.make_tensor_value_info("x", TensorProto.FLOAT, shape), x, shape)
 
 
+def dense(path: Path, megabytes: int) -> None:
+    """Layers of 4 MB."""
+    m, x, width = Model(), "x", 1024
+    for _ in range(megabytes // 4):
+        x = m.node("Add", x, m.node("Relu", m.dense(x, width, width)))
+    m.save(path, helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, width]), x, [1, width])
+
+
+def transformer(path: Path, layers: int) -> None:
+    """An encoder with small weights, which computes its shapes as PyTorch's exporter writes them."""
+    m, x, width, heads = Model(), "x", 64, 4
+
+    def sizes(x: str, *rest: int) -> str:
+        shape = m.node("Shape", x)
+        leading = [m.node("Gather", shape, m.constant(np.array(axis))) for axis in (0, 1)]
+        listed = [m.node("Unsqueeze", size, m.constant(np.array([0]))) for size in leading]
+        return m.node("Concat", *listed, m.constant(np.array(rest)), axis=0)
+
+    def split(x: str, perm: list[int]) -> str:
+        y = m.dense(x, width, width)
+        return m.node("Transpose", m.node("Reshape", y, sizes(y, heads, width // heads)), perm=perm)
+
+    for _ in range(layers):
+        y = m.node("LayerNormalization", x, m.weight(width), m.weight(width))
+        scores = m.node("MatMul", split(y, [0, 2, 1, 3]), split(y, [0, 2, 3, 1]))
+        y = m.node("MatMul", m.node("Softmax", scores, axis=-1), split(y, [0, 2, 1, 3]))
+        y = m.node("Transpose", y, perm=[0, 2, 1, 3])
+        x = m.node("Add", x, m.dense(m.node("Reshape", y, sizes(y, width)), width, width))
+        y = m.node("LayerNormalization", x, m.weight(width), m.weight(width))
+        x = m.node("Add", x, m.dense(m.node("Relu", m.dense(y, width, 4 * width)), 4 * width, width))
+    shape: list[int | str] = ["batch", "tokens", width]
+    m.save(path, helper.make_tensor_value_info("x", TensorProto.FLOAT, shape), x, shape)
+
+
+def forest(path: Path, count: int) -> None:
+    """Full trees of 1,023 nodes, over 20 features."""
+    m, size, features = Model(), 1023, 20
+    trees, ids = np.divmod(np.arange(round(count / size) * size), size)
+    is_leaf = ids >= size // 2
+    nodes = {
+        "nodes_treeids": trees,
+        "nodes_nodeids": ids,
+        "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ"),
+        "nodes_featureids": m.random.integers(features, size=len(ids)),
+        "nodes_values": m.random.normal(size=len(ids)),
+        "nodes_truenodeids": np.where(is_leaf, 0, 2 * ids + 1),
+        "nodes_falsenodeids": np.where(is_leaf, 0, 2 * ids + 2),
+        "target_treeids": trees[is_leaf],
+        "target_nodeids": ids[is_leaf],
+        "target_ids": np.zeros(is_leaf.sum(), int),
+        "target_weights": m.random.normal(size=is_leaf.sum()),
+    }
+    lists = {name: values.tolist() for name, values in nodes.items()}
+    y = m.node("TreeEnsembleRegressor", "x", domain="ai.onnx.ml", n_targets=1, **lists)
+    m.save(path, helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, features]), y, [1, 1])
+
+
 if __name__ == "__main__":
     folder, name = Path(sys.argv[1]), sys.argv[2]
     if name == "large":
         large(folder / "large.onnx")
     else:
-        chain(folder / f"{name}.onnx", int(name.removeprefix("chain-")))
+        kind, size = name.split("-")
+        generators = {generator.__name__: generator for generator in (chain, dense, transformer, forest)}
+        generators[kind](folder / f"{name}.onnx", int(size))
