@@ -101,7 +101,7 @@ def test_sizes_at_which_the_source_fails_are_passed_over(tmp_path):
     text = "g (float[1,S] x) => (y) { n = Shape<start=1>(x) p = Slice(places, zero, n) y = Add(x, p) }"
     source = save(text, tmp_path / "in.onnx", places=W(20), zero=[0])
     found = convert_file(source, tmp_path / "out.mlmodel", verify=True).verification
-    assert (found.status, {sample["x"] for sample in found.input_shapes}) == ("passed", {(1, 16), (1, 8)})
+    assert (found.status, {sample["x"] for sample in found.input_shapes}) == ("passed", {(1, 20), (1, 16)})
 
 
 def test_the_record_holds_only_what_it_may(tmp_path):
