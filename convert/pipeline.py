@@ -13,7 +13,7 @@ from convert.plugins import plugins_loaded
 def convert(source: Source, to: Format, options: Options) -> Exported:
     check_for_target(options, to.name)
     with plugins_loaded(options.plugins), within_limits():
-        load = Loader(source, options, to.keeps_roles)
+        load = Loader(source, options, to.keeps_roles, to.has_stages)
         exported = to.export(load, options)
         exported.warnings += load.check_flexible()
     if exported.imported and (options.image or options.image_output):
