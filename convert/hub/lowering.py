@@ -2,28 +2,16 @@
 
 from collections.abc import Callable, Sequence
 
-from convert.hub.inlining import Importer
-from convert.hub.passes.rank import reduce_rank
+from convert.hub.expansion import Expansion
+from convert.hub.passes.rank.rules import reduce_rank
 from convert.hub.passes.sizes import merge_sizes
 from convert.hub.passes.transposes import cancel_transposes
 from convert.walker import Call, Rule, Walker, translators_of
-from registry import Direction, decompose
+from registry import Direction
 from translators.builders.base import Builder
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dead_code import remove_dead_code
 from translators.ir.graph import Graph, Value
-
-
-class Expansion:
-    """A node as simpler ONNX: by its decomposition, or else by ONNX's function body."""
-
-    def __init__(self, g: OnnxBuilder) -> None:
-        self._g, self._decomposition, self._function_body = g, translators_of(decompose, g), Importer(g).function_body
-
-    def of(self, call: Call) -> Graph[Value] | None:
-        self._g.origin, self._g.node = call.node.origin, call.node
-        graph = self._g.subgraph(lambda: self._decomposition(call) or self._function_body(call) or ())
-        return graph if graph.outputs else None
 
 
 class Lowering:

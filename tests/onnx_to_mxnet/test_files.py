@@ -118,7 +118,6 @@ def test_a_weight_that_is_used_twice_is_stored_once():
         ("(string[2] x) => (y) { y = Identity(x) }", "input 'x' cannot be converted: it works on text"),
         ("(float[2] x) => (y) { y = Slice(x, one, one) }", "output 'y' cannot be converted: .* empty tensor"),
         ("(float[65536,32768] x) => (y) { y = Relu(x) }", "input 'x' .* 2147483648 elements"),
-        ("(float[2,2,2,2,2,2,2] x) => (y) { y = Transpose(x) }", "rank 7, and MXNet's transpose takes up to 6"),
     ],
 )
 def test_what_mxnet_cannot_hold(text, message):

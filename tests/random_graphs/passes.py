@@ -8,7 +8,7 @@ from convert.formats.onnx.target import default_opset
 from convert.formats.table import ONNX
 from convert.hub.adapt.loader import Loader
 from convert.hub.passes.fusion.rules import fuse
-from convert.hub.passes.rank import reduce_rank
+from convert.hub.passes.rank.rules import reduce_rank
 from convert.hub.passes.rewrite import rewrite
 from convert.hub.passes.transposes import cancel_transposes
 from convert.options.declared import Options

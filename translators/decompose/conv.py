@@ -40,9 +40,9 @@ def conv(
     if window.same:
         x, window = explicitly_padded(g, x, window)
         return g.Conv(x, w, bias, group=group, **window.attributes)
-    if w.const is not None:
+    if w.const is not None and window.rank <= 3:
         return None
-    # Weights computed at run time: a matrix product with every patch of the input.
+    # Weights computed at run time, or more axes than any target has: a matrix product with every patch of the input.
     columns = patches(g, pad_spatially(g, x, window.before, window.after), window)
     batch, _, *spatial = g.dims(columns[0])
     matrix = g.Reshape(g.stack([g.Reshape(c, [0, 0, -1]) for c in columns], 2), [batch, group, -1, g.count(spatial)])

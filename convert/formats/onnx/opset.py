@@ -6,7 +6,7 @@ A node that the opset has is respelled. Any other is built from simpler operator
 from collections.abc import Callable, Sequence
 
 from convert.formats.onnx.versions import respelled
-from convert.hub.lowering import Expansion
+from convert.hub.expansion import Expansion
 from convert.hub.passes.rewrite import rewrite
 from convert.walker import Call
 from registry import Fault, Refusal, RefusedError, Unsupported
