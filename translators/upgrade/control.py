@@ -17,7 +17,6 @@ def if_(g: OnnxBuilder, condition: Value, *, then_branch: Body, else_branch: Bod
     for side, failure in enumerate(failures):
         if failure and not failures[1 - side] and (arm := _failing_arm(g, arms[1 - side])):
             arms[side] = arm
-            g.failing_branches += 1
             g.warn(
                 f"the {('then', 'else')[side]} branch of {g.origin[1]!r} cannot run at these input sizes "
                 f"({failure.origin[1]!r}: {failure.problem}). Where the source model would fail, this one gives NaN"
