@@ -58,7 +58,7 @@ def open_image(path: Path) -> Any:
                 image = module.fromarray((np.asarray(image) >> 8).astype(np.uint8))
             return image.convert("RGB")
     except (OSError, ValueError, module.DecompressionBombError) as error:
-        reason = getattr(error, "strerror", None) or "it is not a .npy, .npz, .json or .csv file, or a whole image"
+        reason = getattr(error, "strerror", None) or "it is not a .npy file, a .npz file or an image, nor is its name that of a .json or .csv file"
         raise ConversionError(f"{str(path)!r} cannot be read: {reason}") from error
 
 

@@ -97,9 +97,7 @@ def read_table(path: Path) -> Table:
 
 def _rows(lines: list[str], separator: str) -> list[Row]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [
-        Row(reader.line_num, cells) for cells in reader if len(cells) > 1 or "".join(cells).strip() or cells == [""]
-    ]
+    return [Row(reader.line_num, cells) for cells in reader if lines[reader.line_num - 1].strip(" \n")]
 
 
 def _rows_of_the_usual_width(table: Table) -> int:
