@@ -21,11 +21,22 @@ import numpy.typing as npt
 Array = npt.NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 _ROOT = os.path.dirname(__file__) + os.sep
+_LONGEST_LINE, _MOST_SHOWN = 900, 5
 _OUR_FILES = (__file__, f"{_ROOT}convert{os.sep}", f"{_ROOT}translators{os.sep}")
+
+
+def shortened(message: str) -> str:
+    """Without the middle of any very long line. A model's names and attributes may be of any length."""
+    half = _LONGEST_LINE // 2
+    lines = message.split("\n")
+    return "\n".join(line if len(line) <= _LONGEST_LINE else f"{line[:half]} [...] {line[-half:]}" for line in lines)
 
 
 class ConversionError(Exception):
     """A model or an option that cannot be converted. The message says why."""
+
+    def __str__(self) -> str:
+        return shortened(super().__str__())
 
 
 class ConversionWarning(UserWarning):
@@ -97,9 +108,13 @@ class RefusedError(ConversionError):
         lines = [f"{count} node{'s' * (count != 1)} cannot be converted:"]
         for operator, causes in groups.items():
             lines.append(f"  {operator if operator.isprintable() else repr(operator)}")
-            for (reason, remedy), nodes in causes.items():
-                lines += [f"    {reason}", f"      at: {', '.join(nodes)}", f"      way forward: {remedy}"]
-        return "\n".join(lines)
+            for (reason, remedy), nodes in list(causes.items())[:_MOST_SHOWN]:
+                rest = f" and {len(nodes) - _MOST_SHOWN:,} more" if len(nodes) > _MOST_SHOWN else ""
+                places = ", ".join(nodes[:_MOST_SHOWN]) + rest
+                lines += [f"    {reason}", f"      at: {places}", f"      way forward: {remedy}"]
+            if len(causes) > _MOST_SHOWN:
+                lines.append(f"    and for {len(causes) - _MOST_SHOWN:,} more reasons, which --json lists")
+        return shortened("\n".join(lines))
 
 
 # An input annotated with one of these must be a constant, and arrives as that type.

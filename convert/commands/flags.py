@@ -1,26 +1,24 @@
 """The flags of the options that `convert.options.declared` declares."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 import click
 
 from convert.options.declared import ALL, TOPICS, Form, Option, flags
-
-_SIZE = re.compile(r"0*[1-9]\d*|\d*:\d*", re.ASCII)
+from convert.options.shapes import parse_shape
 
 
 def _parse_shapes(_context: click.Context, _option: click.Parameter, entries: tuple[str, ...]) -> dict[str, Any]:
     shapes: dict[str, list[tuple[int | str, ...]]] = {}
     for flag in entries:
         name, _, text = flag.rpartition("=")
-        sizes = [size.strip() for size in text.split(",")] if text else []
-        if not name or not all(_SIZE.fullmatch(size) or size.isidentifier() for size in sizes):
+        sizes = parse_shape(text)
+        if not name or sizes is None:
             raise click.BadParameter(
                 f"{flag!r} is not of the form NAME=1,3,224,224, with positive numbers, names or ranges (1:512) as sizes"
             )
-        shapes.setdefault(name, []).append(tuple(int(size) if size.isdecimal() else size for size in sizes))
+        shapes.setdefault(name, []).append(sizes)
     return {name: listed[0] if len(listed) == 1 else listed for name, listed in shapes.items()}
 
 

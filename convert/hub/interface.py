@@ -1,7 +1,7 @@
 """A model's ports and metadata, apart from any format, and the caller's say in its input shapes."""
 
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -112,19 +112,25 @@ def shape_flag(name: str) -> str:
     return f"--input-shape {name if name.isprintable() else repr(name)}=D0,D1,..."
 
 
-def check_name(name: object, names: Sequence[str], role: str) -> None:
+def check_name(name: object, names: Collection[str], role: str) -> None:
     if name not in names:
         others = f", only {', '.join(map(repr, names))}" if 0 < len(names) <= _MOST_NAMES_SHOWN else ""
         raise ConversionError(f"the model has no {role} {name!r}{others}{suggestion(name, names)}")
+
+
+def check_names(given: Iterable[object], names: Iterable[str], role: str) -> None:
+    known = dict.fromkeys(names)
+    for name in given:
+        check_name(name, known, role)
 
 
 def check_input_shapes(input_shapes: InputShapes | None, names: Sequence[str]) -> dict[str, Sizes]:
     """The caller's shapes in one form, once they are known to be shapes of the model's inputs."""
     if not isinstance(input_shapes, Mapping | None):
         raise ConversionError("input_shapes must map input names to shapes")
+    check_names(input_shapes or (), names, "input")
     shapes = {}
     for name, sizes in (input_shapes or {}).items():
-        check_name(name, names, "input")
         if isinstance(sizes, str) or not isinstance(sizes, Iterable):
             raise ConversionError(f"the shape of {name!r} must be a sequence of sizes, not {sizes!r}")
         shapes[name] = tuple(_size(name, size) for size in sizes)
@@ -134,6 +140,10 @@ def check_input_shapes(input_shapes: InputShapes | None, names: Sequence[str]) -
 def _size(name: str, size: object) -> int | str:
     if isinstance(size, numbers.Integral) and 0 < int(size) < 2**31:
         return int(size)
-    if isinstance(size, str) and size.isidentifier():
+    if isinstance(size, str):
         return size
-    raise ConversionError(f"the shape of {name!r} has the size {size!r}; give a positive number, or a name such as N")
+    raise bad_size(name, size)
+
+
+def bad_size(name: str, size: object) -> ConversionError:
+    return ConversionError(f"the shape of {name!r} has the size {size!r}; give a positive number, or a name such as N")

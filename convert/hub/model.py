@@ -30,7 +30,7 @@ class Request:
         """For a source whose file gives its inputs' types."""
         found = {port.name: port.dtype for port in ports}
         for name, dtype in self.input_dtypes.items():
-            check_name(name, list(found), "input")
+            check_name(name, found, "input")
             if found[name] != dtype:
                 raise ConversionError(f"input {name!r} has the type {found[name]} in the model, not {dtype}")
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from convert.hub.adapt import text
-from convert.hub.interface import Port, Sizes, check_name, shape_flag
+from convert.hub.interface import Port, Sizes, check_names, shape_flag
 from convert.hub.model import Imported, Loadable, Request
 from registry import ConversionError
 from translators.builders.onnx.builder import OnnxBuilder
@@ -32,8 +32,8 @@ def load_part(
     finally:
         g.replacements = {}
     tensors = {**g.tensors, **dict(zip(model.output_names, model.graph.outputs, strict=True))}
-    for name in (*inner, *outputs):
-        check_name(name, list(g.tensors if name in inner else tensors), "tensor")
+    check_names(inner, g.tensors, "tensor")
+    check_names(outputs, tensors, "tensor")
     ends = list(outputs) or model.output_names
     if request.keeps_roles:  # a state goes on being updated for as long as it is read
         states = {port.name for port in model.outputs if port.role == "state"}
@@ -58,7 +58,7 @@ def _inner_tensors(source: Loadable, request: Request, names: Sequence[str]) -> 
     dtypes = {name: dtype for name, dtype in request.input_dtypes.items() if name not in names}
     for trial in (replace(request, input_shapes=shapes, input_dtypes=dtypes), request):
         try:
-            own = [port.name for port in source.load(OnnxBuilder(), trial).inputs]
+            own = {port.name for port in source.load(OnnxBuilder(), trial).inputs}
         except ConversionError:  # one of `names` may be an input that needs its shape
             if trial is request:
                 raise

@@ -8,8 +8,10 @@ import numpy as np
 
 from convert.files.labels import read_labels
 from convert.hub.adapt import classifiers, images, labels, names, text
+from convert.hub.adapt.constants import WithConstants, drop_idle_ports, read_constants
 from convert.hub.adapt.cuts import load_part
-from convert.hub.adapt.shapes import GivenShape, listed_trials, range_trials, read_shapes
+from convert.hub.adapt.dims import given_shapes
+from convert.hub.adapt.shapes import GivenShape, listed_trials
 from convert.hub.interface import InputShapes, Port, Sizes, check_name, show
 from convert.hub.model import Imported, Request, Source
 from convert.options.declared import Options
@@ -33,7 +35,8 @@ class Loader:
         images.check_settings(options)
         self.source, self._options, self._keeps_roles = source, options, keeps_roles
         self._finds_classifiers = keeps_roles and not has_stages and options.labels is None
-        self._shapes, self._dtypes = read_shapes(options.input_shapes), _read_dtypes(options.input_dtypes)
+        self._shapes, self._dtypes = given_shapes(source, options), _read_dtypes(options.input_dtypes)
+        self._constants = read_constants(options.constants)
         self._labels = None if options.labels is None else read_labels(options.labels)
         self._ports: dict[str, tuple[Port, Port]] = {}  # by its name in the target, an input before and after
         self._functions: list[Loader] = []
@@ -70,16 +73,22 @@ class Loader:
         sizes = {name: shape.named(name) for name, shape in shapes.items()}
         request = Request(sizes, self._dtypes, self._options.function, self._keeps_roles)
         cuts = as_names(self._options.inputs, "inputs"), as_names(self._options.outputs, "outputs")
-        model = load_part(g, self.source, request, *cuts)
+        model = load_part(
+            g, WithConstants(self.source, self._constants) if self._constants else self.source, request, *cuts
+        )
+        if self._constants:
+            drop_idle_ports(g, model)
         if self._keeps_roles:
             text.refuse_tokenizing(model.graph)
         model.inputs = [shapes[port.name].on(port) if port.name in shapes else port for port in model.inputs]
-        if self._options.input_shapes or cuts[0]:  # what the file says of its outputs held for other inputs
+        if (
+            self._options.input_shapes or self._options.dims or self._constants or cuts[0]
+        ):  # what the file says of its outputs held for other inputs
             model.outputs = [port.without_limits() for port in model.outputs]
         return model
 
     def _in_source(self, name: str, sizes: Sequence[int | str]) -> tuple[str, GivenShape]:
-        check_name(name, list(self._ports), "input")
+        check_name(name, self._ports, "input")
         old, new = self._ports[name]
         axes = images.source_axes(new.image, len(old.sizes or ())) if new.image else range(len(sizes))
         return old.name, GivenShape(tuple(sizes[axis] for axis in axes))
@@ -107,12 +116,12 @@ class Loader:
         return pinned
 
     def check_flexible(self) -> list[str]:
-        """Raises for a listed shape at which the model is not valid, and warns of such an end of a range."""
+        """Raises for a listed shape at which the model is not valid. Returns warnings."""
         ports = [new for old, new in self._ports.values() if old.name in self._shapes]  # not the file's own limits
         if problem := next(self._problems(listed_trials(ports)), None):
             raise ConversionError(problem)
-        notes = [f"{problem}; narrow the range" for problem in self._problems(range_trials(ports))]
-        if not self._keeps_roles and any(port.bounds or port.listed for port in ports):
+        notes = []
+        if not self._keeps_roles and any(port.listed or set(port.bounds.values()) - {(1, None)} for port in ports):
             notes.append("only Core ML records ranges and lists of shapes; here those sizes are simply dynamic")
         return notes + [note for function in self._functions for note in function.check_flexible()]
 

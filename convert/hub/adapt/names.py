@@ -14,7 +14,7 @@ INTERFACE_KEY = "model-convert.interface"  # in user metadata: how one conversio
 
 def rename(model: Imported, options: Options) -> None:
     new = as_texts(options.rename, "rename")
-    names = list(dict.fromkeys(port.name for port in (*model.inputs, *model.outputs)))
+    names = dict.fromkeys(port.name for port in (*model.inputs, *model.outputs))
     for old, name in new.items():
         check_name(old, names, "input or output")
         if not name:

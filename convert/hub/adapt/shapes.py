@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from convert.hub.interface import Bounds, Port, Sizes, check_input_shapes
+from convert.hub.interface import Bounds, Port, Sizes, bad_size, check_input_shapes
+from convert.hub.sizes.names import is_name
+from convert.options.shapes import parse_shape
 from registry import ConversionError
 
 _RANGE = re.compile(r"(\d{1,9})?:(\d{1,9})?")
@@ -18,9 +20,9 @@ class GivenShape:
     listed: tuple[tuple[int, ...], ...] = ()
 
     def named(self, name: str) -> Sizes:
-        """The sizes for the input `name`. A source's own dynamic dimension may have no name, or any text as one."""
+        """The sizes for the input `name`. A source's own dynamic dimension may have no name."""
         pairs = enumerate(self.sizes)
-        return tuple(size if isinstance(size, int) or size.isidentifier() else _symbol(name, i) for i, size in pairs)
+        return tuple(size if isinstance(size, int) or is_name(size) else _symbol(name, i) for i, size in pairs)
 
     def on(self, port: Port) -> Port:
         return replace(port, bounds=self.bounds, listed=self.listed)
@@ -31,6 +33,8 @@ def read_shapes(input_shapes: Any) -> dict[str, GivenShape]:
         raise ConversionError("input_shapes must map input names to shapes")
     shapes = {}
     for name, given in (input_shapes or {}).items():
+        if isinstance(given, str):
+            given = parse_shape(given) or given
         if not _is_sequence(given):
             raise ConversionError(f"the shape of {name!r} must be a sequence of sizes, not {given!r}")
         entries = list(given)
@@ -47,19 +51,30 @@ def _symbol(name: str, axis: int) -> str:
     return re.sub(r"\W|^(?=\d)", "_", f"{name}_{axis}", flags=re.ASCII)
 
 
+def read_range(entry: Any, label: str) -> Bounds | None:
+    """None if `entry` is not a range. `label` names what has it."""
+    if isinstance(entry, range) and entry.step == 1:
+        entry = f"{entry.start}:{entry.stop - 1}"
+    if not isinstance(entry, str) or not (ends := _RANGE.fullmatch(entry)):
+        return None
+    low, high = int(ends[1] or 1), int(ends[2]) if ends[2] else None
+    if not 1 <= low <= (low if high is None else high):
+        raise ConversionError(f"{label} has the range {entry}; it must rise, from 1 or more")
+    return low, high
+
+
 def _ranged(name: str, entries: Sequence[Any]) -> GivenShape:
     sizes, bounds = list(entries), dict[int, Bounds]()
     for axis, entry in enumerate(entries):
-        if isinstance(entry, range) and entry.step == 1:
-            entry = f"{entry.start}:{entry.stop - 1}"
-        if _is_sequence(entry):
+        ends = read_range(entry, f"the shape of {name!r}")
+        if ends and ends[0] == ends[1]:
+            sizes[axis] = ends[0]
+        elif ends:
+            sizes[axis], bounds[axis] = _symbol(name, axis), ends
+        elif _is_sequence(entry):
             raise ConversionError(f"the shape of {name!r} has the size {entry!r}; write a range as '1:512'")
-        if isinstance(entry, str) and (ends := _RANGE.fullmatch(entry)):
-            low, high = int(ends[1] or 1), int(ends[2]) if ends[2] else None
-            if not 1 <= low <= (low if high is None else high):
-                raise ConversionError(f"the shape of {name!r} has the range {entry}; it must rise, from 1 or more")
-            sizes[axis] = low if low == high else _symbol(name, axis)
-            bounds |= {} if low == high else {axis: (low, high)}
+        elif isinstance(entry, str) and not entry.isidentifier():
+            raise bad_size(name, entry)
     return GivenShape(check_input_shapes({name: sizes}, [name])[name], bounds)
 
 
@@ -75,13 +90,6 @@ def _listed(name: str, entries: Sequence[Any]) -> GivenShape:
     return GivenShape(sizes, listed=tuple(shapes) if len(set(shapes)) > 1 else ())
 
 
-def nearest_allowed(port: Port, shape: Sequence[Any]) -> tuple[int, ...]:
-    if port.listed:
-        return port.listed[0]
-    limits = (port.bounds.get(axis, (1, None)) for axis in range(len(shape)))
-    return tuple(min(max(size, low), high or 2**31) for size, (low, high) in zip(shape, limits, strict=True))
-
-
 def listed_trials(ports: Sequence[Port]) -> list[dict[str, Sizes]]:
     """Lists of several inputs pair by position."""
     lists = {port.name: port.listed for port in ports if port.listed}
@@ -89,13 +97,3 @@ def listed_trials(ports: Sequence[Port]) -> list[dict[str, Sizes]]:
         counts = " and ".join(f"{len(shapes)} for {name!r}" for name, shapes in lists.items())
         raise ConversionError(f"lists of shapes pair by position, so they must be equally long: there are {counts}")
     return [dict(zip(lists, shapes, strict=True)) for shapes in zip(*lists.values(), strict=True)]
-
-
-def range_trials(ports: Sequence[Port]) -> list[dict[str, Sizes]]:
-    """All ranges at their low ends, then at their high ends."""
-
-    def at(port: Port, end: int) -> Sizes:
-        return tuple(port.bounds.get(axis, (None, None))[end] or size for axis, size in enumerate(port.sizes or ()))
-
-    ranged = [port for port in ports if port.bounds]
-    return [{port.name: at(port, end) for port in ranged} for end in (0, 1) if ranged]

@@ -27,6 +27,11 @@ def names_a_batch(name: str) -> bool:
     return bool(_BATCH.search(name))
 
 
+def parts_of(name: str) -> list[str]:
+    """The names in one such as "past + sequence"."""
+    return re.findall(r"[^\W\d]\w*", name)
+
+
 def meaning(name: str, sizes: Mapping[str, Term]) -> Term:
     """The size that a name such as "past + sequence" stands for, given the sizes of the other names."""
     if name.startswith("total_"):  # as onnxruntime's attention operators call it

@@ -165,11 +165,16 @@ class Relations:
         box = self._loadable(required, box)
         found: dict[str, dict[int, Bounds]] = {}
         ends = {size: _ends(size, list(required), box) for size in set(sizes.values())}
-        lows: dict[str, Term] = {axis.name: ends[size][0] for axis, size in sizes.items()}
+        lows = self._pins | {axis.name: ends[size][0] for axis, size in sizes.items()}
+        given = {axis.name: axis.port.bounds.get(axis.number, (1, None))[1] for axis in sizes}
+        highs = self._pins | {name: high for name, high in given.items() if high}
         for axis, size in sizes.items():
             low, high = ends[size]
-            if isinstance(named_low := names.meaning(axis.name, self._pins | lows), int) and "-" not in axis.name:
-                low = max(low, min(named_low, high or named_low))
+            if "-" not in axis.name:  # a name such as "past + sequence" rises with its parts
+                if isinstance(named_high := names.meaning(axis.name, highs), int):
+                    high = max(low, min(named_high, high or named_high))
+                if isinstance(named_low := names.meaning(axis.name, lows), int):
+                    low = max(low, min(named_low, high or named_low))
             found.setdefault(axis.port.name, {})[axis.number] = low, high
         return found
 
@@ -216,9 +221,8 @@ def _rests_on(condition: Term, part: Formula, box: Box) -> bool:
 
 def _name_of(port: Port, axis: int) -> str:
     """The file's own name, where the caller has given the axis a range."""
-    is_renamed = port.declared is not None and axis in port.bounds
-    name = (port.declared if is_renamed and port.declared else port.sizes or ())[axis]
-    return str(name) if names.is_name(name) else ""
+    own = port.declared[axis] if port.declared and axis in port.bounds and len(port.declared) > axis else ""
+    return next((str(name) for name in (own, (port.sizes or ())[axis]) if names.is_name(name)), "")
 
 
 def _is_inner(axis: _Axis) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from convert.hub.adapt.shapes import read_shapes
+from convert.hub.adapt.dims import shape_of
 from convert.hub.interface import Bounds, Port, Sizes, shape_flag
 from convert.hub.model import Imported
 from convert.hub.outline import Feature
@@ -57,8 +57,8 @@ def limits_of(port: Port) -> Feature:
 
 
 def given_limits(options: Options, port: Port) -> list[Feature]:
-    """What `input_shapes` says of the port, if anything."""
-    given = read_shapes(options.input_shapes).get(port.name)
+    """What `input_shapes` and `dims` say of the port, if anything."""
+    given = shape_of(port, options)
     return [limits_of(given.on(replace(port, sizes=given.sizes)))] if given else []
 
 

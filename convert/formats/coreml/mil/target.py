@@ -78,7 +78,7 @@ def _loaded(function: str | None, load: Load, g: OnnxBuilder) -> Imported:
 def _lowered(g: OnnxBuilder, model: Imported, settings: Settings, plan: Plan) -> Function:
     target = MilBuilder(settings.min_ios, settings.dtype)
     check_lists(model.inputs, settings.min_ios)
-    defaults = declare_sizes(model, LARGEST_SAFE_DIMENSION)
+    defaults = declare_sizes(model, g.warn, LARGEST_SAFE_DIMENSION)
     store_ports_as(model, settings.io_precision)
     precision = Precision(g, target, settings)
 

@@ -28,7 +28,7 @@ def export_network(g: OnnxBuilder, imported: Imported, _load: Load, options: Opt
     if plan.scheme is None:
         bytes_each = 1 if plan.arrives_quantized else 2 if options.precision == "float16" else 4
         writer.check_size(_weight_count(imported) * bytes_each)
-    target, defaults = NeuralNetworkBuilder(), declare_sizes(imported)
+    target, defaults = NeuralNetworkBuilder(), declare_sizes(imported, g.warn)
     for port in imported.inputs:
         if port.role == "state":
             target.warn(f"the state {port.name!r} becomes an input and an output: only a .mlpackage has states")
