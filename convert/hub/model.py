@@ -15,6 +15,8 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import DType, Graph, Value
 
 FEWEST_COMPRESSED = 64  # a smaller tensor would save a few bytes, for the same loss
+# The names by which Vision knows a detector.
+CONFIDENCE, COORDINATES, THRESHOLDS = "confidence", "coordinates", ("iouThreshold", "confidenceThreshold")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,15 @@ class Classifier:
     labels: Array  # of strings or int64
 
 
+@dataclass(frozen=True)
+class Suppression:
+    """What a detector's target adds after the graph, whose outputs are the scores and the places of all boxes."""
+
+    labels: Array
+    iou: float  # the two default thresholds
+    confidence: float
+
+
 @dataclass
 class Imported:
     """A node that could not be imported stays in `graph` with its problem, which counts only if an output needs it."""
@@ -53,6 +64,8 @@ class Imported:
     outputs: list[Port]  # their true types and shapes are those of the graph's outputs
     metadata: Metadata
     source_graph: Graph[str]  # as the file has it
+    summary: list[str] = field(default_factory=list)  # what the options found in the model, a line each
+    suppression: Suppression | None = None
 
     @property
     def output_names(self) -> list[str]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from convert.formats.coreml.carried import carry
+from convert.formats.coreml.detector import with_suppression
 from convert.formats.coreml.nn.target import export_network
 from convert.formats.coreml.prediction import give_scores_for_label, scores_behind
 from convert.hub.model import Exported, Imported, Load
@@ -26,11 +27,13 @@ def export(load: Load, options: Options) -> Exported:
 
         return export_pipeline(imported, load, options)
     give_scores_for_label(imported)
-    return export_network(g, imported, load, options)
+    return with_suppression(export_network(g, imported, load, options))
 
 
 def _needs_stages(model: Imported) -> bool:
-    """A network's only text is its own label."""
+    """A network's only text is its own label. A detector has its own two stages."""
+    if model.suppression:
+        return False
     for port, y in zip(model.outputs, model.graph.outputs, strict=True):
         if y.dtype == STRING and y.known_shape is not None and not (port.role == "label" and scores_behind(y)):
             return True

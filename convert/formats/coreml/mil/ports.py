@@ -95,7 +95,7 @@ def _write_state(g: MilBuilder, graph: Graph[Value], state: Value, port: Port, r
     assert old is not None
     preparing = g.subgraph(lambda: [_written_value(g, result, old)])
     (data,) = preparing.outputs
-    if data is old:
+    if data.producer and data.producer.op == "read_state" and data.producer.inputs[0] is state:
         return
     graph.nodes += preparing.nodes
     writing = g.subgraph(lambda: [*g.write("write_state", {"input": state, "data": data}, []), _read_state(g, state)])

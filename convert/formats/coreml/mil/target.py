@@ -7,8 +7,10 @@ from pathlib import Path
 from convert.formats.coreml.carried import carry
 from convert.formats.coreml.compression import Plan
 from convert.formats.coreml.description import check_inputs, check_lists
+from convert.formats.coreml.detector import with_suppression
 from convert.formats.coreml.mil import ports
 from convert.formats.coreml.mil.compress import compress
+from convert.formats.coreml.mil.in_place import update_in_place
 from convert.formats.coreml.mil.precision import Precision
 from convert.formats.coreml.mil.settings import Settings
 from convert.formats.coreml.mil.writer import Function, write_model
@@ -49,7 +51,7 @@ def export(load: Load, options: Options) -> Exported:
     ]
     first = next(iter(functions.values()))
     summary = [f"Functions: {', '.join(functions)}"] if len(functions) > 1 else []
-    return Exported(
+    exported = Exported(
         program,
         interface(program.spec),
         first.model,
@@ -60,6 +62,7 @@ def export(load: Load, options: Options) -> Exported:
         plan.result(program.byte_size()),
         trace=first.trace,
     )
+    return with_suppression(exported)
 
 
 def _loaded(function: str | None, load: Load, g: OnnxBuilder) -> Imported:
@@ -81,10 +84,11 @@ def _lowered(g: OnnxBuilder, model: Imported, settings: Settings, plan: Plan) ->
     defaults = declare_sizes(model, g.warn, LARGEST_SAFE_DIMENSION)
     store_ports_as(model, settings.io_precision)
     precision = Precision(g, target, settings)
+    states = {x for port, x in zip(model.inputs, model.graph.inputs, strict=True) if port.role == "state"}
 
     def last_pass(graph: Graph[Value]) -> Graph[Value]:
         has_attention = settings.min_ios >= OP_SINCE["scaled_dot_product_attention"]
-        return precision.settle(fuse(g, graph, has_attention, settings.keeps))
+        return update_in_place(g, precision.settle(fuse(g, graph, has_attention, settings.keeps)), states)
 
     def emit(*variables: Value) -> list[Value]:
         values = list(map(partial(ports.read_input, target), model.inputs, variables, model.graph.inputs))

@@ -1,0 +1,1 @@
+"""`--kv-cache`: a decoder whose past keys and values become states of a fixed size."""

@@ -1,0 +1,1 @@
+"""`--detector` and `--segmenter`: a model's raw outputs as the results that Vision and Xcode know."""
