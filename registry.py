@@ -129,6 +129,9 @@ _CONSTANT_FORMS: dict[Any, Callable[[Array], Any]] = {
 }
 
 
+_REQUIRED = inspect.Parameter.empty
+
+
 def _without_none(annotation: Any) -> Any:
     if typing.get_origin(annotation) not in (typing.Union, types.UnionType):
         return annotation
@@ -136,32 +139,60 @@ def _without_none(annotation: Any) -> Any:
     return kinds[0] if len(kinds) == 1 else annotation
 
 
-def _bind_input(parameter: inspect.Parameter, value: Any) -> Any:
-    if value is None:
-        if parameter.default is parameter.empty:
-            raise Invalid(f"input {parameter.name!r} is missing")
-        return parameter.default
-    is_choice = typing.get_origin(parameter.annotation) is Literal
-    form = _CONSTANT_FORMS.get(str if is_choice else _without_none(parameter.annotation))
-    if form is None:
+@dataclass(frozen=True, slots=True)
+class _Parameter:
+    """One parameter of a translator, with what its annotation asks for."""
+
+    name: str
+    default: Any
+    choices: tuple[Any, ...] | None
+    as_constant: Callable[[Array], Any] | None
+    is_tuple: bool
+
+    @staticmethod
+    def of(parameter: inspect.Parameter) -> "_Parameter":
+        origin = typing.get_origin(parameter.annotation)
+        choices = typing.get_args(parameter.annotation) if origin is Literal else None
+        form = _CONSTANT_FORMS.get(str if choices else _without_none(parameter.annotation))
+        return _Parameter(parameter.name, parameter.default, choices, form, origin is tuple)
+
+    def bind_input(self, value: Any) -> Any:
+        if value is None:
+            if self.default is _REQUIRED:
+                raise Invalid(f"input {self.name!r} is missing")
+            return self.default
+        if self.as_constant is None:
+            return value
+        if value.const is None:
+            raise (UnknownShape if value.guessed else Unsupported)(
+                f"input {self.name!r} is computed at run time, and must be a constant",
+                "store that input as a weight; if it depends on input sizes, pin them with --input-shape",
+            )
+        return self.bind_attribute(self.as_constant(value.const))
+
+    def bind_attribute(self, value: Any) -> Any:
+        if value is _REQUIRED:
+            raise Invalid(f"attribute {self.name!r} is missing")
+        if self.choices is not None and value not in self.choices:
+            choices = " or ".join(map(repr, self.choices))
+            raise Unsupported(f"attribute {self.name}={value!r} is not supported, only {choices}")
         return value
-    if value.const is None:
-        raise (UnknownShape if value.guessed else Unsupported)(
-            f"input {parameter.name!r} is computed at run time, and must be a constant",
-            "store that input as a weight; if it depends on input sizes, pin them with --input-shape",
+
+
+@dataclass(frozen=True, slots=True)
+class _Signature:
+    inputs: list[_Parameter]
+    takes_more_inputs: bool
+    keywords: dict[str, _Parameter]
+
+    @staticmethod
+    def of(function: Callable[..., Any]) -> "_Signature":
+        _builder, *parameters = inspect.signature(function, eval_str=True).parameters.values()
+        return _Signature(
+            [_Parameter.of(p) for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_POSITIONAL)],
+            any(p.kind is p.VAR_POSITIONAL for p in parameters),
+            {p.name: _Parameter.of(p) for p in parameters if p.kind is p.KEYWORD_ONLY},
         )
-    return _bind_attribute(parameter, form(value.const))
-
-
-def _bind_attribute(parameter: inspect.Parameter, value: Any) -> Any:
-    if value is parameter.empty:
-        raise Invalid(f"attribute {parameter.name!r} is missing")
-    if typing.get_origin(parameter.annotation) is Literal:
-        allowed = typing.get_args(parameter.annotation)
-        if value not in allowed:
-            choices = " or ".join(map(repr, allowed))
-            raise Unsupported(f"attribute {parameter.name}={value!r} is not supported, only {choices}")
-    return value
 
 
 @dataclass
@@ -174,7 +205,7 @@ class Translator:
     function: Callable[..., Any]
     ignored: Mapping[str, str] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def plugin_file(self) -> str | None:
         """Where a user's translator is defined. None for one of ours."""
         if _is_ours(self.function):
@@ -183,18 +214,16 @@ class Translator:
         return code.co_filename if code else repr(self.function)
 
     @cached_property
-    def _parameters(self) -> list[inspect.Parameter]:
-        return list(inspect.signature(self.function, eval_str=True).parameters.values())[1:]
+    def _signature(self) -> _Signature:
+        return _Signature.of(self.function)
 
     def bind_inputs(self, inputs: Sequence[Any]) -> list[Any]:
         """`inputs` holds None where the node omits one. Raises for any that the function would not read."""
-        waiting = list(inputs)
-        bound: list[Any] = []
-        for parameter in self._parameters:
-            if parameter.kind is parameter.VAR_POSITIONAL:
-                return bound + waiting
-            if parameter.kind is not parameter.KEYWORD_ONLY:
-                bound.append(_bind_input(parameter, waiting.pop(0) if waiting else None))
+        waiting, bound = list(inputs), []
+        for parameter in self._signature.inputs:
+            bound.append(parameter.bind_input(waiting.pop(0) if waiting else None))
+        if self._signature.takes_more_inputs:
+            return bound + waiting
         for position, value in enumerate(waiting, len(bound)):
             if value is not None:
                 raise Unsupported(f"input {position} is not supported")
@@ -202,31 +231,31 @@ class Translator:
 
     def bind_named_inputs(self, inputs: Mapping[str, Sequence[Any]]) -> list[Any]:
         """For a format that names its inputs. A parameter annotated `tuple[...]` takes several values."""
-        positional = [p for p in self._parameters if p.kind is not p.KEYWORD_ONLY]
+        positional = self._signature.inputs
         if surplus := sorted(set(inputs) - {p.name for p in positional} - set(self.ignored)):
             raise Unsupported(f"input {surplus[0]!r} is not supported")
         bound = []
         for parameter in positional:
             values = inputs.get(parameter.name, ())
-            if values and typing.get_origin(parameter.annotation) is tuple:
+            if values and parameter.is_tuple:
                 bound.append(tuple(values))
             elif len(values) > 1:
                 raise Invalid(f"input {parameter.name!r} has {len(values)} values")
             else:
-                bound.append(_bind_input(parameter, values[0] if values else None))
+                bound.append(parameter.bind_input(values[0] if values else None))
         return bound
 
     def bind_attributes(
         self, attributes: Mapping[str, Any], defaults: Mapping[str, Any], output_count: int
     ) -> dict[str, Any]:
         """Raises for any attribute that the function would not read, unless it has its default value."""
-        keywords = {p.name: p for p in self._parameters if p.kind is p.KEYWORD_ONLY}
+        keywords = self._signature.keywords
         for name, value in attributes.items():
             if name not in keywords and name not in self.ignored and not np.array_equal(value, defaults.get(name)):  # type: ignore[arg-type]
                 shown = f"{name}={value!r}" if isinstance(value, int | float | str | list) else repr(name)
                 raise Unsupported(f"attribute {shown} is not supported")
         given = {**defaults, **attributes, "output_count": output_count}
-        return {name: _bind_attribute(p, given.get(name, p.default)) for name, p in keywords.items()}
+        return {name: p.bind_attribute(given.get(name, p.default)) for name, p in keywords.items()}
 
 
 _temporary: ContextVar[dict["Direction", dict[str, Translator]] | None] = ContextVar("temporary", default=None)

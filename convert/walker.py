@@ -1,8 +1,6 @@
 """The one graph walker: it dispatches each node, keeps the index of names, and gathers the refusals."""
 
-from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,23 +10,32 @@ from registry import ConversionError, Direction, Fault, Invalid, Translator, Uns
 from translators.builders.base import Builder
 from translators.ir.graph import Graph, Node, Value, present
 
-Index = ChainMap[Hashable, Value]
-
 _DEEPEST_NESTING = 64  # of subgraphs, function calls and decompositions together
 
 
-@contextmanager
-def faults_reported(plugin_file: str | None = None) -> Iterator[None]:
+class faults_reported:  # a class, as it is entered twice for each node and a generator is slow to enter
     """A translator refuses by raising ConversionError. Whatever else it raises is its own fault."""
-    try:
-        yield
-    except (ConversionError, MemoryError, RecursionError):
-        raise
-    except Exception as error:
-        raise Fault.of(error, plugin_file) from error
+
+    def __init__(self, plugin_file: str | None = None) -> None:
+        self._plugin_file = plugin_file
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, ConversionError | MemoryError | RecursionError):
+            raise Fault.of(error, self._plugin_file) from error
 
 
-@dataclass
+@dataclass(slots=True)
+class Index:
+    """The values of one graph by their keys, and the index of the graph around it."""
+
+    values: dict[Hashable, Value]
+    around: "Index | None"
+
+
+@dataclass(slots=True)
 class Call:
     """A node with its inputs looked up, and its subgraphs made callable."""
 
@@ -42,11 +49,11 @@ class Call:
             results = translator.function(builder, *self._arguments(translator), **keywords)
             if results is None:
                 return None
-            values = list(results) if isinstance(results, Iterable) else [results]
+            values = [results] if isinstance(results, Value) or not isinstance(results, Iterable) else list(results)
         if translator.plugin_file and not all(isinstance(value, Value) for value in values):
             raise Fault(f"a fault of a plugin, in {translator.plugin_file}: it must return tensors", "mend the plugin")
-        for position, key in enumerate(self.node.outputs):
-            if key is not None and position >= len(values):
+        for position in range(len(values), len(self.node.outputs)):
+            if self.node.outputs[position] is not None:
                 raise Unsupported(f"output {position} is used, and is not supported")
         return values
 
@@ -85,11 +92,11 @@ class Walker:
             raise Invalid(f"a subgraph with {len(graph.inputs)} inputs is given {len(inputs)}")
         if self._depth >= _DEEPEST_NESTING:
             raise ConversionError(f"subgraphs and functions are nested more than {_DEEPEST_NESTING} deep")
-        builder, index = self._builder, (around or ChainMap()).new_child()
+        builder, index = self._builder, Index({}, around)
         for key, array in graph.constants.items():
-            index[key] = builder.adopt(key, builder.constant(array))
+            index.values[key] = builder.adopt(key, builder.constant(array))
         for key, value in zip(graph.inputs, inputs, strict=True):
-            index[key] = builder.adopt(key, value)
+            index.values[key] = builder.adopt(key, value)
         outer = builder.origin, builder.node
         self._depth += 1
         try:
@@ -97,23 +104,22 @@ class Walker:
                 builder.origin, builder.node = node.origin, node
                 for key, result in zip(node.outputs, self._visit(node, index), strict=False):
                     if key is not None and result is not None:
-                        index[key] = builder.adopt(key, result)
+                        index.values[key] = builder.adopt(key, result)
         finally:
             self._depth -= 1
             builder.origin, builder.node = outer
-        return [self._look_up(key, index, "an output of the graph is") for key in graph.outputs]
+        return [self._look_up(key, index, None) for key in graph.outputs]
 
     def raise_refusals(self) -> None:
         if error := self._refusals.error():
             raise error
 
     def _visit(self, node: Node[Any], index: Index) -> Sequence[Value | None]:
-        reader = f"node {node.origin[1]!r} reads"
-        inputs = [None if key is None else self._look_up(key, index, reader) for key in node.inputs]
-        attributes = {
-            name: partial(self.walk, value, around=index) if isinstance(value, Graph) else value
-            for name, value in node.attributes.items()
-        }
+        inputs = [None if key is None else self._look_up(key, index, node) for key in node.inputs]
+        attributes = dict(node.attributes)
+        for name, value in node.attributes.items():
+            if isinstance(value, Graph):
+                attributes[name] = partial(self.walk, value, around=index)
         problem = node.problem
         for rule in () if problem else self._rules:
             try:
@@ -137,10 +143,15 @@ class Walker:
         self._refusals.add(node, inputs, problem)
         return self._builder.stand_in(node, inputs, problem)
 
-    def _look_up(self, key: Hashable, index: Index, reader: str) -> Value:
+    def _look_up(self, key: Hashable, index: Index, reader: Node[Any] | None) -> Value:
+        """`reader` is None for an output of the graph."""
         if isinstance(key, Value):
             return key
-        if key not in index:
-            refusals = f"; and {error}" if (error := self._refusals.error()) else ""
-            raise ConversionError(f"{reader} {key!r}, which nothing before it produces{refusals}")
-        return index[key]
+        scope: Index | None = index
+        while scope is not None:
+            if key in scope.values:
+                return scope.values[key]
+            scope = scope.around
+        use = "an output of the graph is" if reader is None else f"node {reader.origin[1]!r} reads"
+        refusals = f"; and {error}" if (error := self._refusals.error()) else ""
+        raise ConversionError(f"{use} {key!r}, which nothing before it produces{refusals}")

@@ -1,14 +1,14 @@
 """A sum of decision trees, apart from any format."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from registry import Invalid, Unsupported
+from registry import Array, Invalid, Unsupported
 from translators.ir.graph import Node
 
 MODES = ("BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ")  # in every format's order
@@ -29,6 +29,12 @@ class Branch(NamedTuple):
     if_true: Any  # a child's key
     if_false: Any
     missing_is_true: bool  # which way NaN goes
+
+    def with_children(self, if_true: Any, if_false: Any) -> "Branch":
+        return Branch(self.feature, self.mode, self.threshold, if_true, if_false, self.missing_is_true)
+
+    def with_threshold(self, threshold: float) -> "Branch":
+        return Branch(self.feature, self.mode, threshold, self.if_true, self.if_false, self.missing_is_true)
 
 
 Leaf = Mapping[int, float]  # what it adds to each result
@@ -63,7 +69,7 @@ class Forest:
                 node = nodes[key]
                 if isinstance(node, Branch):
                     queue += [(node.if_true, depth + 1), (node.if_false, depth + 1)]
-                    node = node._replace(if_true=len(queue) - 2, if_false=len(queue) - 1)
+                    node = node.with_children(len(queue) - 2, len(queue) - 1)
                 tree.append(node)
             trees.append(tree)
             room -= len(tree)
@@ -84,8 +90,13 @@ class Forest:
     @staticmethod
     def of_onnx(node: Node[Any] | None, prefix: str, width: int) -> "Forest":
         """Of a TreeEnsembleRegressor or TreeEnsembleClassifier, whose leaves' attributes start with `prefix`."""
-        attributes = node.attributes if node else {}
+        assert node is not None
+        if node.parsed is None:
+            node.parsed = Forest._of_attributes(node.attributes, prefix, width)
+        return node.parsed
 
+    @staticmethod
+    def _of_attributes(attributes: Mapping[str, Any], prefix: str, width: int) -> "Forest":
         def column(name: str) -> list[Any]:
             tensor = attributes.get(f"{name}_as_tensor")
             return list(attributes.get(name) or ()) if tensor is None else tensor.ravel().tolist()
@@ -109,11 +120,11 @@ class Forest:
             raise Invalid(f"it has {width} results and {len(base)} base values")
         return Forest.of_numbered(nodes, base + [0.0] * (width - len(base)))
 
-    @property
+    @cached_property
     def leaves(self) -> list[Leaf]:
         return [node for tree in self.trees for node in tree if not isinstance(node, Branch)]
 
-    @property
+    @cached_property
     def feature_count(self) -> int:
         return 1 + max((node.feature for tree in self.trees for node in tree if isinstance(node, Branch)), default=0)
 
@@ -125,19 +136,36 @@ class Forest:
         trees = [[n if isinstance(n, Branch) else change(i, n) for n in tree] for i, tree in enumerate(self.trees)]
         return Forest(trees, base)
 
+    def with_thresholds(self, change: Callable[[Array, Array], Array]) -> "Forest":
+        """`change` is given all the thresholds at once, and the direction of each as in `_OUTWARDS`, or 0."""
+        branches = [node for tree in self.trees for node in tree if isinstance(node, Branch)]
+        thresholds = np.array([branch.threshold for branch in branches], np.float64)
+        outwards = np.array([_OUTWARDS.get(branch.mode, 0) for branch in branches], np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            changed = iter(change(thresholds, outwards).tolist())
+        return self.with_branches(lambda branch: branch.with_threshold(next(changed)))
+
+    def without_not_equal(self) -> "Forest":
+        has_any = any(isinstance(node, Branch) and node.mode == "BRANCH_NEQ" for tree in self.trees for node in tree)
+        return self.with_branches(_without_not_equal) if has_any else self
+
     def onnx_attributes(self, prefix: str) -> dict[str, list[Any]]:
+        names = [*(f"nodes_{name}" for name in _NODE_COLUMNS), *(f"{prefix}_{name}" for name in _LEAF_COLUMNS)]
+        return {**dict(zip(names, self._onnx_columns, strict=True)), "base_values": list(map(float, self.base))}
+
+    @cached_property
+    def _onnx_columns(self) -> list[list[Any]]:
         rows: list[tuple[Any, ...]] = []
         weights = []
-        for number, tree in enumerate(self.with_branches(_without_not_equal).trees):
+        for number, tree in enumerate(self.without_not_equal().trees):
             for position, node in enumerate(tree):
                 if isinstance(node, Branch):
-                    rows.append((number, position, *node[:-1], int(node.missing_is_true)))
+                    feature, mode, threshold, yes, no, missing_is_true = node
+                    rows.append((number, position, feature, mode, threshold, yes, no, int(missing_is_true)))
                 else:
                     rows.append((number, position, 0, "LEAF", 0.0, 0, 0, 0))
                     weights += [(number, position, *item) for item in node.items() or [(0, 0.0)]]
-        names = [*(f"nodes_{name}" for name in _NODE_COLUMNS), *(f"{prefix}_{name}" for name in _LEAF_COLUMNS)]
-        columns = map(list, [*zip(*rows, strict=True), *zip(*weights, strict=True)])
-        return {**dict(zip(names, columns, strict=True)), "base_values": list(map(float, self.base))}
+        return list(map(list, [*zip(*rows, strict=True), *zip(*weights, strict=True)]))
 
 
 def onnx_columns(prefix: str) -> dict[str, str]:
@@ -158,28 +186,24 @@ def onnx_branch(feature: int, mode: str, threshold: float, yes: Any, no: Any, mi
     return Branch(feature, mode, threshold, yes, no, bool(missing_is_true) or mode == "BRANCH_NEQ")
 
 
-def for_float32(branch: Branch) -> Branch:
-    """Rounds the threshold in the direction that leaves every float32 on its side."""
-    with np.errstate(over="ignore"):
-        nearest = np.float32(branch.threshold)
-    if branch.mode in _OUTWARDS and (branch.threshold - float(nearest)) * _OUTWARDS[branch.mode] < 0:
-        nearest = np.nextafter(nearest, np.float32(-_OUTWARDS[branch.mode] * np.inf))
-    return branch._replace(threshold=float(nearest))
+def for_float32(thresholds: Array, outwards: Array) -> Array:
+    """Rounds each threshold in the direction that leaves every float32 on its side."""
+    nearest = thresholds.astype(np.float32)
+    has_crossed = (thresholds - nearest) * outwards < 0
+    return np.where(has_crossed, np.nextafter(nearest, -outwards * np.inf), nearest)
 
 
-def for_unrounded_float32(branch: Branch) -> Branch:
-    """Moves the threshold halfway to the next float32, so that a double goes the way that it would once rounded.
+def for_unrounded_float32(thresholds: Array, outwards: Array) -> Array:
+    """Moves each threshold halfway to the next float32, so that a double goes the way that it would once rounded.
 
     Some libraries split at the very values they were trained on, and 0.1 as a double is less than 0.1 as a float32.
     """
-    branch = for_float32(branch)
-    if branch.mode not in _OUTWARDS or not abs(branch.threshold) < np.finfo(np.float32).max:
-        return branch
-    beyond = np.nextafter(np.float32(branch.threshold), np.float32(_OUTWARDS[branch.mode] * np.inf))
-    middle = (branch.threshold + float(beyond)) / 2
-    return branch._replace(
-        threshold=math.nextafter(middle, branch.threshold) if np.float32(middle) == beyond else middle
-    )
+    rounded = for_float32(thresholds, outwards)
+    beyond = np.nextafter(rounded, outwards * np.inf)
+    middle = (rounded.astype(np.float64) + beyond) / 2
+    moved = np.where(middle.astype(np.float32) == beyond, np.nextafter(middle, rounded), middle)
+    can_move = (outwards != 0) & (abs(rounded) < np.finfo(np.float32).max)
+    return np.where(can_move, moved, rounded)
 
 
 def _without_not_equal(branch: Branch) -> Branch:

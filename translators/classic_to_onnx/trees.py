@@ -72,7 +72,7 @@ def _forest(ensemble: Message) -> Forest:
         raise Invalid("two of its nodes have the same number")
     if len(base) != ensemble.numPredictionDimensions:
         raise Invalid(f"it has {ensemble.numPredictionDimensions} results and {len(base)} base values")
-    return Forest.of_numbered(nodes, base).with_branches(for_float32)
+    return Forest.of_numbered(nodes, base).with_thresholds(for_float32)
 
 
 def _node(node: Message) -> Branch | Leaf:

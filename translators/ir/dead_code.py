@@ -9,7 +9,8 @@ def remove_dead_code(graph: Graph[Value]) -> Graph[Value]:
     """Also marks unused outputs as omitted, so that no translator has to produce them."""
     used = sweep(graph)
     for node in graph.all_nodes():
-        node.outputs = [value if value in used else None for value in node.outputs]
+        if not used.issuperset(node.outputs):
+            node.outputs = [value if value in used else None for value in node.outputs]
     return graph
 
 

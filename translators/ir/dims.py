@@ -37,7 +37,10 @@ def unknown_shape(rank: int) -> Shape:
 
 
 def is_static(dims: Iterable[object]) -> bool:
-    return all(isinstance(dim, int) for dim in dims)
+    for dim in dims:  # noqa: SIM110 (`all` takes three times as long, and this is called very often)
+        if not isinstance(dim, int):
+            return False
+    return True
 
 
 def _parts(dim: Dim) -> tuple[int, tuple[Unknown, ...]]:

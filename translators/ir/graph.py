@@ -114,10 +114,15 @@ class Node(Generic[Key]):
     version: int = 0  # of the operator's definition, in a format that has several
     input_names: Sequence[str] | None = None  # in a format that names inputs: one each, repeated for a tuple
     problem: Unsupported | None = None  # found before translation; reported only if the node is needed
+    parsed: Any = None  # what its attributes amount to, where that is costly to work out at each walk
 
     @property
     def subgraphs(self) -> list["Graph[Key]"]:
-        return [value for value in self.attributes.values() if isinstance(value, Graph)]
+        found = []
+        for value in self.attributes.values():  # every pass asks this of every node, and a loop is the quickest
+            if type(value) is Graph:
+                found.append(value)
+        return found
 
 
 @dataclass(eq=False, slots=True)
@@ -132,12 +137,17 @@ class Graph(Generic[Key]):
     def all_nodes(self) -> Iterator[Node[Key]]:
         for node in self.nodes:
             yield node
-            for subgraph in node.subgraphs:
-                yield from subgraph.all_nodes()
+            if node.attributes:
+                for subgraph in node.subgraphs:
+                    yield from subgraph.all_nodes()
 
 
 def present(keys: Sequence[Key | None]) -> list[Key]:
-    return [key for key in keys if key is not None]
+    found = []
+    for key in keys:  # on lists this short, a comprehension takes half as long again
+        if key is not None:
+            found.append(key)
+    return found
 
 
 def padded(inputs: Sequence[Any], count: int) -> list[Any]:

@@ -37,7 +37,7 @@ def tree_classifier(
 
 
 def _ensemble(x: Value, forest: Forest) -> dict[str, Any]:
-    forest = forest.with_branches(for_unrounded_float32) if x.dtype == FLOAT else forest
+    forest = forest.with_thresholds(for_unrounded_float32) if x.dtype == FLOAT else forest
     nodes = [
         {"treeId": number, "nodeId": position, **_fields(node)}
         for number, tree in enumerate(forest.trees)

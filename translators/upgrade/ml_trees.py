@@ -63,7 +63,8 @@ def tree_classifier(
         is_native = len(labels) > 2 and (post_transform == "SOFTMAX" or (post_transform == "NONE" and adds_up))
     if is_native:
         settings = {**forest.onnx_attributes("class"), "post_transform": post_transform}
-        return onnx_ml.classifier(g, "TreeEnsembleClassifier", x, labels, len(labels), **settings)
+        label, probabilities = onnx_ml.classifier(g, "TreeEnsembleClassifier", x, labels, len(labels), **settings)
+        return [label, onnx_ml.holding(forest, probabilities)]
     if is_one_score:
         base = [is_positive - forest.base[0], forest.base[0]]
         forest = forest.with_leaves(lambda _, leaf: {0: -leaf.get(0, 0), 1: leaf.get(0, 0)}, base)

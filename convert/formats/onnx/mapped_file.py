@@ -13,6 +13,7 @@ from translators.ir.large_arrays import release
 _SMALLEST_LEFT = 4096  # bytes
 _DEEPEST = 100  # as protobuf's own parser allows
 _Tensor = onnx.TensorProto
+_LIST_ENDINGS = {onnx.AttributeProto(type=kind).SerializeToString() for kind in ("FLOATS", "INTS", "STRINGS")}
 
 
 def read_onnx(path: Path) -> onnx.ModelProto:
@@ -35,6 +36,8 @@ def _without_weights(data: memoryview, start: int, end: int, kind: Any, file_nam
         raise DecodeError("messages are nested too deep")
     if kind is _Tensor.DESCRIPTOR:
         return _tensor(data, start, end, file_name)
+    if kind is onnx.AttributeProto.DESCRIPTOR and _holds_numbers_or_text(data[start:end]):
+        return bytes(data[start:end])
     parts: list[Any] = []
     for number, begin, content, stop in wire.long_fields(data, start, end, _SMALLEST_LEFT):
         if (field := kind.fields_by_number.get(number)) and field.message_type:
@@ -42,6 +45,11 @@ def _without_weights(data: memoryview, start: int, end: int, kind: Any, file_nam
             parts += [data[start:begin], *wire.field(number, [inner])]
             start = stop
     return b"".join([*parts, data[start:end]])
+
+
+def _holds_numbers_or_text(attribute: memoryview) -> bool:
+    """A forest's lists have a field for each element. Writers put an attribute's type last, which spares a search."""
+    return bytes(attribute[-3:]) in _LIST_ENDINGS
 
 
 def _tensor(data: memoryview, start: int, end: int, file_name: str) -> bytes:

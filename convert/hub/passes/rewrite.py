@@ -10,16 +10,22 @@ def rewrite(g: OnnxBuilder, graph: Graph[Value], rule: Callable[[Node[Value]], S
     """`rule` emits a node's replacement and returns its outputs, or returns None to keep the node."""
     replaced: dict[Value | None, Value] = {}
 
+    def visited(attribute: object) -> object:
+        return visit(attribute) if isinstance(attribute, Graph) else attribute
+
     def visit(current: Graph[Value]) -> Graph[Value]:
         def emit(*_: Value) -> list[Value]:
             for node in current.nodes:
-                node.inputs = [replaced.get(value, value) for value in node.inputs]
-                node.attributes = {name: visit(v) if isinstance(v, Graph) else v for name, v in node.attributes.items()}
+                if not replaced.keys().isdisjoint(node.inputs):
+                    node.inputs = [replaced.get(value, value) for value in node.inputs]
+                if node.subgraphs:
+                    node.attributes = {name: visited(value) for name, value in node.attributes.items()}
                 g.origin = node.origin
                 results = None if node.problem else rule(node)
                 if results is None:
                     g.record(node)
-                for old, new in zip(node.outputs, results or (), strict=False):
+                    continue
+                for old, new in zip(node.outputs, results, strict=False):
                     if old is not None:
                         replaced[old] = g.adopt(old.name, new)
             return [replaced.get(value, value) for value in current.outputs]

@@ -1,6 +1,5 @@
 """The ML Program builder."""
 
-from collections import ChainMap
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -17,6 +16,7 @@ from translators.builders.coreml.program_ops import ProgramOps
 from translators.ir.dims import Shape, is_static, unknown, unknown_shape
 from translators.ir.graph import BOOL, FLOAT, DType, Graph, Node, Value, is_integer, present
 from translators.ir.large_arrays import view_key
+from translators.ir.scoped import scope_of
 
 HALF, INT32, TEXT = np.dtype(np.float16), np.dtype(np.int32), np.dtype(object)
 
@@ -48,7 +48,7 @@ class MilBuilder(Builder, ProgramOps):
         self.ios, self.precision = ios, precision
         self.float32_nodes: set[Node[Any] | None] = set()  # exceptions to `precision`
         self._variables: dict[Value, Value] = {}
-        self._casts: ChainMap[tuple[Value, DType], Value] = ChainMap()
+        self._casts: dict[tuple[Value, DType], Value] = {}
         self._constants: dict[tuple[Hashable, DType], Value] = {}
         self._arrays: dict[Hashable, Array] = {}
 
@@ -126,7 +126,7 @@ class MilBuilder(Builder, ProgramOps):
                 f"it works on a tensor of rank {rank}, and Core ML allows {MAX_RANK}",
                 "merge axes before this operator, or pin the input sizes with --input-shape so that they can be merged",
             )
-        node = Node[Value](
+        node: Node[Value] = Node(
             op, [x for _, x in pairs], list(outputs), dict(blocks), self.origin, input_names=[name for name, _ in pairs]
         )
         for value in outputs:
@@ -183,11 +183,8 @@ class MilBuilder(Builder, ProgramOps):
         return self.cast(x, FLOAT if self.node in self.float32_nodes else self.precision)
 
     def subgraph(self, emit: Callable[..., Sequence[Value]], inputs: Sequence[Value] = ()) -> Graph[Value]:
-        self._casts = self._casts.new_child()
-        try:
+        with scope_of(self._casts):
             return super().subgraph(emit, inputs)
-        finally:
-            self._casts = self._casts.parents
 
     def adopt(self, key: Hashable, value: Value) -> Value:
         assert isinstance(key, Value), "this builder takes graphs that the ONNX builder made"

@@ -1,7 +1,6 @@
 """The ONNX builder. It infers, folds, simplifies and merges each node as it is emitted."""
 
 import math
-from collections import ChainMap
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -18,6 +17,7 @@ from translators.builders.onnx.spellings import SPELLINGS
 from translators.ir.dims import Shape, is_static, unknown_shape
 from translators.ir.graph import BOOL, FLOAT, INT, DType, Graph, Node, Size, Value, present
 from translators.ir.opaque import Opaque
+from translators.ir.scoped import scope_of
 
 END = np.iinfo(np.int64).max  # as a slice's bound
 _MOST_OPERATORS_OF_A_NODE = 20_000
@@ -38,8 +38,9 @@ class OnnxBuilder(Builder, OnnxOperators):
         self.failing_branches = 0  # how many branches cannot run at the inputs' sizes
         self.tensors: dict[str, Value] = {}  # of the source's main graph, by their names there
         self.replacements: dict[str, Callable[[Value], Value]] = {}  # give what is read in place of a named tensor
-        self._counted = self.origin, 0  # how many operators the current node has become
-        self._emitted: ChainMap[Hashable, list[Value]] = ChainMap()
+        self._counted_origin = self.origin
+        self._operator_count = 0  # how many operators that node has become
+        self._emitted: dict[Hashable, list[Value]] = {}
         self._literals: dict[Hashable, Value] = {}
         self._allowance = folding.Allowance()
         self._hidden_names: Callable[[str], bool] = lambda _: False
@@ -65,8 +66,10 @@ class OnnxBuilder(Builder, OnnxOperators):
 
     def _count_operator(self) -> None:
         """A window's size or the like may ask for billions of operators."""
-        self._counted = self.origin, self._counted[1] + 1 if self._counted[0] is self.origin else 1
-        if self._counted[1] > _MOST_OPERATORS_OF_A_NODE:
+        if self._counted_origin is not self.origin:
+            self._counted_origin, self._operator_count = self.origin, 0
+        self._operator_count += 1
+        if self._operator_count > _MOST_OPERATORS_OF_A_NODE:
             raise Unsupported(f"its attributes call for more than {_MOST_OPERATORS_OF_A_NODE:,} operators")
 
     def _emit(self, op: str, inputs: list[Value | None], output_count: int, attributes: dict[str, Any]) -> list[Value]:
@@ -94,7 +97,7 @@ class OnnxBuilder(Builder, OnnxOperators):
         self, op: str, inputs: Sequence[Value | None], outputs: Sequence[Value], attributes: dict[str, Any]
     ) -> Node[Value]:
         """Record a node whose outputs the caller has inferred."""
-        node = Node[Value](op, list(inputs), list(outputs), attributes, self.origin)
+        node: Node[Value] = Node(op, list(inputs), list(outputs), attributes, self.origin)
         sources = [*present(inputs), *(value for subgraph in node.subgraphs for value in subgraph.outputs)]
         for value in outputs:
             value.producer = node
@@ -135,11 +138,8 @@ class OnnxBuilder(Builder, OnnxOperators):
         return self._literals.setdefault((array.dtype, array.shape, array.tobytes()), value)
 
     def subgraph(self, emit: Callable[..., Sequence[Value]], inputs: Sequence[Value] = ()) -> Graph[Value]:
-        self._emitted = self._emitted.new_child()
-        try:
+        with scope_of(self._emitted):
             return super().subgraph(emit, inputs)
-        finally:
-            self._emitted = self._emitted.parents
 
     def adopt(self, key: Hashable, value: Value) -> Value:
         if not isinstance(key, str):

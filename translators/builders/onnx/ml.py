@@ -104,7 +104,15 @@ def linear(g: OnnxBuilder, x: Value, weights: Array, offsets: Array) -> Value:
 def tree_sums(g: OnnxBuilder, x: Value, forest: Forest) -> Value:
     require_width(x, forest.feature_count, at_least=True)
     width = len(forest.base)
-    return regressor(g, "TreeEnsembleRegressor", x, width, n_targets=width, **forest.onnx_attributes("target"))
+    y = regressor(g, "TreeEnsembleRegressor", x, width, n_targets=width, **forest.onnx_attributes("target"))
+    return holding(forest, y)
+
+
+def holding(forest: Forest, y: Value) -> Value:
+    """Spares a target from reading the forest again from the attributes of the node that makes `y`."""
+    assert y.producer is not None
+    y.producer.parsed = forest.without_not_equal()
+    return y
 
 
 def kernel_sum(g: OnnxBuilder, x: Value, vectors: Array, coefficients: Array, offset: float, **kernel: Any) -> Value:
