@@ -64,7 +64,8 @@ def test_names_become_legal_and_stay_distinct():
         package = Package(model, precision="float32")
     described = package.spec.description
     first, second, *outputs = (feature.name for feature in (*described.input, *described.output))
-    assert (second, outputs, len(caught)) == ("a_b", ["var_0", "state_"], 3)
+    assert (second, outputs, len(caught)) == ("a_b", ["var_0", "state_"], 1)
+    assert all(repr(name) in str(caught[0].message) for name in (first, *outputs))
     assert_same(run(to_onnx(package.path), {first: [5, 6], second: [1, 3]}), [[4, 3], [4, 3]])
 
 
