@@ -10,8 +10,12 @@ from convert.files.labels import read_labels
 from convert.hub.adapt import classifiers, images, labels, names, text
 from convert.hub.adapt.constants import WithConstants, drop_idle_ports, read_constants
 from convert.hub.adapt.cuts import load_part
+from convert.hub.adapt.decoder.stateful import StatefulDecoder
 from convert.hub.adapt.dims import given_shapes
 from convert.hub.adapt.shapes import GivenShape, listed_trials
+from convert.hub.adapt.vision.common import check_task
+from convert.hub.adapt.vision.detector import make_detector
+from convert.hub.adapt.vision.segmenter import make_segmenter
 from convert.hub.interface import InputShapes, Port, Sizes, check_name, show
 from convert.hub.model import Imported, Request, Source
 from convert.options.declared import Options
@@ -33,13 +37,16 @@ class Loader:
         if options.function is not None and not source.functions:
             raise ConversionError("function chooses among the functions of an ML Program, and the source is not one")
         images.check_settings(options)
+        check_task(options)
         self.source, self._options, self._keeps_roles = source, options, keeps_roles
-        self._finds_classifiers = keeps_roles and not has_stages and options.labels is None
+        self._is_visual = options.detector or options.segmenter
+        self._finds_classifiers = keeps_roles and not has_stages and options.labels is None and not self._is_visual
         self._shapes, self._dtypes = given_shapes(source, options), _read_dtypes(options.input_dtypes)
         self._constants = read_constants(options.constants)
         self._labels = None if options.labels is None else read_labels(options.labels)
         self._ports: dict[str, tuple[Port, Port]] = {}  # by its name in the target, an input before and after
         self._functions: list[Loader] = []
+        self._decoder: StatefulDecoder | None = None
 
     def __call__(self, g: OnnxBuilder, input_shapes: InputShapes | None = None) -> Imported:
         options = self._options
@@ -49,7 +56,11 @@ class Loader:
         before = list(model.inputs)
         images.make_inputs(g, model, options)
         images.make_outputs(g, model, options)
-        if self._labels is not None:
+        if options.detector:
+            make_detector(g, model, self._labels, options.head)
+        elif options.segmenter:
+            make_segmenter(g, model, self._labels)
+        elif self._labels is not None:
             labels.make_classifier(g, model, options, self._labels, is_native=self._keeps_roles)
         if prediction := self._prediction(model):
             classifiers.make_native(g, model, prediction)
@@ -70,6 +81,12 @@ class Loader:
         if pins and not self._ports:
             self(OnnxBuilder())
         shapes = self._shapes | dict(self._in_source(name, sizes) for name, sizes in pins.items())
+        if capacity := self._options.kv_cache:
+            self._decoder = self._decoder or StatefulDecoder(lambda g: self._load_at(g, {}), capacity, self._shapes)
+            return self._decoder.load(g, shapes)
+        return self._load_at(g, shapes)
+
+    def _load_at(self, g: OnnxBuilder, shapes: Mapping[str, GivenShape]) -> Imported:
         sizes = {name: shape.named(name) for name, shape in shapes.items()}
         request = Request(sizes, self._dtypes, self._options.function, self._keeps_roles)
         cuts = as_names(self._options.inputs, "inputs"), as_names(self._options.outputs, "outputs")
@@ -101,7 +118,7 @@ class Loader:
         single = [x for port, x in pairs if (port.image or port.name in asked) and x.rank == 4]
         outputs = (results.get(name) for name in as_names(self._options.image_output, "image_output"))
         single += [y for y in outputs if y and len(y.known_shape or ()) == 4]
-        if self._labels is not None:
+        if self._labels is not None and not self._is_visual:
             single.append(model.graph.outputs[labels.find_scores(model, self._options, len(self._labels))])
         if prediction := self._prediction(model):
             single.append(prediction.scores)
