@@ -8,6 +8,8 @@ from support.onnx_cases import W, parse
 from support.programs import Package, with_float16_rounding
 from support.running import FIXTURES, assert_same, run
 
+from convert import ConversionError
+
 LOWEST = np.finfo(np.float32).min
 
 
@@ -139,3 +141,29 @@ def test_sampling_coordinates():
 def test_a_comparison_of_float16_results_needs_no_float32():
     package = Package(parse("g (float[3] x) => (y) { p = Softmax(x) n = IsNaN(p) y = Where(n, x, p) }"))
     assert package.ops("not_equal")[0].x.dtype == types.fp16
+
+
+def test_a_tiny_epsilon_takes_only_its_own_division_to_float32():
+    model = parse("g (float[3] x) => (y) { a = Abs(x) e = Add(a, eps) n = Div(x, e) y = Add(n, x) }", eps=1e-12)
+    assert float32_kinds(assert_close(model, {"x": [0, 1, -2]})) == ["add", "real_div"]
+
+
+def test_a_rotation_by_whole_positions_is_float16():
+    model = parse(
+        """g (float[1,1,2,4] x, int64[1,2,1] position) => (y) {
+            p = Cast<to=1>(position) angle = Mul(p, rates) c = Cos(angle) s = Sin(angle) y = RotaryEmbedding(x, c, s)
+        }""",
+        23,
+        rates=np.float32([1, 0.37]),
+    )
+    package = assert_close(model, {"x": W(1, 1, 2, 4), "position": [[[3001], [8191]]]})
+    assert float32_kinds(package) == ["mul", "cos", "sin"]
+
+
+def test_a_pattern_keeps_a_module():
+    model = parse("g (float[3] x) => (y) { a = Sin(x) b = Cos(a) y = Tanh(b) }")
+    for node, name in zip(model.graph.node, ["/net/head/a", "/net/head/b", "/net/tail/c"], strict=True):
+        node.name = name
+    assert float16_kinds(assert_close(model, {"x": W(3)}, keep_float32="*/head/*")) == ["tanh"]
+    with pytest.raises(ConversionError, match="no operator type or node '/head/\\*'"):
+        Package(model, keep_float32="/head/*")

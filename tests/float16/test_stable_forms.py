@@ -142,3 +142,30 @@ def test_an_rms_norm_stays_in_float16(body):
 def test_a_norm_of_another_tensor_is_no_rms_norm():
     model = model_of(f"{VARIANCE} r = Sqrt(v) n = Sin(x) y = Div(n, r)", small=1e-5)
     assert "layer_norm" not in assert_close(model, {"x": W(2, 4)}).kinds()
+
+
+def test_scores_are_scaled_before_they_can_overflow():
+    model = model_of("k = Transpose(x) p = MatMul(x, k) s = Div(p, root) y = Softmax(s)", "float[2,64] x", root=8.0)
+    x = np.float32([[40], [-40]]) + W(2, 64)
+    assert float32_kinds(assert_close(model, {"x": x})) == []
+    assert_network_converts(model, {"x": x})
+
+
+@pytest.mark.parametrize(
+    ("body", "x"),
+    [
+        ("s = Add(x, bias) y = Softmax(s)", [[70312, 81250, 0, 1]] * 2),
+        ("s = Add(x, mask) t = Mul(s, warm) y = Softmax(t)", W(2, 4)),
+    ],
+)
+def test_a_clamp_must_not_change_the_result(body, x):
+    weights = {"bias": np.float32([-70311.5, -81249, 0, 0]), "mask": np.float32([0, LOWEST, 0, 0]), "warm": 1e-4}
+    model, feed = model_of(body, **weights), {"x": np.float32(x)}
+    assert_close(model, feed)
+    assert_network_converts(model, feed)
+
+
+def test_a_mask_that_is_scattered_and_divided():
+    body = "m = ScatterND(x, row, hidden) s = Div(m, two) y = Softmax<axis=0>(s)"
+    model = model_of(body, row=[[1]], hidden=np.full((1, 4), LOWEST))
+    assert float32_kinds(assert_close(model, {"x": W(2, 4)})) == []

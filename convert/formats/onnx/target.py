@@ -4,6 +4,7 @@ from convert.formats.onnx import writer
 from convert.formats.onnx.model import target_files
 from convert.formats.onnx.opset import DEFAULT_OPSET, NEWEST_RUNNABLE_OPSET, at_opset
 from convert.formats.onnx.outline import interface
+from convert.formats.onnx.precision import Precision
 from convert.formats.onnx.shared_weights import share_weights
 from convert.formats.onnx.source import OnnxSource
 from convert.hub.model import Exported, Imported, Load, Source
@@ -30,15 +31,16 @@ def export(load: Load, options: Options) -> Exported:
     if options.zipmap:
         _zip_probabilities(g, imported)
     wanted = options.opset or default_opset(load.source)
-    graph = remove_dead_code(cancel_transposes(g, merge_sizes(imported.graph)))
+    precision = Precision(g, imported, options)
+    graph = precision.in_stable_forms(remove_dead_code(cancel_transposes(g, merge_sizes(imported.graph))))
     graph, opset = at_opset(g, graph, wanted, may_rise=options.opset is None)
     if opset != wanted:
         g.warn(f"the model is written at opset {opset}, since opset {wanted} cannot express it")
-    graph = share_weights(g, graph)
+    graph = precision.retyped(share_weights(g, graph), opset)
     model = writer.write_model(graph, opset, imported.inputs, imported.outputs, imported.metadata)
     if opset < DEFAULT_OPSET:
         writer.check_model(model, f"the model cannot be written at opset {opset}; leave the opset out")
-    return Exported(model, interface(model.outline), imported, graph, list(g.warnings))
+    return Exported(model, interface(model.outline), imported, graph, list(g.warnings), trace=precision.trace)
 
 
 def default_opset(source: Source) -> int:

@@ -21,6 +21,7 @@ from translators.ir.graph import Graph, Node, Value, is_integer, present
 
 # The position from which on their inputs decide a size or a range.
 _DECIDING_INPUTS = {"ConstantOfShape": 0, "DynamicQuantizeLinear": 0, "Expand": 1, "Range": 0, "Tile": 1}
+_GUARDS = {"Add", "Clip", "Max", "Sub"}
 # Whatever the size of their inputs, these give numbers that float16 holds.
 _BOUNDED = {
     *("Atan", "Cos", "Erf", "GroupNormalization", "HardSigmoid", "InstanceNormalization", "LayerNormalization", "Log"),
@@ -104,7 +105,8 @@ def _using_integers(nodes: Sequence[Node[Value]], masking: set[Node[Value]]) -> 
         starts = node.op == "Range" or (node.op == "Cast" and is_integer(present(node.inputs)[0].dtype))
         if starts or (floats and exact.issuperset(floats) and node.op in ARITHMETIC):
             chosen.add(node)
-            exact.update(filter(is_float, present(node.outputs)))
+            if node.op not in _BOUNDED:
+                exact.update(filter(is_float, present(node.outputs)))
         elif not exact.isdisjoint(floats) and not (node in masking and node.op != "Mul"):
             chosen.add(node)
     return chosen
@@ -112,15 +114,26 @@ def _using_integers(nodes: Sequence[Node[Value]], masking: set[Node[Value]]) -> 
 
 def _out_of_range(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
     """A constant that float16 cannot hold, and what is computed from it until that is back in range."""
-    chosen, large, small = set(), set[Value](), set[Value]()
+    chosen, large, small, guarded = set(), set[Value](), set[Value](), set[Value]()
+
+    def is_other_data(x: Value) -> bool:
+        return is_float(x) and x.const is None and x not in guarded
+
     for node in nodes:
         magnitudes, reads = [magnitude(array) for array in _numbers(node)], operands(node)
-        is_large = max(magnitudes, default=0) > LARGEST or not large.isdisjoint(reads)
-        is_small = node.op in ARITHMETIC and (any(0 < m < SMALLEST for m in magnitudes) or not small.isdisjoint(reads))
-        if is_large or is_small:
-            chosen.add(node)
-            if node.op not in _BOUNDED:
-                (large if is_large else small).update(filter(is_float, present(node.outputs)))
+        is_arithmetic, has_tiny = node.op in ARITHMETIC, any(0 < m < SMALLEST for m in magnitudes)
+        if max(magnitudes, default=0) > LARGEST or not large.isdisjoint(reads):
+            kind = large
+        elif is_arithmetic and ((has_tiny and node.op not in _GUARDS) or not small.isdisjoint(reads)):
+            kind = small
+        elif is_arithmetic and (has_tiny or not guarded.isdisjoint(reads)):
+            kind = guarded  # by an epsilon, which has done its work once it meets other data
+        else:
+            continue
+        chosen.add(node)
+        is_spent = kind is guarded and not has_tiny and any(map(is_other_data, reads))
+        if node.op not in _BOUNDED and not is_spent:
+            kind.update(filter(is_float, present(node.outputs)))
     return chosen
 
 

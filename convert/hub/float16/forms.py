@@ -5,6 +5,7 @@ from collections.abc import Callable
 from convert.hub.float16.exponentials import shift_log_sum_exps, split_softpluses
 from convert.hub.float16.logarithms import take_logarithms_first
 from convert.hub.float16.masks import clamp_masks
+from convert.hub.float16.products import scale_before_products
 from convert.hub.float16.rms_norms import gather_rms_norms
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dead_code import remove_dead_code
@@ -18,7 +19,8 @@ def stable_forms(
     may_run_in_float32: bool = False,
 ) -> Graph[Value]:
     """Rewrites what any float16 runtime would get wrong. A node that `is_apart` stays as it is."""
-    return clamp_masks(g, remove_dead_code(take_logarithms_first(g, graph, is_apart)), is_apart, may_run_in_float32)
+    graph = remove_dead_code(take_logarithms_first(g, graph, is_apart))
+    return clamp_masks(g, scale_before_products(g, graph, is_apart), is_apart, may_run_in_float32)
 
 
 def program_forms(g: OnnxBuilder, graph: Graph[Value], is_apart: Callable[[Node[Value]], bool]) -> Graph[Value]:

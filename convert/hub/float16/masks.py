@@ -1,23 +1,28 @@
 """Attention masks that float16 can hold. As -inf, they turn a row that is all masked, or a product with 0, into NaN."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from convert.hub.float16.numbers import MOVERS, in_running_order, is_float, magnitude, operands
+from convert.hub.float16.numbers import LARGEST, MOVERS, in_running_order, is_float, magnitude, operands
 from convert.hub.passes.rewrite import rewrite
 from registry import Array
 from translators.analysis.values import is_whole
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dead_code import remove_dead_code
 from translators.ir.graph import Graph, Node, Value, present
-from translators.ir.large_arrays import elementwise
-from translators.ir.match import Either, Number, Op, Through, match
+from translators.ir.large_arrays import blocks, elementwise
+from translators.ir.match import Either, Number, Op, Through, match, number_of
 
 _MASK = 30000.0  # two of these and a score still add up to a finite number
 _ABSORBING = 1e9  # in float32, a score that is added to this much leaves no trace
+_LEAST_FACTOR = 2.0**-7  # times this, a clamped mask still hides a score
 
-_CARRIERS = MOVERS | {"Add", "Cast", "ConstantOfShape", "Max", "Min", "Mul", "Neg", "Sub", "Trilu", "Where"}
+_CARRIERS = MOVERS | {
+    *("Add", "Cast", "ConstantOfShape", "GatherElements", "GatherND", "Max", "Min", "Mul", "Neg", "ScatterElements"),
+    *("ScatterND", "Sub", "Trilu", "Where"),
+}
 # The position of the input in which any very negative number means the same.
 _MASKED_INPUTS = {"Attention": 3, "ScaledDotProductAttention": 3, "Softmax": 0}
 _FLIPPED = Through(Either(Op("Sub", Number(1), "mask"), Op("Sub", "mask", Number(1))), MOVERS | {"Cast"})
@@ -41,7 +46,7 @@ def clamp_masks(
         position = _MASKED_INPUTS.get(node.op, len(node.inputs))
         if position < len(node.inputs) and (x := node.inputs[position]):
             node.inputs[position] = twins.get(x) or _clamped(g, node, x)
-        elif node.op in _CARRIERS and not leading.isdisjoint(present(node.outputs)):
+        elif _carries(node) and not leading.isdisjoint(present(node.outputs)):
             copy(node)
 
     def copy(node: Node[Value]) -> None:
@@ -71,7 +76,7 @@ def masking_nodes(nodes: Sequence[Node[Value]], outputs: Sequence[Value]) -> set
     """Returns those whose results go nowhere but into a softmax."""
     masking, read_as_numbers = set(), set(outputs)
     for node in reversed(nodes):
-        if node.op in _CARRIERS and read_as_numbers.isdisjoint(node.outputs):
+        if _carries(node) and read_as_numbers.isdisjoint(node.outputs):
             masking.add(node)
         else:
             read_as_numbers.update(x for i, x in enumerate(operands(node)) if i != _MASKED_INPUTS.get(node.op))
@@ -83,13 +88,29 @@ def _leading_to_a_softmax(graph: Graph[Value]) -> set[Value]:
     for node in reversed(list(in_running_order(graph))):
         if node.op in _MASKED_INPUTS:
             leading.update(present(node.inputs[_MASKED_INPUTS[node.op] :][:1]))
-        elif node.op in _CARRIERS and not leading.isdisjoint(present(node.outputs)):
+        elif _carries(node) and not leading.isdisjoint(present(node.outputs)):
             leading.update(filter(is_float, present(node.inputs)))
     return leading
 
 
+def _carries(node: Node[Value]) -> bool:
+    """Tells whether a mask in its inputs is still one in its result."""
+    if node.op == "Div":
+        return 0 < (number_of(node.inputs[1]) or 0) <= 1 / _LEAST_FACTOR
+    factors = map(number_of, node.inputs) if node.op == "Mul" else ()
+    return node.op in _CARRIERS and not any(0 < abs(factor or 0) < _LEAST_FACTOR for factor in factors)
+
+
 def _is_mask(array: Array) -> bool:
-    return array.dtype.kind == "f" and magnitude(np.minimum(array, 0)) > _MASK
+    """A mask is vast, or a number that someone chose. A trained bias may be large too, and is neither."""
+    if array.dtype.kind != "f" or magnitude(array) <= _MASK:
+        return False
+    large = {float(x) for block in blocks(array) for x in np.unique(block[np.isfinite(block) & (block < -_MASK)])}
+    return bool(large) and all(-x >= _ABSORBING or _is_round(-x) for x in large)
+
+
+def _is_round(number: float) -> bool:
+    return number in (LARGEST, float(f"{number:.0e}")) or any(math.log2(number + gap).is_integer() for gap in (0, 1))
 
 
 def _clamp(array: Array) -> Array:

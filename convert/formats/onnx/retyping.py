@@ -1,0 +1,84 @@
+"""A copy of a finished ONNX graph in which each node computes in a float type of its own."""
+
+from collections import ChainMap
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from onnx import helper
+
+from convert.hub.float16.slots import float_slots, has_precision
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, DType, Graph, Node, Value, present
+from translators.ir.large_arrays import converted
+
+_TAKE_ANY_TYPE = {"Cast", "Shape", "Size"}
+
+
+class Retyping:
+    """`type_of` gives a node's type, or None to leave it. Nothing is folded, since the opset is already settled."""
+
+    def __init__(self, g: OnnxBuilder, opset: int, type_of: Callable[[Node[Value]], DType | None]) -> None:
+        self._g, self._opset, self._type_of = g, opset, type_of
+        self._copies: dict[Value, Value] = {}
+        self._constants: dict[tuple[Value, DType], Value] = {}
+        self._casts: ChainMap[tuple[Value, DType], Value] = ChainMap()
+
+    def of(self, graph: Graph[Value], port_type: DType | None = None) -> Graph[Value]:
+        """Its float inputs and outputs get `port_type`, or else keep their types."""
+
+        def at_port(x: Value) -> DType:
+            return port_type if port_type is not None and has_precision(x) else x.dtype
+
+        def emit(*_: Value) -> list[Value]:
+            for node in graph.nodes:
+                self._copy(node)
+            return [self._read(y, at_port(y)) for y in graph.outputs]
+
+        self._casts = self._casts.new_child()
+        result = self._g.subgraph(emit, [self._variable(x, at_port(x)) for x in graph.inputs])
+        self._casts = self._casts.parents
+        return result
+
+    def _copy(self, node: Node[Value]) -> None:
+        attributes = {name: self.of(x) if isinstance(x, Graph) else x for name, x in node.attributes.items()}
+        self._g.origin = node.origin
+        dtype, slots = self._type_of(node), float_slots(node, self._opset)
+
+        def types(values: Sequence[Value | None], changed: Sequence[int]) -> list[tuple[Value | None, DType]]:
+            own = [x.dtype if x else FLOAT for x in values]
+            return [(x, dtype if dtype is not None and i in changed else own[i]) for i, x in enumerate(values)]
+
+        if node.op in _TAKE_ANY_TYPE:
+            inputs = [x and self._copies.get(x, x) for x in node.inputs]
+        else:
+            inputs = [x and self._read(x, wanted) for x, wanted in types(node.inputs, slots.inputs)]
+        outputs = [y and self._variable(y, wanted) for y, wanted in types(node.outputs, slots.outputs)]
+        if node.op == "Cast":
+            x, y = present([*inputs, *outputs])
+            attributes["to"] = helper.np_dtype_to_tensor_dtype(y.dtype)
+            if x.dtype == y.dtype:
+                self._copies[present(node.outputs)[0]] = x
+                return
+        if node.op == "ConstantOfShape":
+            attributes["value"] = node.attributes.get("value", np.zeros(1)).astype(present(outputs)[0].dtype)
+        self._g.record(copy := replace(node, inputs=inputs, outputs=outputs, attributes=attributes))
+        for y in present(outputs):
+            y.producer = copy
+
+    def _variable(self, like: Value, dtype: DType) -> Value:
+        self._copies[like] = self._g.variable(dtype, like.known_shape, like.name)
+        return self._copies[like]
+
+    def _read(self, original: Value, dtype: DType) -> Value:
+        x = self._copies.get(original, original)
+        if x.dtype == dtype:
+            return x
+        if x.const is not None:
+            if (x, dtype) not in self._constants:
+                self._constants[x, dtype] = Value(dtype, x.shape, converted(x.const, dtype), x.name, self._g)
+            return self._constants[x, dtype]
+        if (x, dtype) not in self._casts:
+            y = self._casts[x, dtype] = self._g.variable(dtype, x.known_shape)
+            self._g.attach("Cast", [x], [y], {"to": helper.np_dtype_to_tensor_dtype(dtype)})
+        return self._casts[x, dtype]
