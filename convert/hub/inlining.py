@@ -19,6 +19,7 @@ from translators.analysis.schema import (
 )
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Graph, Node, Value, present
+from translators.upgrade.ort_refusals import known_refusal
 
 _OBSOLETE_ATTRIBUTES = {
     "consumed_inputs": "a hint about memory reuse",
@@ -46,6 +47,8 @@ class Importer:
         if translator := _translator(node):
             return call.apply(translator, self._g)
         if not find_schema(node.op, CURRENT_OPSET):
+            if refusal := known_refusal(node.op):
+                raise refusal
             return None
         attributes = {name: value for name, value in call.attributes.items() if name not in _OBSOLETE_ATTRIBUTES}
         if unknown := sorted(attributes.keys() - attribute_types(node.op, CURRENT_OPSET).keys()):

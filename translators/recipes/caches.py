@@ -31,6 +31,13 @@ def write_rows(g: OnnxBuilder, past: Value | None, new: Value, start: Value, cou
     return take_rows(g, appended(g, past, new), rows, g.Less(columns, start + count))
 
 
+def overwrite_rows(g: OnnxBuilder, buffer: Value, new: Value, start: Size) -> Value:
+    """`buffer` with `new` in place of its rows from `start` on."""
+    rows, capacity = g.arange(g.dim(buffer, 2)), g.dim(buffer, 2)
+    is_new = g.And(g.GreaterOrEqual(rows, start), g.Less(rows, start + g.dim(new, 2)))
+    return g.Gather(g.Concat(buffer, new, axis=2), g.Where(is_new, rows - start + capacity, rows), axis=2)
+
+
 def appended(g: OnnxBuilder, past: Value | None, new: Value) -> Value:
     return new if past is None else g.Concat(past, new, axis=2)
 
