@@ -1,3 +1,3 @@
-from convert.cli import main
+from convert.cli import run_as_process
 
-main(prog_name="convert")
+run_as_process("convert")

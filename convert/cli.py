@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from convert import process
 from convert.commands.conversion import conversion
 from convert.commands.inspect import inspect
 from convert.commands.ops import ops
@@ -28,8 +29,17 @@ class _Dispatcher(click.Command):
             return conversion.make_context(info_name, args, parent, **extra)
 
     def invoke(self, ctx: click.Context) -> Any:
-        gc.set_threshold(100_000)  # a graph is many small objects that all stay alive, so collecting often is wasted
         return ctx.command.invoke(ctx)
 
 
 main = _Dispatcher("convert")
+
+
+def run_as_process(name: str | None = None) -> None:
+    """`main`, without the collection of garbage that is wasted on a process which is about to end."""
+    process.is_the_command = True
+    gc.set_threshold(1_000_000)  # a graph is many small objects that all stay alive
+    try:
+        main(prog_name=name)
+    finally:
+        gc.freeze()

@@ -128,7 +128,9 @@ def distilgpt2(path: Path) -> list[Feeds]:
 
 def whisper_encoder(path: Path) -> list[Feeds]:
     samples = speech(repository := "openai/whisper-tiny")
-    export(transformers.WhisperModel.from_pretrained(repository).encoder, samples[1], path, {0: "batch"})
+    encoder = transformers.WhisperModel.from_pretrained(repository).encoder
+    export(encoder, samples[0], path.with_stem(f"{path.stem}-fixed"))
+    export(encoder, samples[1], path, {0: "batch"})
     return samples
 
 

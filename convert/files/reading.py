@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from google.protobuf.message import DecodeError, Message
 
+from convert import process
 from registry import Array, ConversionError
 
 PathLike = str | os.PathLike[str]
@@ -61,7 +62,7 @@ def releasing_files(function: Callable[Arguments, Result]) -> Callable[Arguments
                 _drop_tracebacks(error)  # the caller may keep the error, and with it every frame that it came through
             raise
         finally:
-            if _MAPS:
+            if _MAPS and not process.is_the_command:
                 gc.collect()  # a graph's nodes and values refer to each other
 
     return call

@@ -1,7 +1,6 @@
 """Writing files so that a failure, an interrupt or a kill never loses the old target, nor mixes it with the new."""
 
 import os
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -33,7 +32,7 @@ def _failure(target: Path, error: Exception) -> ConversionError:
 def staged(target: Path) -> Iterator[Path]:
     """Yields a path to write in place of `target`. On success it and any files beside it replace their namesakes."""
     # On Windows, what is made in a folder from mkdtemp stays readable by its owner alone, wherever it is moved.
-    work = _behind_links(target).parent / f".convert-{secrets.token_hex(6)}"
+    work = _behind_links(target).parent / f".convert-{os.urandom(6).hex()}"
     new, old = work / "new", work / "old"
     places: dict[str, Path] = {}
     try:

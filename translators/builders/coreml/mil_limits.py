@@ -43,10 +43,11 @@ _RESERVED = {
     *("any", "bool", "program", "func", "tensor", "list", "dict", "tuple", "true", "false", "string", "state", "bf16"),
     *(f"{kind}{bits}" for kind in ("fp", "int", "uint") for bits in (8, 16, 32, 64)),
 } - {"fp8"}
+_ILLEGAL_CHARACTER = re.compile(r"[^A-Za-z0-9_]")
 
 
 def legal_name(name: str) -> str:
-    cleaned = re.sub(r"[^A-Za-z0-9_]", "_", name)
+    cleaned = _ILLEGAL_CHARACTER.sub("_", name)
     if cleaned in _RESERVED:
         return f"{cleaned}_"
-    return cleaned if re.match(r"[A-Za-z_]", cleaned) else f"var_{cleaned}"
+    return cleaned if cleaned.isidentifier() else f"var_{cleaned}"

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from convert.files.reading import PathLike
 from convert.formats.coreml import description as described
 from convert.formats.coreml.mil.ports import float_types
-from convert.formats.coreml.mil.values import Packed, immediate, literal_list, tensor_type, text
+from convert.formats.coreml.mil.values import Packed, immediate, tensor_type
 from convert.formats.coreml.mil.weight_blob import next_offset, write_blob
 from convert.formats.coreml.package import MODEL_PATH, WEIGHT_FILE, staged_package
 from convert.formats.coreml.schema import Model
@@ -133,9 +135,15 @@ def _type(value: Value) -> dict[str, Any]:
     return tensor_type(BY_DTYPE[value.dtype], value.shape)
 
 
+def _set_text(value: Message, string: str) -> None:
+    value.type.tensorType.dataType = BY_NAME["string"].number
+    value.immediateValue.tensor.strings.values.append(string)
+
+
 class _BlockWriter:
     def __init__(self, names: Names, weights: "_WeightFile") -> None:
         self._names, self._value = names, weights.value
+        self._types: dict[Hashable, Message] = {}
 
     def _name(self, value: Value, fallback: str) -> str:
         return (
@@ -157,16 +165,35 @@ class _BlockWriter:
     def write_classify(self, scores: Value, labels: Array, names: Sequence[str], block: Message) -> None:
         kind = BY_DTYPE[labels.dtype]
         probabilities = {"dictionaryType": {"keyType": tensor_type(kind), "valueType": tensor_type(BY_NAME["fp64"])}}
-        op = block.operations.add(type="classify", attributes={"name": text(self._names.fresh("classify"))})
+        op = block.operations.add(type="classify")
+        _set_text(op.attributes["name"], self._names.fresh("classify"))
         op.inputs["probabilities"].arguments.add(name=self._names.of(scores))
-        op.inputs["classes"].arguments.add(value=literal_list(labels, kind))
+        list_type = {"listType": {"type": tensor_type(kind), "length": {"constant": {"size": len(labels)}}}}
+        classes = op.inputs["classes"].arguments.add(value={"type": list_type}).value.immediateValue.list
+        for label in labels:  # one at a time, as there may be hundreds of thousands
+            if isinstance(label, str):
+                _set_text(classes.values.add(), label)
+            else:
+                classes.values.add(**immediate(Packed.of(np.array(label, kind.dtype), kind)))
         op.outputs.add(name=names[0], type=tensor_type(kind))
         op.outputs.add(name=names[1], type=probabilities)
 
     def _add(self, block: Message, kind: str, outputs: Sequence[Value], label: str, **attributes: Any) -> Message:
-        declared = [{"name": self._name(value, label), "type": _type(value)} for value in outputs]
-        name = text(self._names.of(outputs[0]) if outputs else self._names.fresh(legal_name(label)))
-        return block.operations.add(type=kind, outputs=declared, attributes={"name": name, **attributes})
+        op = block.operations.add(type=kind, attributes=attributes)
+        for value in outputs:
+            self._declare(op.outputs.add(name=self._name(value, label)), value)
+        name = self._names.of(outputs[0]) if outputs else self._names.fresh(legal_name(label))
+        _set_text(op.attributes["name"], name)
+        return op
+
+    def _declare(self, named: Message, value: Value) -> None:
+        """A model has few types, and a copy of one is five times as quick as building it again."""
+        key = value.dtype, value.shape
+        if key in self._types:
+            named.type.CopyFrom(self._types[key])
+        else:
+            named.MergeFrom(type(named)(type=_type(value)))
+            self._types[key] = named.type
 
     def _write(self, node: Node[Value], block: Message) -> None:
         literals = {name: self._value(x) for name, x in node.attributes.items() if isinstance(x, Packed)}
