@@ -44,7 +44,7 @@ LAYERS = [
     ["translators.builders"],
     ["translators.recipes"],
     DIRECTIONS,
-    [f"convert.{name}" for name in ("text", "progress", "plugins", "refusals", "walker", "files")],
+    [f"convert.{name}" for name in ("text", "process", "progress", "plugins", "refusals", "walker", "files")],
     ["convert.options"],
     ["convert.hub"],
     ["convert.formats"],
