@@ -16,7 +16,7 @@ Point = dict[Formula, int]
 
 UNBOUNDED_FROM = 2**24  # a greater bound only echoes LARGEST
 # The distances from an end of a range at which it is cut into cells: single sizes at first, then ever wider cells.
-_CUTS = np.unique(np.concatenate([np.arange(1024), np.geomspace(1024, LARGEST, 512).round()]))
+_CUTS = np.concatenate([np.arange(1024), np.geomspace(1024, LARGEST, 512).round()])
 _MOST_ROUNDS = 8
 _LINE_LENGTHS = (1024, 65536)
 _GRID_SIDE = 256
