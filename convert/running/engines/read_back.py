@@ -18,6 +18,7 @@ from convert.refusals import raise_problems
 from convert.running.engines.base import Arrays, CannotRun, Rejected, RunFailed, as_array, port_of
 from convert.running.engines.onnxruntime import Session, unwrapped
 from convert.running.engines.rounding import Rounding
+from convert.running.inputs.fixed import with_fixed_inputs
 from convert.running.model_file import ModelFile
 from registry import Array, ConversionError, Invalid, RefusedError
 from translators.builders.onnx.builder import OnnxBuilder
@@ -90,6 +91,7 @@ class ReadBack:
         self._last = None
 
     def _run(self, feeds: Mapping[str, Array], wanted: Sequence[str], measure: Measure) -> Arrays:
+        feeds = with_fixed_inputs(self._file, feeds)
         key = (tuple((name, array.shape) for name, array in feeds.items()), tuple(wanted), measure)
         if self._last is None or self._last[0] != key:
             self.close()

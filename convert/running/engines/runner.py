@@ -13,6 +13,7 @@ from convert.running.engines.mxnet import MxnetEngine
 from convert.running.engines.onnxruntime import OnnxEngine
 from convert.running.engines.read_back import ReadBack
 from convert.running.engines.rounding import as_stored
+from convert.running.inputs.fixed import with_fixed_inputs
 from convert.running.model_file import ModelFile
 from registry import Array
 
@@ -48,7 +49,7 @@ class Runner:
 
     def interface(self) -> tuple[list[Port], list[str]]:
         """Only our reader knows the types and shapes at which a model is cut, and a dictionary's keys."""
-        is_cut = self.file.options.is_given("inputs") or self.file.options.is_given("outputs")
+        is_cut = any(map(self.file.options.is_given, ("inputs", "outputs", "constants")))
         if is_cut:
             self.file.read()  # a bad cut is an error
         ports, outputs = (self._read_back if is_cut else self.engine).interface()
@@ -60,6 +61,7 @@ class Runner:
         return is_image and isinstance(self.engine, CoreMLEngine)
 
     def run(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> Arrays:
+        feeds = with_fixed_inputs(self.file, feeds)
         try:
             return self.engine.run(feeds, wanted)
         except (CannotRun, Rejected) as error:
@@ -71,6 +73,7 @@ class Runner:
 
     def look_inside(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> Arrays:
         """As many of the tensors as can be had. A read-back shows those before a node that cannot run."""
+        feeds = with_fixed_inputs(self.file, feeds)
         try:
             return self.engine.run(feeds, wanted)
         except (CannotRun, RunFailed):

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from convert.files.arrays import load_arrays
 from convert.files.staging import staged
 from convert.hub.interface import Port, show
-from convert.running.engines.base import Arrays
 from registry import Array, ConversionError
 
 Item = Array | Path  # a path is an image, which is read once its size is known
@@ -19,19 +19,6 @@ Named = TypeVar("Named")
 
 _KEY_TYPES = {"O": str, "i": int}
 _READ_BACK_MARK = b"model-convert read-back"
-
-
-def _load(path: Path) -> Arrays | Array:
-    try:
-        loaded = np.load(path, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return loaded
-        with loaded:
-            return {name: np.asarray(loaded[name]) for name in loaded.files}
-    except OSError as error:
-        raise ConversionError(f"{str(path)!r} cannot be read: {error.strerror or error}") from error
-    except (EOFError, ValueError, zipfile.BadZipFile) as error:
-        raise ConversionError(f"{str(path)!r} is not a NumPy file of plain arrays, or is cut short") from error
 
 
 def _load_json(path: Path) -> dict[str, Item]:
@@ -58,7 +45,7 @@ def read_items(data: Any) -> dict[str, Item]:
         return _load_json(path)
     if path.suffix.lower() not in (".npy", ".npz"):
         return {"": path}
-    return dict(loaded) if isinstance(loaded := _load(path), dict) else {"": loaded}
+    return dict(loaded) if isinstance(loaded := load_arrays(path), dict) else {"": loaded}
 
 
 def _only_item(name: str, value: Any) -> Item:
