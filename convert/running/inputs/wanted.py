@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from convert.hub.adapt.images import input_image
 from convert.hub.interface import Port, check_name
+from convert.hub.outline import Feature
+from convert.options.declared import Options
 from convert.options.values import as_names
 from convert.running.inputs.images import Encoding, encoding_of
 from convert.running.inputs.sizes import Space, given_limits, space_of
@@ -19,13 +21,17 @@ class Wanted:
 
 
 def wanted_inputs(file: ModelFile, ports: Sequence[Port]) -> list[Wanted]:
-    """By the file's own declarations and by its options."""
-    options, found = file.options, []
+    return wanted_by(file.options, file.outline.inputs, ports)
+
+
+def wanted_by(options: Options, declarations: Sequence[Feature], ports: Sequence[Port]) -> list[Wanted]:
+    """By a model's own declarations and by its options."""
+    found = []
     images = as_names(options.image, "image")
     names = [port.name for port in ports]
     for name in (*images, *(options.input_shapes or ())):
         check_name(name, names, "input")
-    features = {feature.name: feature for feature in file.outline.inputs}
+    features = {feature.name: feature for feature in declarations}
     for port in ports:
         declared = features.get(port.name)
         limits = [*given_limits(options, port), *([declared] if declared else [])]
