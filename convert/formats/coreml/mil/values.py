@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from convert.files.wire import Stored
 from registry import Array
-from translators.builders.coreml.mil_types import BY_NAME, MilType, pack_bits
+from translators.builders.coreml.mil_types import MilType, pack_bits
 from translators.ir.dims import Dim
 
 _FIELDS = {"fp32": "floats", "int32": "ints", "int64": "longInts", "bool": "bools", "string": "strings"}
@@ -41,13 +39,3 @@ def immediate(value: Packed) -> dict[str, Any]:
     else:
         tensor = {"bytes": {"values": b"".join(value.stored.chunks())}}
     return {"type": tensor_type(value.kind, value.shape), "immediateValue": {"tensor": tensor}}
-
-
-def text(string: str) -> dict[str, Any]:
-    return {"type": tensor_type(BY_NAME["string"]), "immediateValue": {"tensor": {"strings": {"values": [string]}}}}
-
-
-def literal_list(items: Array, kind: MilType) -> dict[str, Any]:
-    values = [immediate(Packed.of(np.array(item, kind.dtype), kind)) for item in items]
-    declared = {"listType": {"type": tensor_type(kind), "length": {"constant": {"size": len(values)}}}}
-    return {"type": declared, "immediateValue": {"list": {"values": values}}}
