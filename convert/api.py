@@ -64,7 +64,9 @@ def convert_file(
     kind, to = format_of(source), format_of(target)
     checks, options = Checks.split(keywords)
     labels = options.labels if isinstance(options.labels, str | os.PathLike) else None
-    check_target(target, paths_in(source, params, labels, options.plugins, checks.data, checks.expect))
+    check_target(
+        target, paths_in(source, params, labels, options.plugins, options.calibrate, checks.data, checks.expect)
+    )
     page = side_file(report, "report", REPORT)
     checks.prepare(is_verifying=verify, is_reporting=page is not None)
     if checks.data is not None:
@@ -148,7 +150,15 @@ def _convert(
     with plugins_loaded(options.plugins):  # reading MXNet's attributes needs the translators
         source = open_source()
         with naming(given):
-            exported = pipeline.convert(source, to, with_record(options) if to.has_metadata else options)
+            exported = _exported(source, to, with_record(options) if to.has_metadata else options)
     for note in exported.warnings:
         warnings.warn(note, ConversionWarning, stacklevel=stacklevel)
     return exported
+
+
+def _exported(source: Source, to: Format, options: Options) -> Exported:
+    if options.calibrate is None:
+        return pipeline.convert(source, to, options)
+    from convert.calibration.calibrator import convert_calibrated  # few conversions run anything
+
+    return convert_calibrated(source, to, options)

@@ -50,7 +50,7 @@ LAYERS = [
     ["convert.formats"],
     ["convert.pipeline"],
     ["convert.running"],
-    ["convert.inspection", "convert.verification"],
+    ["convert.calibration", "convert.inspection", "convert.verification"],
     ["convert.api", "convert.initial_types"],
     ["convert.commands"],
     ["convert.cli"],

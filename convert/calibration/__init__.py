@@ -1,0 +1,1 @@
+"""`--calibrate`: running samples to find the nodes that must stay in float32."""
