@@ -13,10 +13,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def first_few(texts: Sequence[str], most: int = 5) -> str:
+    """With a count of the rest."""
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
 def listed(names: Sequence[object], most: int = 5) -> str:
-    """The first few, quoted, and a count of the rest."""
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
+    return first_few([repr(name) for name in names], most)
 
 
 def show_shape(shape: Sequence[int | str]) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from convert.text import first_few
 from registry import shortened
 
 # A name as `repr` writes it. An apostrophe within a word starts none.
@@ -22,9 +23,7 @@ def _as_one(alike: Sequence[str]) -> str:
     first, *others = alike
     if not others:
         return first
-    shown = ", ".join(_difference(first, other) for other in others[:_MOST_NAMED])
-    rest = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
-    return f"{first} (likewise {shown}{rest})"
+    return f"{first} (likewise {first_few([_difference(first, other) for other in others], _MOST_NAMED)})"
 
 
 def _difference(first: str, other: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from convert.options.declared import ALL, Options, declared_in, flag
+from convert.options.declared import ALL, READING, Options, declared_in, flag
 from convert.text import suggestion
 from registry import ConversionError
 
@@ -52,6 +52,12 @@ def suited_to_target(options: Options, to: str) -> Options:
     dropped = _not_for(options, to)
     dropped += [name for name in options.given() if ALL[name].needs in dropped]
     return replace(options, **{name: getattr(Options, name) for name in dropped})
+
+
+def for_reading(options: Options) -> Options:
+    """Only those that say how to read the source, which leave it its own names and layouts."""
+    names = (name for name, option in declared_in(Options).items() if option.topic == READING)
+    return Options(**{name: getattr(options, name) for name in names})
 
 
 def check_for_command(options: Options, command: str) -> None:

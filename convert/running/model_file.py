@@ -15,12 +15,11 @@ from convert.formats.table import format_of
 from convert.hub.adapt.loader import Loader
 from convert.hub.model import Imported, Source
 from convert.hub.outline import Outline
-from convert.options.declared import READING, Options, declared_in
+from convert.options.declared import Options
+from convert.options.values import for_reading
 from registry import ConversionError
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Graph, Value
-
-_READING_OPTIONS = [name for name, option in declared_in(Options).items() if option.topic == READING]
 
 
 @dataclass(frozen=True)
@@ -64,10 +63,9 @@ class ModelFile:
     def read(self) -> Reading:
         """Cut where the options say, and otherwise with the file's own interface."""
         if self._reading is None:
-            given = {name: getattr(self.options, name) for name in _READING_OPTIONS}
             g = OnnxBuilder()
             with naming(self.path):
-                self._reading = Reading(Loader(self.source, Options(**given))(g), g.tensors)
+                self._reading = Reading(Loader(self.source, for_reading(self.options))(g), g.tensors)
         return self._reading
 
     def try_reading(self) -> Reading | None:

@@ -71,6 +71,13 @@ def _channels_match(inputs: Sequence[Any], _: Mapping[str, Any], __: Value) -> N
     _require_equal("channels", inputs[0].shape[1] if inputs[0].rank > 1 else 1, inputs[1].shape[0])
 
 
+def _recurrent(inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -> None:
+    x, batch_axis = inputs[0], 0 if attributes["layout"] else 1
+    _require_equal("features", x.shape[2], inputs[1].shape[2])
+    for state in present(inputs[5:7]):
+        _require_equal("sequences", x.shape[batch_axis], state.shape[state.axis(batch_axis)])
+
+
 def _slice(inputs: Sequence[Any], _: Mapping[str, Any], __: Value) -> None:
     if any(bounds.rank != 1 for bounds in present(inputs[1:])):
         raise Invalid("its starts, ends, axes and steps must have rank 1")
@@ -89,8 +96,5 @@ _CHECKS: dict[str, Check] = {
         ("AveragePool", "LpPool", "MaxPool"),
         lambda inputs, given, _: _window_fits(inputs[0], given["kernel_shape"], given),
     ),
-    **dict.fromkeys(
-        ("GRU", "LSTM", "RNN"),
-        lambda inputs, *_: _require_equal("features", inputs[0].shape[2], inputs[1].shape[2]),
-    ),
+    **dict.fromkeys(("GRU", "LSTM", "RNN"), _recurrent),
 }

@@ -13,6 +13,7 @@ from convert.hub.lowering import Lowering
 from convert.hub.model import Exported, Imported, Load
 from convert.hub.passes.fusion.rules import fuse
 from convert.options.declared import Options
+from convert.text import first_few
 from registry import ConversionError, Unsupported, onnx_to_mxnet
 from translators.builders.mxnet.builder import Entry, MxnetBuilder
 from translators.builders.mxnet.limits import MAX_RANK, STORED_TYPES, UNPLANNED, check_shape, working_type
@@ -110,7 +111,7 @@ def _name_interface(g: MxnetBuilder, graph: Graph[Value], imported: Imported, us
         if node_name + _OUTPUT_SUFFIX != name:
             changes.append(f"{name!r} is {node_name + _OUTPUT_SUFFIX!r}")
     if changes:
-        g.warn(f"MXNet ends the name of each output in {_OUTPUT_SUFFIX}: {', '.join(changes)}")
+        g.warn(f"MXNet ends the name of each output in {_OUTPUT_SUFFIX}: {first_few(changes)}")
     return names
 
 
@@ -123,17 +124,18 @@ def _warn_of_metadata(g: MxnetBuilder, imported: Imported) -> None:
     if imported.classifier:
         lost.append("the class labels")
     if lost:
-        g.warn(f"MXNet's files have no place for metadata, so this is left out: {', '.join(lost)}")
+        g.warn(f"MXNet's files have no place for metadata, so this is left out: {first_few(lost, most=12)}")
 
 
 def _warn_of_shapes(g: MxnetBuilder, graph: Graph[Value]) -> None:
     ops = {node.op for node in graph.all_nodes()}
     if ops & UNPLANNED:
-        is_pinned = all(is_static(x.shape) for x in graph.inputs)
+        depends_on_data = ops & {"_contrib_boolean_mask", "_npi_unique", "_npx_nonzero"}
+        may_pin = not depends_on_data and not all(is_static(x.shape) for x in graph.inputs)
         g.warn(
             "MXNet finds some of the model's shapes only as it runs: load it with Symbol.bind or Gluon's SymbolBlock, "
             "since Module and infer_shape need them beforehand"
-            + ("" if is_pinned else ". Pinning the input sizes with --input-shape may avoid this")
+            + (". Pinning the input sizes with --input-shape may avoid this" if may_pin else "")
         )
     if ops & {"_contrib_boolean_mask", "_npx_nonzero"}:
         g.warn("a size in the model is computed as it runs; where that size is 0, MXNet may stop with an error")

@@ -8,49 +8,62 @@ from convert.hub.model import Imported
 from convert.hub.sizes.relations import Relations, Wish
 from translators.ir.dims import is_static
 
-_USUAL = Wish(sizes=[64])
+USUAL = Wish(sizes=[64])
+
+Shape = tuple[int, ...]
+Warn = Callable[[str], None]
 
 
-def declare_sizes(model: Imported, warn: Callable[[str], None], largest: int | None = None) -> list[tuple[int, ...]]:
+def declare_sizes(model: Imported, warn: Warn, largest: int | None = None) -> list[Shape]:
     """Gives the inputs the bounds that the graph sets, and returns their default shapes. Call it before lowering.
 
-    What the source or the caller declares is kept. An upper bound above `largest` is left open.
+    What the source or the caller declares is kept, if the model loads with it. A bound above `largest` is left open.
     """
     ports = model.inputs
-    own = [port.default_shape or port.sizes or () for port in ports]
-    if all(map(is_static, own)):
-        return [tuple(map(int, shape)) for shape in own]
-    if any(port.listed for port in ports):  # the others are fixed
+    if any(port.listed for port in ports) or all(is_static(port.sizes or ()) for port in ports):
         return [port.listed[0] if port.listed else tuple(map(int, port.sizes or ())) for port in ports]
     relations = Relations(ports, model.graph)
-    shapes, bounds = relations.shapes(_USUAL), relations.bounds()
+    own = {port.name: port.default_shape or port.sizes or () for port in ports}
+    shapes = own if all(map(is_static, own.values())) else relations.shapes(USUAL)
+    derived, least = relations.bounds(), relations.least_to_load()
+    model.inputs, defaults = [], []
     for port in ports:
-        _warn_of_ranges(port, shapes[port.name], bounds.get(port.name, {}), warn)
-    model.inputs = [_bounded(port, shapes[port.name], bounds.get(port.name, {}), largest) for port in ports]
-    return [shapes[port.name] for port in ports]
+        default = tuple(max(int(size), least.get((port.name, i), 1)) for i, size in enumerate(shapes[port.name]))
+        bounds = dict(port.bounds)
+        for axis, ends in derived.get(port.name, {}).items():
+            low, high = _usable(ends, default[axis], largest)
+            if port.bounds.get(axis, (1, None)) != (1, None):
+                low, given_high = _given(port, axis, least.get((port.name, axis), 1), warn)
+                _warn_unless_within(port.name, default, axis, (low, given_high), ends, warn)
+                high = given_high or high
+            bounds[axis] = low, high
+        model.inputs.append(replace(port, bounds=bounds))
+        defaults.append(default)
+    return defaults
 
 
-def _warn_of_ranges(
-    port: Port, default: tuple[int, ...], derived: dict[int, Bounds], warn: Callable[[str], None]
-) -> None:
-    for axis, (low, high) in derived.items():
-        if port.bounds.get(axis, (1, None)) == (1, None):
-            continue
-        given_low, given_high = port.bounds[axis]
-        beyond = given_high if given_high and high and given_high > high else given_low
-        if not low <= beyond <= (high or beyond):
-            shape = [*default[:axis], beyond, *default[axis + 1 :]]
-            warn(f"the model is not valid with {port.name!r} at {shape}; narrow the range to {low}:{high or ''}")
+def _usable(derived: Bounds, default: int, largest: int | None) -> Bounds:
+    low, high = derived
+    is_usable = high is not None and default <= high <= max(largest or high, default)
+    return min(low, default), high if is_usable else None
 
 
-def _bounded(port: Port, default: tuple[int, ...], derived: dict[int, Bounds], largest: int | None) -> Port:
-    bounds = {}
-    for axis, (low, high) in derived.items():
-        is_given = port.bounds.get(axis, (1, None)) != (1, None)
-        given_low, given_high = port.bounds[axis] if is_given else (None, None)
-        is_usable = high is not None and default[axis] <= high <= max(largest or high, default[axis])
-        bounds[axis] = (
-            min(low, default[axis]) if given_low is None else given_low,
-            given_high or (high if is_usable else None),
-        )
-    return replace(port, bounds={**port.bounds, **bounds})
+def _given(port: Port, axis: int, least: int, warn: Warn) -> Bounds:
+    low, high = port.bounds[axis]
+    if low >= least:
+        return low, high
+    reason = "a top k needs that many when Core ML loads it" if least > 1 else "devices fail on a range from 0"
+    warn(f"the range on axis {axis} of {port.name!r} starts at {least}, not {low}: {reason}")
+    return least, high
+
+
+def _warn_unless_within(name: str, default: Shape, axis: int, given: Bounds, derived: Bounds, warn: Warn) -> None:
+    (given_low, given_high), (low, high) = given, derived
+    if given_high and high and given_high > high:
+        beyond = given_high
+    elif given_low < low:
+        beyond = given_low
+    else:
+        return
+    shape = [*default[:axis], beyond, *default[axis + 1 :]]
+    warn(f"the model is not valid with {name!r} at {shape}; narrow the range to {low}:{high or ''}")

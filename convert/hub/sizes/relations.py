@@ -69,13 +69,7 @@ class Relations:
         for conditions in (self._as_named, self._within_ranges):
             point, need = self._solve(conditions, wish)
             if need is None:
-                sizes = {
-                    (a.port.name, a.number): solving.value_at(conditions.resolve(a.variable), point) for a in self._axes
-                }
-                return {
-                    port.name: tuple(sizes.get((port.name, i)) or int(size) for i, size in enumerate(port.sizes or ()))
-                    for port in self._ports
-                }
+                return self._at(conditions, point)
         if self._unassuming:
             return self._unassuming.shapes(wish)
         assert need
@@ -177,6 +171,30 @@ class Relations:
                     low = max(low, min(named_low, high or named_low))
             found.setdefault(axis.port.name, {})[axis.number] = low, high
         return found
+
+    def least_to_load(self) -> dict[tuple[str, int], int]:
+        """By input and axis, the lower bounds below which Core ML would not even load the model."""
+        conditions = self._within_ranges
+        required = {x: need for x, need in _resolved(conditions).items() if need.at_least_sizes or not need.node}
+        everything = dict.fromkeys(
+            solving.variables_in(conditions.resolve(x.variable) for x in self._axes), (1, LARGEST)
+        )
+        box = self._loadable(required, solving.narrow(list(required), everything) or everything)
+        is_checked = set(solving.variables_in(x for x, need in required.items() if need.at_least_sizes))
+        corner = self._at(conditions, {x: low for x, (low, _) in box.items()})
+        return {
+            (axis.port.name, axis.number): corner[axis.port.name][axis.number]
+            for axis in self._axes
+            if is_checked & f.variables_of(conditions.resolve(axis.variable))
+        }
+
+    def _at(self, conditions: Conditions, point: Point) -> Shapes:
+        shapes = {
+            port.name: [size if isinstance(size, int) else 1 for size in port.sizes or ()] for port in self._ports
+        }
+        for axis in self._axes:
+            shapes[axis.port.name][axis.number] = solving.value_at(conditions.resolve(axis.variable), point)
+        return {name: tuple(shape) for name, shape in shapes.items()}
 
     def _may_be_broadcast(self) -> list[Formula]:
         """Variables that stand for several axes, of which one could be 1 while the others are not."""

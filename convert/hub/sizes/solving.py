@@ -65,7 +65,8 @@ def narrow(conditions: Sequence[Term], box: Box) -> Box | None:
 def _narrow_one(variable: Formula, conditions: Sequence[Term], box: Box) -> tuple[int, int] | None:
     low, high = box[variable]
     cuts = _CUTS[high - low >= _CUTS]
-    starts = np.union1d(low + cuts, high - cuts) if high < UNBOUNDED_FROM else low + cuts
+    starts = np.sort(np.concatenate([low + cuts, high - cuts])) if high < UNBOUNDED_FROM else low + cuts
+    starts = starts[np.diff(starts, prepend=0) > 0]
     ends = np.append(starts[1:] - 1, high)
     values: dict[Formula, Any] = {x: tuple(map(float, box[x])) for x in variables_in(conditions)}
     is_possible = np.ones(len(starts), bool)

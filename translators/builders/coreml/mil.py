@@ -124,7 +124,7 @@ class MilBuilder(Builder, ProgramOps):
         if (rank := max(x.rank for x in (*outputs, *(x for _, x in pairs)))) > MAX_RANK:
             raise Unsupported(
                 f"it works on a tensor of rank {rank}, and Core ML allows {MAX_RANK}",
-                "merge axes before this operator, or pin the input sizes with --input-shape so that they can be merged",
+                f"reshape that tensor to {MAX_RANK} axes in the source, or end the model before it (--outputs)",
             )
         node: Node[Value] = Node(
             op, [x for _, x in pairs], list(outputs), dict(blocks), self.origin, input_names=[name for name, _ in pairs]

@@ -55,7 +55,7 @@ def check_layer(layer: str, inputs: Sequence[int], outputs: Sequence[int], param
     if (rank := max((*inputs, *outputs), default=0)) > MAX_RANK:
         raise Unsupported(
             f"it works on a tensor of rank {rank}, and Core ML allows {MAX_RANK}",
-            "merge axes before this operator, or pin the input sizes with --input-shape so that they can be merged",
+            f"reshape that tensor to {MAX_RANK} axes in the source, or end the model before it (--outputs)",
         )
     if inputs and inputs[0] < MIN_RANK.get(layer, 1):
         raise UnknownShape(f"Core ML's {layer} layer needs an input of rank {MIN_RANK[layer]} or more")

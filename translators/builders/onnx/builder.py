@@ -35,7 +35,6 @@ class OnnxBuilder(Builder, OnnxOperators):
         self.most_unrolled_steps = most_unrolled_steps  # of a recurrence; a longer one becomes a loop
         self.unpadded_caches = False  # attention may assume that its past cache is full, and no token is padding
         self.open_loops: list[bool] = []  # for each loop around the current node, whether it is being unrolled
-        self.failing_branches = 0  # how many branches cannot run at the inputs' sizes
         self.tensors: dict[str, Value] = {}  # of the source's main graph, by their names there
         self.replacements: dict[str, Callable[[Value], Value]] = {}  # give what is read in place of a named tensor
         self._counted_origin = self.origin

@@ -115,7 +115,7 @@ def _largest_size(g: MilBuilder, port: Port, default: tuple[int, ...]) -> int:
     if described.is_unbounded(port):
         g.warn(
             f"the dynamic sizes of input {port.name!r} may be 1 to {largest}: an ML Program needs an upper bound; "
-            "a range in --input-shape sets your own"
+            "a range in --dim or --input-shape sets your own"
         )
     return largest
 
