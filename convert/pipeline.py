@@ -25,6 +25,8 @@ def convert(source: Source, to: Format, options: Options) -> Exported:
             if not may_be_improved(error) or options.kv_cache:  # with a cache, the inputs are not the source's
                 raise
             raise _with_tried_advice(error, source, to, options) from error.__cause__
+    if exported.imported:
+        exported.summary[:0] = exported.imported.summary
     if exported.imported and (options.image or options.image_output):
         exported.summary[:0] = images.describe(exported.imported)
     if exported.compression:

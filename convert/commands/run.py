@@ -1,5 +1,6 @@
 """`convert run`."""
 
+import dataclasses
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,10 @@ from convert.commands.output import columns, json_flag, reporting
 from convert.text import show_shape
 
 if TYPE_CHECKING:
+    from convert.running.api import Run
     from registry import Array
 
-_VALUES_SHOWN = 6
+_VALUES_SHOWN, _OBJECTS_SHOWN = 6, 20
 
 
 @click.command(params=flags_of("run"))
@@ -20,13 +22,14 @@ _VALUES_SHOWN = 6
 @click.argument("data", nargs=-1, metavar="[DATA]...")
 @click.option("--save", metavar="FILE.npz", help="Save the outputs, and any tensors that are asked for.")
 @click.option("--save-inputs", metavar="FILE.npz", help="Save the inputs, as the model took them.")
+@click.option("--draw", metavar="FILE.png", help="Save the picture with its boxes or its mask drawn on it.")
 @click.option("--tensor", "tensors", metavar="NAME", multiple=True, help="A tensor inside the model to show and save.")
 @click.option("--all-tensors", is_flag=True, help="Show and save every tensor inside the model.")
 @json_flag
 def run(
     model: str, data: tuple[str, ...], tensors: tuple[str, ...], all_tensors: bool, as_json: bool, **options: Any
 ) -> None:
-    """Run MODEL, and print a summary of its outputs and its top labels.
+    """Run MODEL, and print a summary of its outputs and its top labels, objects or classes.
 
     DATA is a .npz file, a .npy file or an image, or NAME=FILE for each input. Without it the inputs are random.
     """
@@ -40,17 +43,29 @@ def run(
         summaries = {group: [_summary(*item) for item in arrays.items()] for group, arrays in groups.items()}
         top_labels = [{"label": label, "score": score} for label, score in done.top_labels]
         result.fields |= {"engine": done.engine, **summaries, "top_labels": top_labels, "notes": done.notes}
+        if done.objects is not None:
+            result.fields["objects"] = [dataclasses.asdict(found) for found in done.objects]
+        if done.class_shares is not None:
+            result.fields["class_shares"] = [{"label": label, "share": share} for label, share in done.class_shares]
         result.lines = [
             f"ran {model} on {done.engine}",
             *columns((group[:-1], *_cells(entry)) for group, entries in summaries.items() for entry in entries),
-            *(
-                ["top labels", *columns((f"{score:.4f}", label) for label, score in done.top_labels)]
-                if top_labels
-                else []
-            ),
+            *_findings(done),
             *(f"note: {note}" for note in done.notes),
-            *(f"wrote {options[name]}" for name in ("save", "save_inputs") if options[name]),
+            *(f"wrote {options[name]}" for name in ("save", "save_inputs", "draw") if options[name]),
         ]
+
+
+def _findings(done: "Run") -> list[str]:
+    if done.objects is not None:
+        rows = [(f"{x.score:.4f}", x.label, " ".join(f"{part:.3f}" for part in x.box)) for x in done.objects]
+        more = [f"  and {len(rows) - _OBJECTS_SHOWN} more"] if len(rows) > _OBJECTS_SHOWN else []
+        return ["objects (centre, width, height)", *columns(rows[:_OBJECTS_SHOWN]), *more] if rows else ["no objects"]
+    if done.class_shares is not None:
+        return ["classes", *columns((f"{share:.1%}", label) for label, share in done.class_shares)]
+    if done.top_labels:
+        return ["top labels", *columns((f"{score:.4f}", label) for label, score in done.top_labels)]
+    return []
 
 
 def _summary(name: str, array: "Array") -> dict[str, Any]:

@@ -12,11 +12,13 @@ from convert.files.naming import within_limits
 from convert.files.reading import PathLike, releasing_files
 from convert.files.side_files import ARRAYS, side_file
 from convert.hub.adapt.images import check_settings
+from convert.hub.adapt.vision.common import check_task
 from convert.hub.interface import check_name
 from convert.options.declared import Data
 from convert.options.keywords import Keywords
 from convert.options.values import as_names, check_for_command, read_options
 from convert.plugins import plugins_loaded
+from convert.running.drawing import PICTURES, picture_of, save_drawing
 from convert.running.engines.base import Arrays, RunFailed
 from convert.running.engines.runner import Runner
 from convert.running.inputs.data import save_arrays
@@ -24,6 +26,9 @@ from convert.running.inputs.samples import Sampler
 from convert.running.inputs.test_set import given_samples
 from convert.running.inputs.wanted import Wanted, wanted_inputs
 from convert.running.model_file import ModelFile
+from convert.running.objects import DetectedObject
+from convert.running.pixels import shares
+from convert.running.scene import RawModel, finished_scene, is_detector, is_segmenter
 from registry import Array, ConversionError
 from translators.ir.graph import present
 from translators.ir.lineage import nodes_behind
@@ -33,7 +38,11 @@ _LABELS_SHOWN = 5
 
 @dataclass(frozen=True)
 class Run:
-    """What `run_model` computed. `top_labels` are a classifier's best for the first item, each with its score."""
+    """What `run_model` computed. `top_labels` are a classifier's best for the first item, each with its score.
+
+    `objects` are those that a detector finds, the best first. `class_shares` has each label that a segmenter gives,
+    with its share of the pixels.
+    """
 
     engine: str
     inputs: Mapping[str, Array]
@@ -41,6 +50,8 @@ class Run:
     tensors: Mapping[str, Array]
     top_labels: tuple[tuple[str | int, float], ...]
     notes: tuple[str, ...]
+    objects: tuple[DetectedObject, ...] | None = None
+    class_shares: tuple[tuple[str | int, float], ...] | None = None
 
 
 @releasing_files
@@ -51,6 +62,7 @@ def run_model(
     tensors: bool | str | Sequence[str] = False,
     save: PathLike | None = None,
     save_inputs: PathLike | None = None,
+    draw: PathLike | None = None,
     seed: int | None = None,
     mxnet_python: PathLike | None = None,
     params: PathLike | None = None,
@@ -60,11 +72,13 @@ def run_model(
 
     Without `data` the inputs are seeded random ones. `tensors` names tensors inside the model to keep, or is True for
     all. `save` names a .npz file for them and the outputs. The options of a conversion give shapes, cuts, an image's
-    preprocessing and labels.
+    preprocessing and labels. `draw` names a .png or .jpg file for the picture with its boxes or its mask.
     """
     options = read_options(keywords)
     check_for_command(options, "run")
     check_settings(options)
+    check_task(options)
+    drawing = side_file(draw, "picture to draw", PICTURES, data)
     paths = [side_file(path, "file to save", ARRAYS, data) for path in (save, save_inputs)]
     if save is not None and paths[0] == paths[1]:
         raise ConversionError("the inputs and the outputs cannot be saved in the same file")
@@ -72,6 +86,11 @@ def run_model(
     file, notes = ModelFile(model, "model", options, params), list[str]()
     with within_limits(), plugins_loaded(options.plugins), Runner(file, mxnet_python) as runner:
         labels = file.outline.labels if options.labels is None else read_labels(options.labels).tolist()
+        raw = RawModel(file) if options.detector or options.segmenter else None
+        if drawing and not (raw or is_detector(file) or is_segmenter(file)):
+            raise ConversionError(
+                "--draw shows boxes or a mask; for a raw model, say which with --detector or --segmenter"
+            )
         ports, names = runner.interface()
         wanted = wanted_inputs(file, ports)
         progress.announce("running the model")
@@ -87,13 +106,20 @@ def run_model(
         except RunFailed as error:
             raise ConversionError(f"the model does not run: {error}") from error
     notes += [f"the model was read back, as {runner.fallback_reason}"] if runner.fallback_reason else []
-    top_labels = _top_labels(outputs, labels)
-    if options.labels is not None and not top_labels:
+    scene = raw.scene(feeds, outputs) if raw else finished_scene(file, outputs, labels)
+    top_labels = () if scene else _top_labels(outputs, labels)
+    if options.labels is not None and not top_labels and not scene:
         raise ConversionError(f"there are {len(labels)} labels, and no output has that many scores")
+    if drawing:
+        if scene is None:
+            raise ConversionError("--draw finds no boxes and no mask in the outputs of this run")
+        save_drawing(drawing, picture_of(data, wanted, feeds), scene)
     for path, arrays in zip(paths, (outputs | inside, feeds), strict=True):
         if path:
             save_arrays(path, arrays, runner.is_read_back and arrays is not feeds)
-    return Run(runner.engine.name, dict(feeds), outputs, inside, top_labels, tuple(notes))
+    objects = scene.objects if scene and scene.classes is None else None
+    class_shares = shares(scene.classes, scene.labels) if scene and scene.classes is not None else None
+    return Run(runner.engine.name, dict(feeds), outputs, inside, top_labels, tuple(notes), objects, class_shares)
 
 
 def _first_sample(data: Data, wanted: Sequence[Wanted], notes: list[str]) -> Arrays:

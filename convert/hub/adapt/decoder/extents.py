@@ -107,6 +107,8 @@ class Trial:
         if is_on_weights(node):
             return []
         try:
+            if node.op == "GatherElements":  # the builder checks only a Gather's indices
+                self._g.Gather(*present(inputs), **node.attributes)
             return self._g.multi(node.op, len(node.outputs), *inputs, **node.attributes)
         except Unsupported as error:
             past, new, _ = self.lengths
@@ -147,6 +149,15 @@ class Extents:
                 raise Obstacle(node, "it takes another branch as the tokens grow in number")
         self._fits: dict[tuple[object, ...], Extent | None] = {}
         self._shapes: dict[Value, list[Extent | None]] = {}
+        self._fit_all(graph)
+
+    def _fit_all(self, graph: Graph[Value]) -> None:
+        """A slice of a table that is too short shows here."""
+        for node in graph.nodes:
+            if node in self.branches:
+                self._fit_all(self.branches[node])
+            for y in present(node.outputs):
+                self.of(y, node)
 
     def of(self, x: Value, node: Node[Value]) -> list[Extent | None]:
         """For each axis of a tensor that `node` reads or makes. None stands for a size that the past has no part in."""

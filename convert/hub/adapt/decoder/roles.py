@@ -15,6 +15,7 @@ TOKENS, POSITION, LOGITS = "input_ids", "position", "logits"
 _KEEP_NUMBERS = RESHAPES | {
     *("Add", "Cast", "Clip", "Concat", "Expand", "MatMul", "Max", "Min", "Mul", "Slice", "Sub", "Tile", "Transpose")
 }
+_LOOKUPS, _WRITES = ("Gather", "GatherElements"), ("ScatterElements", "ScatterND", "TensorScatter")
 # A token's type also picks rows of a table, so the graph alone cannot tell it from a position.
 _OTHER_KINDS_OF_ID = ("type", "segment", "lang", "speaker")
 
@@ -33,6 +34,7 @@ class Cache:
 class Roles:
     tokens: Value
     logits: Value
+    vocabulary: int  # how many tokens there are
     caches: list[Cache]
     masks: list[Value] = field(default_factory=list)
     positions: list[Value] = field(default_factory=list)
@@ -73,11 +75,11 @@ class _Flow:
     def are_read_by(self, values: Iterable[Value], *ops: str) -> bool:
         return any(node.op in ops for x in values for node in self.readers[x])
 
-    def tables(self, values: Iterable[Value]) -> list[object]:
+    def tables(self, values: Iterable[Value]) -> list[int]:
         """The number of rows of each table of which they pick some."""
-        lookups = (node for x in values for node in self.readers[x] if node.op == "Gather" and node.inputs[1] is x)
+        lookups = (node for x in values for node in self.readers[x] if node.op in _LOOKUPS and node.inputs[1] is x)
         tables = ((present(node.inputs)[0], node.attributes.get("axis", 0)) for node in lookups)
-        return [table.shape[axis] for table, axis in tables if table.known_shape]
+        return [rows for table, axis in tables if table.known_shape and isinstance(rows := table.shape[axis], int)]
 
 
 def find_roles(model: Imported) -> Roles:
@@ -85,16 +87,24 @@ def find_roles(model: Imported) -> Roles:
     names = {x: port.name for port, x in zip(model.inputs, graph.inputs, strict=True)}
     caches = _find_caches(graph, names)
     results = [y for y in graph.outputs if y not in {cache.present for cache in caches}]
-    roles = Roles(*_find_tokens_and_logits(flow, names, results), caches)
+    tokens, logits = _find_tokens_and_logits(flow, names, results)
+    roles = Roles(tokens, logits, min(flow.tables(flow.as_numbers(tokens))), caches)
     floats = [x for x in graph.inputs if x.dtype != BOOL and not is_integer(x.dtype)]
     roles.computed = flow.reach([roles.tokens, *floats], lambda *_: True)
-    appended = [y for cache in caches for y in present(cache.append.outputs)]
-    attending = flow.reach(appended, lambda node, _: node.op != "Softmax")
+    attending = _attending(graph, flow, caches)
     taken = {roles.tokens, *(cache.past for cache in caches)}
     for x in graph.inputs:
         if x not in taken:
             _group_of(x, names[x], roles, flow, attending).append(x)
     return roles
+
+
+def _attending(graph: Graph[Value], flow: _Flow, caches: list[Cache]) -> set[Value]:
+    """The tensors between the caches and the softmax over them."""
+    softmaxes = [y for node in graph.all_nodes() if node.op == "Softmax" for y in present(node.outputs)]
+    weights = flow.reach(softmaxes, lambda node, _: node.op != "MatMul")
+    appended = [y for cache in caches for y in present(cache.append.outputs)]
+    return flow.reach(appended, lambda node, _: weights.isdisjoint([*node.inputs, *node.outputs]))
 
 
 def _find_caches(graph: Graph[Value], names: dict[Value, str]) -> list[Cache]:
@@ -121,7 +131,8 @@ def _why_no_cache(graph: Graph[Value], names: dict[Value, str], are_fixed: bool)
         branch = y.producer if y.producer and y.producer.op == "If" else None
         if branch and (switch := behind(present(branch.inputs)[0], {*RESHAPES, "Cast"})[-1]) in names:
             return f"this one chooses between two graphs; take the cached one with --constant {names[switch]}=true"
-        if (node := made_by(y, ("ScatterElements", "ScatterND", "TensorScatter"))) and node.inputs[0] in names:
+        write = made_by(behind(y, _KEEP_NUMBERS)[-1], _WRITES)
+        if write and behind(present(write.inputs)[0], _KEEP_NUMBERS)[-1] in names:
             return "this one already writes into buffers of a fixed length; export it with a cache that grows"
     return (
         "no output of this model is one of its inputs with new entries appended; export it with its past keys and "
@@ -148,7 +159,6 @@ def _find_tokens_and_logits(flow: _Flow, names: dict[Value, str], results: list[
 
 
 def _group_of(x: Value, name: str, roles: Roles, flow: _Flow, attending: set[Value]) -> list[Value]:
-    """`attending` has the tensors between the caches and the softmax over them."""
     if not flow.readers[x]:
         return roles.unread
     if x in roles.computed:

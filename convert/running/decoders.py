@@ -1,0 +1,126 @@
+"""Decoders that are run a call at a time, each with a cache that lasts from one call to the next."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from convert.hub.adapt.decoder.extents import Lengths, Obstacle, Trial, leading_sizes
+from convert.hub.adapt.decoder.stateful import read_decoder
+from convert.hub.adapt.loader import Loader
+from convert.options.values import for_reading
+from convert.running.engines.base import Arrays, CannotRun, RunFailed
+from convert.running.engines.read_back import ReadBack
+from convert.running.engines.rounding import as_stored
+from convert.running.inputs.data import fit
+from convert.running.inputs.sizes import space_of
+from convert.running.model_file import ModelFile
+from registry import Array, ConversionError
+
+Run = Callable[[Mapping[str, Array], Sequence[str]], Arrays]
+Step = Callable[[Array], Array]  # from the next tokens to their logits
+
+_SAME_LOGITS = 0.05  # of the largest, between two runs that differ only by rounding to 8 bits or more
+
+
+class SourceDecoder:
+    """It is fed as its exporter's runtime feeds it: each call's caches go back in, with a longer mask."""
+
+    def __init__(self, file: ModelFile) -> None:
+        options = replace(for_reading(file.options), input_shapes=None, dims=None)
+        self._model, self._roles, _ = read_decoder(Loader(file.source, options))
+        self._ports = dict(zip(self._model.graph.inputs, self._model.inputs, strict=True))
+        self._outputs = dict(zip(self._model.graph.outputs, self._model.output_names, strict=True))
+        self.tokens, self.others = self._ports[self._roles.tokens], [self._ports[x] for x in self._roles.others]
+        self.vocabulary = self._roles.vocabulary
+
+    def start(self, run: Run, others: Arrays, note: Callable[[str], None] = lambda _: None) -> Step:
+        """With an empty cache. `others` are the inputs that stay the same."""
+        step = self._start(run, others)
+        if self._takes_prompts(run, others):
+            return step
+        note("the source is fed a token at a time, as it was exported for that: it has no mask for a prompt")
+        return lambda tokens: np.concatenate([step(token) for token in tokens[:, np.newaxis]])
+
+    def _takes_prompts(self, run: Run, others: Arrays) -> bool:
+        """Whether a token's logits stay the same when others follow it in one call."""
+        tokens = np.arange(1, 5) % self.vocabulary
+        alone = self._start(run, others)(tokens[:1])[0].astype(float)
+        try:
+            together = self._start(run, others)(tokens)[0].astype(float)
+        except RunFailed:
+            return False
+        return bool(np.abs(together - alone).max() <= _SAME_LOGITS * np.abs(alone).max())
+
+    def _start(self, run: Run, others: Arrays) -> Step:
+        roles, past, held = self._roles, self._empty_caches(others), 0
+        logits, presents = self._outputs[roles.logits], [self._outputs[cache.present] for cache in roles.caches]
+
+        def step(tokens: Array) -> Array:
+            nonlocal held
+            positions = np.arange(held, held := held + len(tokens))
+            feeds = {self.tokens.name: tokens[np.newaxis].astype(self.tokens.dtype), **others, **past}
+            for x in (*roles.masks, *roles.unread):  # the mask of a GroupQueryAttention is among the unread
+                feeds[self._ports[x].name] = np.ones([*leading_sizes(x), held][: x.rank], x.dtype)
+            for x in roles.positions:
+                feeds[self._ports[x].name] = np.tile(positions.astype(x.dtype), [*leading_sizes(x), 1])
+            results = run(feeds, [logits, *presents])
+            past.update({name: results[present] for name, present in zip(list(past), presents, strict=True)})
+            return results[logits][0]
+
+        return step
+
+    def _empty_caches(self, others: Arrays) -> Arrays:
+        sizes = {x: others[self._ports[x].name].shape for x in self._roles.others}
+        try:
+            trial = Trial(self._model.graph, self._roles, sizes, Lengths(1, 1, 1))
+        except Obstacle as obstacle:
+            raise RunFailed(str(obstacle)) from obstacle
+        caches = {}
+        for cache in self._roles.caches:
+            shape = list(trial[cache.present].static_shape)
+            shape[cache.axis] = 0
+            caches[self._ports[cache.past].name] = np.zeros(shape, cache.past.dtype)
+        return caches
+
+
+class StatefulTarget:
+    """A package made with `--kv-cache`, read back: each state is an input and an output."""
+
+    def __init__(self, file: ModelFile) -> None:
+        self._engine = ReadBack(file, as_stored)
+        ports, self._outputs = self._engine.interface()
+        self._states = [port for port in ports if port.role == "state"]
+        self._inputs = [port for port in ports if port.role != "state"]
+        if len(self._inputs) < 2 or not self._states or len(self._states[0].sizes or ()) != 4:
+            raise ConversionError("the target does not have the inputs and the states that --kv-cache gives a decoder")
+        features = {feature.name: feature for feature in file.outline.inputs}
+        self._tokens, _, *self.others = (space_of(port, [features[port.name]]) for port in self._inputs)
+        self.tokens, self.logits = self._inputs[0], self._outputs[0]
+        self.capacity = int((self._states[0].sizes or ())[2])
+        self.fewest = min(self.counts(self.capacity))
+
+    def counts(self, most: int) -> Sequence[int]:
+        """The numbers of tokens up to `most` that one call may have."""
+        if self._tokens.choices:
+            return [shape[1] for shape in self._tokens.choices if shape[1] <= most]
+        axis = self._tokens.axes[1]
+        return range(axis.low, min(axis.high or most, most) + 1)
+
+    def start(self, others: Sequence[Array]) -> Step:
+        if len(others) != len(self.others):
+            raise CannotRun("its inputs are not those of the source")
+        states = {port.name: np.zeros(list(map(int, port.sizes or ())), port.dtype) for port in self._states}
+        updates, held = self._outputs[-len(states) :], 0
+
+        def step(tokens: Array) -> Array:
+            nonlocal held
+            given = zip(self._inputs, [tokens, np.array([held]), *others], strict=True)
+            results = self._engine.run(
+                {**{x.name: fit(array, x) for x, array in given}, **states}, [self.logits, *updates]
+            )
+            states.update({name: results[update] for name, update in zip(list(states), updates, strict=True)})
+            held += len(tokens)
+            return results[self.logits][0]
+
+        return step
