@@ -7,6 +7,7 @@ import onnx
 
 from convert.hub.leniency import as_specified
 from convert.hub.onnx_nodes import read_function
+from convert.hub.ort_refusals import known_refusal
 from convert.walker import Call, Walker
 from registry import Invalid, Translator, decompose, upgrade
 from translators.analysis.schema import (
@@ -19,7 +20,6 @@ from translators.analysis.schema import (
 )
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Graph, Node, Value, present
-from translators.upgrade.ort_refusals import known_refusal
 
 _OBSOLETE_ATTRIBUTES = {
     "consumed_inputs": "a hint about memory reuse",
