@@ -3,30 +3,41 @@
 import re
 import shlex
 import shutil
+import textwrap
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from support.running import FIXTURES
+from support.stand_ins import write_those_named_in
 
 from convert.cli import main
 from convert.commands.conversion import conversion
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page: page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
-EXAMPLES = {
-    page.name: [
+_EXPORTERS = re.compile(r"^(import|from) (torch|transformers|skl2onnx|ultralytics|optimum)", re.MULTILINE)
+
+
+def examples_in(text):
+    """Exports need their frameworks and a download, so a stand-in takes the place of what they write."""
+    blocks = re.findall(r"^ *```(\w*)\n(.*?)^ *```", text, re.DOTALL | re.MULTILINE)
+    blocks = [(language, textwrap.dedent(code).replace("\\\n", "")) for language, code in blocks]
+    return [
         (language, code)
-        for language, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-        if (language == "python" and "import" in code) or re.search(r"^convert ", code, re.MULTILINE)
+        for language, code in blocks
+        if (language == "python" and "import" in code and not _EXPORTERS.search(code))
+        or re.search(r"^convert ", code, re.MULTILINE)
     ]
-    for page, text in PAGES.items()
-}
+
+
+EXAMPLES = {page.name: examples_in(text) for page, text in PAGES.items()}
 
 
 @pytest.mark.parametrize("page", [page for page, examples in EXAMPLES.items() if examples])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FIXTURES, tmp_path / "fixtures"))
+    write_those_named_in("".join(code for _, code in EXAMPLES[page]))
     for language, code in EXAMPLES[page]:
         if file := re.match(r"# (\w+\.py)\n", code):
             Path(file[1]).write_text(code)

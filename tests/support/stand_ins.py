@@ -1,0 +1,72 @@
+"""Tiny models with the interfaces of the published ones in the manual's recipes, by the names that those give them."""
+
+import json
+from pathlib import Path
+
+import onnx
+
+from support.onnx_cases import W, parse
+
+
+def resnet():
+    text = """g (float[1,3,224,224] image) => (float[1,3] logits) {
+        c = Conv<strides=[8,8]>(image, kernel)  r = Relu(c)  p = GlobalAveragePool(r)  f = Flatten(p)
+        logits = MatMul(f, dense)
+    }"""
+    Path("config.json").write_text(json.dumps({"id2label": dict(enumerate(["cat", "dog", "fox"]))}))
+    return parse(text, kernel=W(8, 3, 3, 3), dense=W(8, 3))
+
+
+def minilm():
+    ids = "int64[batch_size, sequence_length]"
+    text = f"""g ({ids} input_ids, {ids} attention_mask, {ids} token_type_ids)
+        => (float[batch_size, sequence_length, 16] last_hidden_state) {{
+        a = Gather(words, input_ids)  b = Gather(kinds, token_type_ids)  both = Add(a, b)
+        kept = Cast<to=1>(attention_mask)  column = Unsqueeze(kept, last)  last_hidden_state = Mul(both, column)
+    }}"""
+    return parse(text, words=W(50, 16), kinds=W(2, 16), last=[2])
+
+
+def whisper_encoder():
+    text = """g (float[batch_size, 80, 3000] input_features) => (float[batch_size, 1500, 4] last_hidden_state) {
+        c = Conv<strides=[2]>(input_features, kernel)  last_hidden_state = Transpose<perm=[0,2,1]>(c)
+    }"""
+    return parse(text, kernel=W(4, 80, 2))
+
+
+def voice():
+    text = """g (int64[batch_size, phonemes] input) => (float[batch_size, phonemes, 8] output) {
+        means = Gather(sounds, input)  noise = RandomNormalLike(means)  both = Add(means, noise)  output = Tanh(both)
+    }"""
+    return parse(text, sounds=W(20, 8))
+
+
+def pipeline():
+    Path("rows.csv").write_text("age,port\n31,C\n,S\n58,\n")
+    return onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 18, "ai.onnx.ml": 3]>
+        g (float[N,1] age, string[N,1] port) => (string[N] output_label, seq(map(string, float)) output_probability) {
+            filled = ai.onnx.ml.Imputer<imputed_value_floats=[40.0], replaced_value_float=nan>(age)
+            hot = ai.onnx.ml.OneHotEncoder<cats_strings=["C", "S"]>(port)
+            flat = Flatten(hot)
+            row = Concat<axis=1>(filled, flat)
+            output_label, p = ai.onnx.ml.LinearClassifier<coefficients=[0.1, 1.0, -1.0, -0.1, -1.0, 1.0],
+                intercepts=[-4.5, 4.5], classlabels_strings=["no", "yes"], post_transform="LOGISTIC">(row)
+            output_probability = ai.onnx.ml.ZipMap<classlabels_strings=["no", "yes"]>(p)
+        }""")
+
+
+STAND_INS = {
+    "resnet.onnx": resnet,
+    "minilm/model.onnx": minilm,
+    "whisper/encoder_model.onnx": whisper_encoder,
+    "voice.onnx": voice,
+    "pipeline.onnx": pipeline,
+}
+
+
+def write_those_named_in(text):
+    """Into the current folder, with any files that go with them."""
+    for name, make in STAND_INS.items():
+        if name in text:
+            Path(name).parent.mkdir(exist_ok=True)
+            onnx.save(make(), name)
