@@ -25,6 +25,7 @@ from translators.ir.match import Constant, Op, match
 from translators.ir.names import Names
 
 __all__ = ["export", "target_files"]
+_SIZED_BY_DATA = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
 _OUTPUT_SUFFIX = "_output"  # MXNet calls an output by its node's name and this
 
 
@@ -48,7 +49,7 @@ def export(load: Load, options: Options) -> Exported:
     names = _name_interface(target, graph, imported, used=sweep(graph))
     prevent_wrong_fusion(target, graph)
     _warn_of_metadata(target, imported)
-    _warn_of_shapes(target, graph)
+    _warn_of_shapes(target, graph, imported)
     model = writer.write_model(graph, names)
     return Exported(model, written_interface(graph, imported), imported, graph, [*g.warnings, *target.warnings])
 
@@ -127,10 +128,10 @@ def _warn_of_metadata(g: MxnetBuilder, imported: Imported) -> None:
         g.warn(f"MXNet's files have no place for metadata, so this is left out: {first_few(lost, most=12)}")
 
 
-def _warn_of_shapes(g: MxnetBuilder, graph: Graph[Value]) -> None:
+def _warn_of_shapes(g: MxnetBuilder, graph: Graph[Value], imported: Imported) -> None:
     ops = {node.op for node in graph.all_nodes()}
     if ops & UNPLANNED:
-        depends_on_data = ops & {"_contrib_boolean_mask", "_npi_unique", "_npx_nonzero"}
+        depends_on_data = any(node.op in _SIZED_BY_DATA for node in imported.graph.all_nodes())
         may_pin = not depends_on_data and not all(is_static(x.shape) for x in graph.inputs)
         g.warn(
             "MXNet finds some of the model's shapes only as it runs: load it with Symbol.bind or Gluon's SymbolBlock, "
