@@ -45,5 +45,6 @@ def conversion(source: str, target: str, as_json: bool, **options: Any) -> None:
 
 def _summary(target: str, done: "Conversion") -> list[str]:
     oldest = f", for iOS {done.min_ios} and later" if done.min_ios else ""
-    ports = [*(("input", x.name, x) for x in done.inputs), *(("output", y.name, y) for y in done.outputs)]
+    sides = {"input": done.inputs, "output": done.outputs}
+    ports = [(side, x.name, x.with_default()) for side, features in sides.items() for x in features]
     return [f"wrote {target}, {show_size(done.size)}{oldest}", *columns(ports), *(f"  {x}" for x in done.summary)]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from convert.commands.devices import describe_estimate, describe_risks
 from convert.commands.flags import flags_of
 from convert.commands.output import columns, json_flag, plain, reporting
 from convert.text import counted, show_size
@@ -21,7 +22,7 @@ _LONGEST_TEXT, _LABELS_SHOWN = 200, 8
 @click.option("--dot", metavar="FILE.dot", help="Write the graph for Graphviz.")
 @json_flag
 def inspect(model: str, as_json: bool, **options: Any) -> None:
-    """Show MODEL's inputs, outputs, metadata, weights and operators, and whether each target can take it."""
+    """Show MODEL's inputs, outputs, metadata, weights, operators and device risks, and the targets that can take it."""
     with reporting(as_json, model=model) as result:
         from convert.inspection.api import inspect_model
 
@@ -39,13 +40,16 @@ def _short(text: str) -> str:
 
 
 def _sections(found: "Inspection") -> Iterator[tuple[str, list[str]]]:
-    yield "inputs", columns((x.name, x, _short(x.description)) for x in found.inputs)
-    yield "outputs", columns((y.name, y, _short(y.description)) for y in found.outputs)
+    yield "inputs", columns((x.name, x.with_default(), _short(x.description)) for x in found.inputs)
+    yield "outputs", columns((y.name, y.with_default(), _short(y.description)) for y in found.outputs)
     labels = ", ".join(map(repr, found.labels[:_LABELS_SHOWN])) + ", ..." * (len(found.labels) > _LABELS_SHOWN)
     yield counted(len(found.labels), "label"), [f"  {labels}"] if labels else []
     yield "metadata", columns((key, _short(text)) for key, text in found.metadata.items())
     yield "weights", columns((x.type, f"{x.count:,}", show_size(x.bytes)) for x in found.weights)
     yield counted(sum(found.operators.values()), "operator"), columns(found.operators.items())
+    yield "device risks", describe_risks(found.device_risks)
+    of_what = "" if found.device_risks is not None else ", as a .mlpackage"
+    yield f"Neural Engine (an estimate{of_what})", describe_estimate(found.neural_engine)
     yield "targets", [line for target in found.targets for line in _verdict(target)]
     rows = (
         (node.name, node.operator, f"{', '.join(node.inputs)} -> {', '.join(f'{y.name}: {y}' for y in node.outputs)}")

@@ -8,6 +8,7 @@ from typing import Any
 
 from convert.files.reading import PathLike
 from convert.files.recognise import check_file
+from convert.hub.device_review import DeviceReview, NeuralEngineEstimate
 from convert.hub.model import Exported, Load, Source
 from convert.options.declared import Options
 from registry import ConversionError
@@ -29,6 +30,7 @@ class Format:
     declares_inputs: bool = True  # its files always give their inputs' types
     names_tensors: bool = True  # or else it names nodes, whose results get suffixes
     way_to_run: str = ""  # on its own runtime, where that is not always at hand
+    device_module: str = ""  # has review_file(source, function) and estimate_target(exported)
 
     def open_file(self, path: Path, params: PathLike | None = None) -> Source:
         """Weights stay in the file, so the source is for use at once, not for keeping."""
@@ -43,6 +45,13 @@ class Format:
     def export(self, load: Load, options: Options) -> Exported:
         return importlib.import_module(self.target_module).export(load, options)
 
+    def review_file(self, source: Source, function: str | None) -> DeviceReview:
+        """What is reported of such a model on Apple's devices. Only for a format with a `device_module`."""
+        return importlib.import_module(self.device_module).review_file(source, function)
+
+    def estimate_target(self, exported: Exported) -> NeuralEngineEstimate | None:
+        return importlib.import_module(self.device_module).estimate_target(exported) if self.device_module else None
+
     def target_files(self, path: Path) -> list[Path]:
         """All that writing to `path` may replace."""
         return importlib.import_module(self.target_module).target_files(path)
@@ -53,6 +62,7 @@ def _given(params: Any) -> tuple[Any, ...]:
 
 
 _ON_A_MAC = "run this command on macOS (where `convert run --save` also writes the outputs to compare with)"
+_CORE_ML_REVIEW = "convert.formats.coreml.device.review"
 ONNX = Format("onnx", (".onnx",), "convert.formats.onnx.source", "convert.formats.onnx.target")
 MLMODEL = Format(
     "mlmodel",
@@ -62,6 +72,7 @@ MLMODEL = Format(
     keeps_roles=True,
     has_stages=True,
     way_to_run=_ON_A_MAC,
+    device_module=_CORE_ML_REVIEW,
 )
 MLPACKAGE = Format(
     "mlpackage",
@@ -70,6 +81,7 @@ MLPACKAGE = Format(
     "convert.formats.coreml.mil.target",
     keeps_roles=True,
     way_to_run=_ON_A_MAC,
+    device_module=_CORE_ML_REVIEW,
 )
 MXNET = Format(
     "mxnet",

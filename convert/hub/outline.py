@@ -25,10 +25,15 @@ class Feature:
     allowed_shapes: tuple[tuple[int, ...], ...] = ()  # where the model takes only these
     description: str = ""
     role: str = field(default="tensor", metadata=ONLY_WHERE_SET)  # or "image", "label", "probabilities" or "state"
+    default_shape: tuple[int, ...] | None = field(default=None, metadata=ONLY_WHERE_SET)  # where Core ML loads it
 
     def __str__(self) -> str:
         shapes = self.allowed_shapes or ([] if self.shape is None else [self.shape])
         return f"{self.type} {' or '.join(map(show_shape, shapes))}".rstrip()
+
+    def with_default(self) -> str:
+        """As `str` gives it, and then the default shape of a flexible one."""
+        return f"{self}, default {show_shape(self.default_shape)}" if self.default_shape else str(self)
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ class Outline:
     labels: tuple[str | int, ...] = ()
     computes_in_float16: bool = False
     float16_tensors: frozenset[str] = frozenset()  # the results that a program rounds to float16
+    open_outputs: frozenset[str] = frozenset()  # the tensors whose shapes are left for the runtime to find
 
 
 def size_on_disk(*paths: Path) -> int:

@@ -1,5 +1,6 @@
 """`inspect_model`."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Unpack
@@ -10,14 +11,16 @@ from convert.files.reading import PathLike, releasing_files
 from convert.files.side_files import GRAPH, side_file
 from convert.files.staging import staged
 from convert.formats.table import FORMATS, Format
+from convert.hub.device_review import DeviceReview, DeviceRisk, NeuralEngineEstimate
 from convert.hub.outline import Feature, Weights, size_on_disk
+from convert.hub.size_names import with_known_shapes
 from convert.inspection.dot import write_dot
 from convert.inspection.nodes import GraphNode, list_nodes
 from convert.options.keywords import Keywords
 from convert.options.values import read_options, suited_to_target
 from convert.plugins import plugins_loaded
 from convert.running.model_file import ModelFile
-from registry import ConversionError, Refusal, RefusedError
+from registry import ConversionError, ConversionWarning, Refusal, RefusedError
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,11 @@ class TargetSupport:
 
 @dataclass(frozen=True)
 class Inspection:
-    """What `inspect_model` found. `size` is in bytes, and `nodes` is None unless the graph was asked for."""
+    """What `inspect_model` found. `size` is in bytes, and `nodes` is None unless the graph was asked for.
+
+    `device_risks` are those of a Core ML file, and None for any other file or one whose ops cannot be read.
+    `neural_engine` is an estimate for a Core ML file, or else for the package that the model converts to.
+    """
 
     kind: str
     size: int
@@ -45,6 +52,8 @@ class Inspection:
     operators: Mapping[str, int]
     targets: tuple[TargetSupport, ...]
     nodes: tuple[GraphNode, ...] | None
+    device_risks: tuple[DeviceRisk, ...] | None = None
+    neural_engine: NeuralEngineEstimate | None = None
 
 
 @releasing_files
@@ -68,7 +77,8 @@ def inspect_model(
     with plugins_loaded(settings.plugins):
         outline = file.outline
         nodes = list_nodes(file.graph(), file.try_reading()) if graph or drawing else ()
-        targets = tuple(_try_target(file, to) for to in _other_formats(file))
+        outputs, review = _outputs(file), _review(file)
+        targets, estimates = zip(*(_try_target(file, to) for to in _other_formats(file)), strict=True)
     if drawing:
         refused = {refusal.node for target in targets for refusal in target.refusals}
         with staged(drawing) as draft:
@@ -78,14 +88,40 @@ def inspect_model(
         size_on_disk(*file.files),
         outline.min_ios,
         outline.inputs,
-        outline.outputs,
+        outputs,
         outline.labels,
         outline.metadata,
         outline.weights,
         outline.operators,
         targets,
         nodes if graph else None,
+        review.risks if review else None,
+        review.neural_engine if review else next(filter(None, estimates), None),
     )
+
+
+def _outputs(file: ModelFile) -> tuple[Feature, ...]:
+    """Our reader's shapes say nothing of the file's where it cuts the model, or gives an input a batch of its own."""
+    outline = file.outline
+    is_cut = file.options.is_given("inputs") or file.options.is_given("outputs")
+    if is_cut or not outline.open_outputs or (reading := file.try_reading()) is None:
+        return outline.outputs
+    ranks = [len(x.shape or ()) for x in outline.inputs]
+    if ranks != [len(port.sizes or ()) for port in reading.imported.inputs]:
+        return outline.outputs
+    return with_known_shapes(outline.outputs, outline.open_outputs, reading.imported)
+
+
+def _review(file: ModelFile) -> DeviceReview | None:
+    if not file.format.device_module:
+        return None
+    progress.announce("looking for device risks")
+    try:
+        with within_limits():
+            return file.format.review_file(file.source, file.options.function)
+    except ConversionError as error:  # the rest of a damaged file is still worth showing
+        warnings.warn(f"the device risks are not known: {error}", ConversionWarning, stacklevel=4)
+        return None
 
 
 def _other_formats(file: ModelFile) -> list[Format]:
@@ -94,11 +130,12 @@ def _other_formats(file: ModelFile) -> list[Format]:
     return sorted(others, key=lambda to: to.source_module == file.format.source_module)
 
 
-def _try_target(file: ModelFile, to: Format) -> TargetSupport:
+def _try_target(file: ModelFile, to: Format) -> tuple[TargetSupport, NeuralEngineEstimate | None]:
     progress.announce(f"trying the target {to.name}")
     try:
         with within_limits():
-            pipeline.convert(file.source, to, suited_to_target(file.options, to.name))
+            exported = pipeline.convert(file.source, to, suited_to_target(file.options, to.name))
     except ConversionError as error:
-        return TargetSupport(to.name, False, str(error), error.refusals if isinstance(error, RefusedError) else ())
-    return TargetSupport(to.name, True)
+        refusals = error.refusals if isinstance(error, RefusedError) else ()
+        return TargetSupport(to.name, False, str(error), refusals), None
+    return TargetSupport(to.name, True), None if file.format.device_module else to.estimate_target(exported)

@@ -10,7 +10,9 @@ from google.protobuf.message import Message as AnyMessage
 from convert.formats.coreml.features import channel_names, probabilities_name
 from convert.formats.coreml.package import MODEL_PATH
 from convert.formats.coreml.schema import enum_name
+from convert.hub.model import Imported
 from convert.hub.outline import Feature, Outline, count_operators, filled, total_weights
+from convert.hub.size_names import with_known_shapes
 from translators.builders.coreml.mil_types import BY_NAME, BY_NUMBER
 from translators.builders.coreml.nn_weights import Message
 
@@ -30,7 +32,7 @@ def outline(spec: Message, function: str | None = None) -> Outline:
         "functions": ", ".join(entry.name for entry in spec.description.functions),
         **dict(sorted(found.userDefined.items())),
     }
-    models = list(_models(spec))
+    models = list(models_in(spec))
     ops = [op for model in models for op in _program_ops(model)]
     halves = float16_results(spec)
     return Outline(
@@ -43,20 +45,21 @@ def outline(spec: Message, function: str | None = None) -> Outline:
         next(filter(None, map(_labels, reversed(models))), ()),
         bool(halves),
         frozenset(halves),
+        open_outputs(spec, function),
     )
 
 
 def min_ios(spec: Message) -> int | None:
-    return _IOS_BY_VERSION.get(max(model.specificationVersion for model in _models(spec)))
+    return _IOS_BY_VERSION.get(max(model.specificationVersion for model in models_in(spec)))
 
 
 def holds_a_program(spec: Message) -> bool:
-    return any(model.HasField("mlProgram") for model in _models(spec))
+    return any(model.HasField("mlProgram") for model in models_in(spec))
 
 
 def weight_file_names(spec: Message) -> set[str]:
     """From the spec's own folder."""
-    values = (value for model in _models(spec) for op in _program_ops(model) for value in _values(op))
+    values = (value for model in models_in(spec) for op in _program_ops(model) for value in _values(op))
     return {value.blobFileValue.fileName.removeprefix(MODEL_PATH) for value in values} - {""}
 
 
@@ -79,9 +82,21 @@ def interface(spec: Message, function: str | None = None) -> tuple[tuple[Feature
     return inputs, tuple(outputs)
 
 
+def written_interface(spec: Message, model: Imported) -> tuple[tuple[Feature, ...], tuple[Feature, ...]]:
+    """Of a target that was made from `model`, whose graph may know more of the outputs than the target declares."""
+    inputs, outputs = interface(spec)
+    return inputs, with_known_shapes(outputs, open_outputs(spec), model)
+
+
+def open_outputs(spec: Message, function: str | None = None) -> frozenset[str]:
+    """The arrays whose shape the file leaves for Core ML to find."""
+    outputs = description_of(spec, function).output
+    return frozenset(y.name for y in outputs if y.type.HasField("multiArrayType") and _feature(y).shape is None)
+
+
 def float16_results(spec: Message) -> set[str]:
     """The tensors that a program computes and then holds as float16."""
-    ops = (op for model in _models(spec) for op in _program_ops(model) if not op.type.startswith("const"))
+    ops = (op for model in models_in(spec) for op in _program_ops(model) if not op.type.startswith("const"))
     return {y.name for op in ops for y in op.outputs if y.type.tensorType.dataType == BY_NAME["fp16"].number}
 
 
@@ -96,6 +111,12 @@ def _common(shapes: Sequence[tuple[int, ...]]) -> tuple[int | str, ...] | None:
     return tuple(sizes[0] if len(set(sizes)) == 1 else "?" for sizes in zip(*shapes, strict=True)) or None
 
 
+def _with_default(feature: Feature, shape: tuple[int, ...]) -> Feature:
+    """Core ML takes the first of a list where the file gives no default."""
+    default = shape if shape and all(shape) else next(iter(feature.allowed_shapes), None)
+    return feature if default == feature.shape else replace(feature, default_shape=default)
+
+
 def _feature(feature: Message) -> Feature:
     kind, text = feature.type.WhichOneof("Type") or "unknown", feature.shortDescription
     if kind == "imageType":
@@ -106,7 +127,8 @@ def _feature(feature: Message) -> Feature:
         sizes: tuple[int | str, ...] = (image.height or "?", image.width or "?")
         if image.HasField("imageSizeRange"):
             sizes = (_size(image.imageSizeRange.heightRange), _size(image.imageSizeRange.widthRange))
-        return Feature(feature.name, name, _common(allowed) or (*front, *sizes), allowed, text, "image")
+        found = Feature(feature.name, name, _common(allowed) or (*front, *sizes), allowed, text, "image")
+        return _with_default(found, (*front, image.height, image.width))
     if kind in ("multiArrayType", "stateType"):
         array = feature.type.multiArrayType if kind == "multiArrayType" else feature.type.stateType.arrayType
         name = str(enum_name(array, "dataType")).lower().replace("double", "float64")
@@ -114,7 +136,7 @@ def _feature(feature: Message) -> Feature:
         shape = tuple(map(_size, array.shapeRange.sizeRanges)) or _common(allowed or [tuple(array.shape)])
         if kind == "stateType":
             return Feature(feature.name, f"{name} state", shape, allowed, text, "state")
-        return Feature(feature.name, name, shape, allowed, text)
+        return _with_default(Feature(feature.name, name, shape, allowed, text), tuple(array.shape))
     return Feature(feature.name, _SCALARS.get(kind, kind.removesuffix("Type")), None, description=text)
 
 
@@ -122,26 +144,26 @@ def _body(spec: Message) -> Message:
     return getattr(spec, kind) if (kind := spec.WhichOneof("Type")) else None
 
 
-def _models(spec: Message) -> Iterator[Message]:
+def models_in(spec: Message) -> Iterator[Message]:
     """The model itself, and the stages of a pipeline at any depth."""
     yield spec
     if (spec.WhichOneof("Type") or "").startswith("pipeline"):
         body = _body(spec)
         for stage in (body.pipeline if hasattr(body, "pipeline") else body).models:
-            yield from _models(stage)
+            yield from models_in(stage)
 
 
-def _block_ops(block: Message) -> Iterator[Message]:
+def block_ops(block: Message) -> Iterator[Message]:
     for op in block.operations:
         yield op
         for inner in op.blocks:
-            yield from _block_ops(inner)
+            yield from block_ops(inner)
 
 
 def _program_ops(spec: Message) -> Iterator[Message]:
     for function in spec.mlProgram.functions.values():
         for block in function.block_specializations.values():
-            yield from _block_ops(block)
+            yield from block_ops(block)
 
 
 def _layers(network: Message) -> Iterator[str]:

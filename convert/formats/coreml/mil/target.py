@@ -8,13 +8,14 @@ from convert.formats.coreml.carried import carry
 from convert.formats.coreml.compression import Plan
 from convert.formats.coreml.description import check_inputs, check_lists
 from convert.formats.coreml.detector import with_suppression
+from convert.formats.coreml.device.warnings import forms_without_twin
 from convert.formats.coreml.mil import ports
 from convert.formats.coreml.mil.compress import compress
 from convert.formats.coreml.mil.in_place import update_in_place
 from convert.formats.coreml.mil.precision import Precision
 from convert.formats.coreml.mil.settings import Settings
 from convert.formats.coreml.mil.writer import Function, write_model
-from convert.formats.coreml.outline import interface
+from convert.formats.coreml.outline import written_interface
 from convert.formats.coreml.prediction import give_scores_for_label
 from convert.hub.float16.ports import store_ports_as
 from convert.hub.lowering import Lowering
@@ -49,11 +50,12 @@ def export(load: Load, options: Options) -> Exported:
     warnings = [
         note for name, function in functions.items() for g in (builders[name], function.g) for note in g.warnings
     ]
+    warnings += [note for function in functions.values() for note in forms_without_twin(function.graph, True)]
     first = next(iter(functions.values()))
     summary = [f"Functions: {', '.join(functions)}"] if len(functions) > 1 else []
     exported = Exported(
         program,
-        interface(program.spec),
+        written_interface(program.spec, first.model),
         first.model,
         first.graph,
         list(dict.fromkeys(warnings)),

@@ -4,9 +4,10 @@ from functools import partial
 
 from convert.formats.coreml.compression import Plan, Scheme
 from convert.formats.coreml.description import check_inputs, check_lists
+from convert.formats.coreml.device.warnings import forms_without_twin
 from convert.formats.coreml.nn import writer
 from convert.formats.coreml.nn.compress import compress
-from convert.formats.coreml.outline import interface
+from convert.formats.coreml.outline import written_interface
 from convert.formats.coreml.scaling import take_scalers
 from convert.hub.float16.forms import network_forms
 from convert.hub.lowering import Lowering
@@ -39,9 +40,10 @@ def export_network(g: OnnxBuilder, imported: Imported, _load: Load, options: Opt
     )
     compress(layers, plan, with_float16=options.precision == "float16")
     network = writer.write_model(target, layers, imported, defaults, scalers)
-    warnings = [*g.warnings, *target.warnings]
+    warnings = [*g.warnings, *target.warnings, *forms_without_twin(layers, is_program=False)]
     compression = plan.result(network.byte_size())
-    return Exported(network, interface(network.outline), imported, layers, warnings, network.min_ios, [], compression)
+    ports = written_interface(network.outline, imported)
+    return Exported(network, ports, imported, layers, warnings, network.min_ios, [], compression)
 
 
 def _weight_count(model: Imported) -> int:

@@ -1,0 +1,15 @@
+"""The warnings of a conversion whose target holds a reported form."""
+
+from convert.formats.coreml.device.risks import find_risks
+from convert.formats.coreml.device.stage import Stage
+from convert.hub.device_review import DeviceRisk
+from translators.ir.graph import Graph, Value
+
+
+def forms_without_twin(graph: Graph[Value], is_program: bool) -> list[str]:
+    """`graph` is as the builder left it, so each op has the source's node as its origin."""
+    return list(map(warning_of, find_risks(Stage(graph, is_program), only_without_twin=True)))
+
+
+def warning_of(risk: DeviceRisk) -> str:
+    return f"a device may get node {risk.node!r} ({risk.operator}) wrong: {risk.observed}; {risk.way_out}"
