@@ -26,6 +26,7 @@ class Feature:
     description: str = ""
     role: str = field(default="tensor", metadata=ONLY_WHERE_SET)  # or "image", "label", "probabilities" or "state"
     default_shape: tuple[int, ...] | None = field(default=None, metadata=ONLY_WHERE_SET)  # where Core ML loads it
+    color: str = field(default="", metadata=ONLY_WHERE_SET)  # of an image: "rgb", "bgr", "gray" or "float16 gray"
 
     def __str__(self) -> str:
         shapes = self.allowed_shapes or ([] if self.shape is None else [self.shape])

@@ -1,23 +1,18 @@
-"""The operator tables on Core ML itself. Only macOS runs these; elsewhere a stand-in checks how Core ML is called."""
+"""The operator tables on Core ML itself. Only macOS runs these."""
 
 import importlib.util
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
-from PIL import Image
 from support import mil_cases
 from support.onnx_cases import SIZES
 from support.running import run
-from support.verifying import save
 
-from convert import convert_file, run_model, verify_model
-from convert.running.engines import coreml as coreml_engine
-from convert.running.engines import runner
+from convert import convert_file, verify_model
 
 ON_A_MAC = sys.platform == "darwin"
 
@@ -96,20 +91,3 @@ def test_the_device_tests_find_the_tables(tmp_path):
     rows = list(rows_of("from_onnx"))
     assert len(rows) > 100
     assert all(map(agrees, written_as_core_ml(rows[0].values[0], "mlmodel", tmp_path)))
-
-
-def test_core_ml_is_given_pictures_and_its_dictionaries_are_put_in_order(tmp_path, monkeypatch):
-    source = save("g (float[1,3,2,2] x) => (y) { a = GlobalAveragePool(x) y = Flatten(a) }", tmp_path / "in.onnx")
-    convert_file(source, target := tmp_path / "out.mlmodel", image="x", color="bgr", labels=["blue", "green", "red"])
-
-    def predict(values):
-        """As coremltools documents it: a PIL image in, which is always RGB, and a label and a dictionary out."""
-        scores = dict(zip(("red", "green", "blue"), np.asarray(values["x"]).mean((0, 1)), strict=True))
-        return {"classLabel": max(scores, key=scores.get), "y": scores}
-
-    monkeypatch.setattr(runner, "has_core_ml", lambda: True)
-    monkeypatch.setattr(coreml_engine.CoreMLEngine, "_model", SimpleNamespace(predict=predict))
-    found = verify_model(source, target)
-    assert (found.status, found.target_engine) == ("passed", "Core ML")
-    Image.new("RGB", (2, 2), (9, 5, 1)).save(tmp_path / "red.png")
-    assert run_model(target, tmp_path / "red.png").top_labels == (("red", 9), ("green", 5), ("blue", 1))

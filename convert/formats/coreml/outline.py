@@ -128,6 +128,7 @@ def _feature(feature: Message) -> Feature:
         if image.HasField("imageSizeRange"):
             sizes = (_size(image.imageSizeRange.heightRange), _size(image.imageSizeRange.widthRange))
         found = Feature(feature.name, name, _common(allowed) or (*front, *sizes), allowed, text, "image")
+        found = replace(found, color=_COLOURS.get(colours, colours).lower().replace("grey", "gray"))
         return _with_default(found, (*front, image.height, image.width))
     if kind in ("multiArrayType", "stateType"):
         array = feature.type.multiArrayType if kind == "multiArrayType" else feature.type.stateType.arrayType

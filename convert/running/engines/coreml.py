@@ -1,17 +1,22 @@
 """Core ML itself, on macOS, through coremltools."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from convert.hub.interface import Port
-from convert.hub.outline import Feature
-from convert.running.engines.base import Arrays, CannotRun, Rejected, RunFailed, as_array, one_line, port_of, require
+from convert.running.engines.base import Arrays, CannotRun, Rejected, RunFailed, one_line, require
+from convert.running.engines.coreml_values import as_items, as_tensor, with_repeated_labels
 from convert.running.engines.read_back import ReadBack
 from convert.running.model_file import ModelFile
 from registry import Array
+
+_CUSTOM = {"custom", "custom_layer", "customModel"}
+
+
+class NotLoaded(Rejected, CannotRun):
+    """Core ML does not compile or load the model. No numbers were seen, so none can be said to differ."""
 
 
 class CoreMLEngine:
@@ -20,67 +25,67 @@ class CoreMLEngine:
     name = "Core ML"
 
     def __init__(self, file: ModelFile) -> None:
-        self._file = file
+        self._file, self._read_back = file, ReadBack(file)
         self._states = {x.name for x in file.outline.inputs if x.role == "state"}
 
     def interface(self) -> tuple[list[Port], list[str]]:
-        outline = self._file.outline
-        # Our reader knows which axes the shape mapping adds. Core ML takes one item of a batch at a time.
-        read = {port.name: port.sizes for port in ReadBack(self._file).interface()[0]}
-        ports = []
-        for port in (port_of(x) for x in outline.inputs if x.name not in self._states):
-            sizes = read.get(port.name) or ()
-            padding = (1,) * (len(sizes) - len(port.sizes or ()))
-            ports.append(Port(port.name, port.dtype, (*padding, *(port.sizes or ())) if sizes else port.sizes))
-        return ports, [feature.name for feature in outline.outputs]
+        """Our reader knows which axes the shape mapping adds, and where a model takes a batch of items."""
+        ports = [port for port in self._read_back.interface()[0] if port.name not in self._states]
+        return ports, [feature.name for feature in self._file.outline.outputs]
 
     @cached_property
     def _model(self) -> Any:
-        coremltools = require("coremltools", "coremltools")
+        coremltools, outline = require("coremltools", "coremltools"), self._file.outline
+        if not _CUSTOM.isdisjoint(outline.operators):
+            raise CannotRun("Core ML needs an app's own code for its custom layers")
         try:
-            require("coremltools.libcoremlpython", "the compiled part of coremltools")
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "You will not be able to run predict")  # raised below instead
+                model = coremltools.models.MLModel(
+                    str(self._file.path),
+                    compute_units=coremltools.ComputeUnit.CPU_ONLY,
+                    function_name=self._file.options.function,
+                )
         except Exception as error:
-            raise CannotRun("this build of coremltools cannot call Core ML") from error
-        path, function = str(self._file.path), self._file.options.function
-        try:
-            return coremltools.models.MLModel(
-                path, compute_units=coremltools.ComputeUnit.CPU_ONLY, function_name=function
-            )
-        except Exception as error:
-            raise Rejected(f"Core ML does not load it: {one_line(error)}") from error
+            raise NotLoaded(f"Core ML does not load it: {one_line(error)}") from error
+        if model.__proxy__ is not None:
+            return model
+        # MLModel returns without Core ML's own model in three cases, and would raise only in `predict`.
+        if model._framework_error is not None:
+            raise NotLoaded(f"Core ML does not load it: {one_line(model._framework_error)}")
+        if coremltools.models.model._MLModelProxy is None:
+            raise CannotRun("this build of coremltools cannot call Core ML")
+        needed = f", since it is for iOS {outline.min_ios} and the macOS of that year" if outline.min_ios else ""
+        raise CannotRun(f"the model is newer than the Core ML of this macOS{needed}")
 
     def run(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> Arrays:
         outline = self._file.outline
         inputs, outputs = ({x.name: x for x in side} for side in (outline.inputs, outline.outputs))
         if not (inputs.keys() >= set(feeds) and outputs.keys() >= set(wanted)):
             raise CannotRun("Core ML does not show the tensors inside a model")
-        model, values = self._model, {name: _feature_value(inputs[name], array) for name, array in feeds.items()}
+        results = list(map(self._predict, _each_item({name: as_items(inputs[name], x) for name, x in feeds.items()})))
+        tensors = {name: as_tensor(outputs[name], [item[name] for item in results], outline.labels) for name in wanted}
+        scores = [name for name in wanted if outputs[name].role == "probabilities"]
+        if scores and len(set(outline.labels)) < len(outline.labels):
+            for name, read in self._read_back.run(feeds, scores).items():
+                tensors[name] = with_repeated_labels(tensors[name], read, outline.labels)
+        return tensors
+
+    def _predict(self, values: dict[str, Any]) -> Mapping[str, Any]:
+        model = self._model
         try:
-            results = model.predict(values, state=model.make_state()) if self._states else model.predict(values)
+            return model.predict(values, state=model.make_state()) if self._states else model.predict(values)
         except Exception as error:  # it raises plain Exception too
             raise RunFailed(one_line(error)) from error
-        return {name: _tensor(outputs[name], results[name], outline.labels) for name in wanted}
 
     def close(self) -> None:
         vars(self).pop("_model", None)
+        self._read_back.close()
 
 
-def _feature_value(feature: Feature, array: Array) -> Any:
-    if feature.type.endswith("image"):
-        planes, from_array = array.reshape(array.shape[-3:]), require("PIL.Image", "Pillow").fromarray
-        if feature.type.startswith("float16"):
-            return from_array(planes[0].astype(np.float32))
-        pixels = np.moveaxis(planes.round().clip(0, 255).astype(np.uint8), 0, -1)
-        return from_array(
-            pixels[..., 0] if len(planes) == 1 else pixels[..., ::-1] if "BGR" in feature.type else pixels
-        )
-    if feature.shape is None:
-        return array.item() if array.size == 1 else array
-    return array.reshape(array.shape[max(0, array.ndim - len(feature.shape)) :])
-
-
-def _tensor(feature: Feature, value: Any, labels: Sequence[str | int]) -> Array:
-    if not feature.type.endswith("image"):
-        return as_array(value, labels)
-    planes = np.moveaxis(np.atleast_3d(np.asarray(value, np.float32))[..., :3], -1, 0)
-    return (planes[::-1] if "BGR" in feature.type else planes)[np.newaxis]
+def _each_item(batches: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    """An input that holds one item goes with every item of the others."""
+    counts = {len(items) for items in batches.values()}
+    if 0 in counts or len(counts - {1}) > 1:
+        raise RunFailed(f"the inputs hold batches of {' and '.join(map(str, sorted(counts)))} items")
+    return [{name: items[i % len(items)] for name, items in batches.items()} for i in range(max(counts, default=1))]
