@@ -60,8 +60,10 @@ class SourceDecoder:
             nonlocal held
             positions = np.arange(held, held := held + len(tokens))
             feeds = {self.tokens.name: tokens[np.newaxis].astype(self.tokens.dtype), **others, **past}
-            for x in (*roles.masks, *roles.unread):  # the mask of a GroupQueryAttention is among the unread
-                feeds[self._ports[x].name] = np.ones([*leading_sizes(x), held][: x.rank], x.dtype)
+            # A merged decoder's switch and the mask of a GroupQueryAttention are among the unread.
+            for x in (*roles.masks, *roles.unread):
+                last = [size if isinstance(size, int) else held for size in x.shape[-1:]]
+                feeds[self._ports[x].name] = np.ones([*leading_sizes(x), *last], x.dtype)
             for x in roles.positions:
                 feeds[self._ports[x].name] = np.tile(positions.astype(x.dtype), [*leading_sizes(x), 1])
             results = run(feeds, [logits, *presents])

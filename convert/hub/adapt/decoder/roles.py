@@ -124,13 +124,19 @@ def _find_caches(graph: Graph[Value], names: dict[Value, str]) -> list[Cache]:
     return caches
 
 
+def find_switch(graph: Graph[Value]) -> Value | None:
+    """The input by which a merged decoder chooses between its graph for the first call and its graph with a cache."""
+    branches = (y.producer for y in graph.outputs if y.producer and y.producer.op == "If")
+    conditions = (behind(present(node.inputs)[0], {*RESHAPES, "Cast"})[-1] for node in branches)
+    return next((x for x in conditions if x in graph.inputs), None)
+
+
 def _why_no_cache(graph: Graph[Value], names: dict[Value, str], are_fixed: bool) -> str:
+    if switch := find_switch(graph):
+        return f"this one chooses between two graphs; take the cached one with --constant {names[switch]}=true"
     if are_fixed:
         return "the length of this one's is fixed in the file; export it with that axis dynamic"
     for y in graph.outputs:
-        branch = y.producer if y.producer and y.producer.op == "If" else None
-        if branch and (switch := behind(present(branch.inputs)[0], {*RESHAPES, "Cast"})[-1]) in names:
-            return f"this one chooses between two graphs; take the cached one with --constant {names[switch]}=true"
         write = made_by(behind(y, _KEEP_NUMBERS)[-1], _WRITES)
         if write and behind(present(write.inputs)[0], _KEEP_NUMBERS)[-1] in names:
             return "this one already writes into buffers of a fixed length; export it with a cache that grows"

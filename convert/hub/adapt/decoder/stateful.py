@@ -9,7 +9,7 @@ import numpy as np
 from convert.hub.adapt.decoder import padded_rules, states
 from convert.hub.adapt.decoder.extents import SHORTEST_MEASURED, Extents, Obstacle, leading_sizes
 from convert.hub.adapt.decoder.padded import Padded
-from convert.hub.adapt.decoder.roles import LOGITS, POSITION, TOKENS, Roles, find_roles
+from convert.hub.adapt.decoder.roles import LOGITS, POSITION, TOKENS, Roles, find_roles, find_switch
 from convert.hub.adapt.shapes import GivenShape
 from convert.hub.expansion import Expansion
 from convert.hub.interface import Port, Sizes, check_name, show
@@ -31,7 +31,12 @@ def read_decoder(load: Callable[[OnnxBuilder], Imported]) -> tuple[Imported, Rol
     """The source with all its sizes open, the roles of its inputs, and the warnings of loading it."""
     g = OnnxBuilder()
     g.unpadded_caches = True
-    model, expansion = load(g), Expansion(g)
+    model = load(g)
+    if switch := find_switch(model.graph):  # the graph with a cache takes an empty one too
+        g = OnnxBuilder()
+        g.unpadded_caches, g.replacements = True, {switch.name: lambda x: g.full([1] * x.rank, 1, x.dtype)}
+        model = load(g)
+    expansion = Expansion(g)
     raise_problems(remove_dead_code(model.graph))
 
     def spelled_out(node: Node[Value]) -> Sequence[Value] | None:

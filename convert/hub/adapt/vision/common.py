@@ -2,10 +2,12 @@
 
 import ast
 from collections.abc import Mapping
+from dataclasses import replace
 
 from convert.files.labels import read_labels
 from convert.hub.interface import Port, show
 from convert.hub.model import Imported
+from convert.hub.sizes.relations import Relations, Wish
 from convert.options.declared import Options, flag
 from convert.refusals import raise_problems
 from registry import Array, ConversionError
@@ -14,6 +16,7 @@ from translators.ir.dead_code import remove_dead_code
 from translators.ir.dims import is_static
 from translators.ir.graph import Value
 
+_USUAL_IMAGE = Wish(sizes=[640])
 _TASKS = ("kv_cache", "detector", "segmenter")
 _OF_CLASSIFIERS = ("labels_for", "label_name", "probabilities_name", "softmax")
 _LABEL_KEYS = ("names", "class_labels", "id2label", "labels")  # Ultralytics' key, ours, and two that people add
@@ -57,8 +60,14 @@ def only_image(g: OnnxBuilder, model: Imported, option: str) -> Value:
             f"Vision gives a model one image and nothing else; fix input {others[0]!r} with --constant, "
             "which is 1 for a mask of pixels"
         )
-    if not is_static(images[0].sizes or ()) and not (images[0].bounds or images[0].listed):
-        g.warn(f"Vision scales a picture to the default size of {images[0].name!r}; choose that with --input-shape")
+    port = images[0]
+    if not (is_static(port.sizes or ()) or port.listed or port.default_shape):
+        shape = Relations([port], model.graph).shapes(_USUAL_IMAGE)[port.name]
+        model.inputs = [replace(port, default_shape=shape)]
+        g.warn(
+            f"Vision scales a picture to the default size of {port.name!r}, {shape[2]} by {shape[3]}; "
+            "give the size that the model was trained at with --input-shape"
+        )
     return model.graph.inputs[0]
 
 

@@ -72,15 +72,15 @@ def find_head(outputs: Mapping[str, Value], labels: Array, asked: str | None, is
     # With --head, the graph only settles what that leaves open.
     if len(chosen := likely or (fitting if asked else [])) == 1:
         return chosen[0]
-    candidates = chosen or fitting
-    found = "; or ".join(head.describe() for head in candidates)
-    if len(candidates) == 1:
+    found = "; or ".join(head.describe() for head in chosen or fitting)
+    flags = list(dict.fromkeys(f"--head {head.layout.name}" for head in chosen or fitting))
+    if not chosen:
         raise ConversionError(
-            f"the shapes fit {found}, but the graph does not compute that; if the labels and that head are right, "
-            f"say so with --head {candidates[0].layout.name}"
+            f"with {len(labels)} labels the shapes fit {found}, but the graph does not compute that; check the number "
+            f"of labels, and if the head is right, say so with {' or '.join(flags)}"
         )
-    if len(names := dict.fromkeys(head.layout.name for head in candidates)) > 1:
-        raise ConversionError(f"the head may be {found}; say which with --head {' or --head '.join(names)}")
+    if len(flags) > 1:
+        raise ConversionError(f"the head may be {found}; say which with {' or '.join(flags)}")
     raise ConversionError(f"the head may be {found}; leave only its outputs, logits first, with --outputs")
 
 
