@@ -106,6 +106,8 @@ def labels_of(source: ModelFile, target: ModelFile) -> Array:
 def link_outputs(source: ModelFile, names: Sequence[str], target: ModelFile, theirs: Sequence[str]) -> list[OutputLink]:
     options = source.options
     links = [OutputLink(name, name) for name in names]
+    if options.detector or options.segmenter:  # the labels are not a classifier's, and scenes.py reads the outputs
+        return links
     for name in as_names(options.image_output, "image_output"):
         check_name(name, names, "output")
         links[names.index(name)] = OutputLink(name, name, change=partial(_pixels, options, name))
