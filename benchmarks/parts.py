@@ -35,6 +35,12 @@ class Bench:
     def convert(self, source: Path, target: str, *options: str) -> Job:
         return Job(self.workspace.convert(source, self.scratch / target, *options), self.scratch / target)
 
+    def read_back(self, source: Path, target: str, *options: str) -> Path:
+        """The target, converted to ONNX again."""
+        run(self.convert(source, target, *options))
+        run(self.convert(self.scratch / target, "back.onnx"))
+        return self.scratch / "back.onnx"
+
     def baseline(self, work: str, source: Path) -> Job:
         target = self.scratch / "baseline.onnx"
         return Job(self.workspace.script("ours", "baseline", work, source, target), target)
@@ -194,6 +200,31 @@ def real(b: Bench) -> Rows:
         yield [title, sizes, *errors]
 
 
+def tokens(b: Bench) -> Rows:
+    """SmolLM2-135M-Instruct with `--kv-cache 512`: greedy tokens through the read-back"""
+    yield ["`input_ids`", "Tokens equal to the source's", "The source's lead where they differ", "Worst logit error"]
+    folder = b.workspace.exported("HuggingFaceTB/SmolLM2-135M-Instruct", "text-generation-with-past")
+    for title, options in (("1 to 512 tokens", ()), ("pinned to 1", ("--input-shape", "input_ids=1,1"))):
+        back = b.read_back(folder / "model.onnx", "m.mlpackage", "--kv-cache", "512", *options)
+        found = _answer(b.workspace.script("optimum", "generate_tokens", folder, back))
+        leads = ", ".join(f"{lead:.3f}" for lead in found["leads"]) or "-"
+        yield [title, f"{found['equal']} of {found['tokens']}", leads, f"{found['error']:.3f}"]
+
+
+def objects(b: Bench) -> Rows:
+    """DETR ResNet-50 with `--detector`: objects through the read-back, beside those of transformers' own decoding"""
+    yield ["Target", "Photograph", "The source's objects", "Found", "Others", "Least IoU", "Worst score error"]
+    folder = b.workspace.exported("facebook/detr-resnet-50", "object-detection")
+    image = "--image", "pixel_values", "--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"
+    options = "--detector", "--labels", str(folder / "config.json"), "--input-shape", "pixel_values=1,3,800,800", *image
+    for kind in ("mlpackage", "mlmodel"):
+        back = b.read_back(folder / "model.onnx", f"m.{kind}", *options)
+        for name, x in _answer(b.workspace.script("optimum", "find_objects", folder, back)).items():
+            errors = f"{x['least_iou']:.3f}", f"{x['score_error']:.4f}"
+            yield [f"`.{kind}`", name, ", ".join(x["labels"]), x["found"], x["others"], *errors]
+
+
 PARTS: dict[str, Callable[[Bench], Rows]] = {
-    part.__name__: part for part in (copies, limits, memory, conversions, mxnet, startup, large, nodes, latency, real)
+    part.__name__: part
+    for part in (copies, limits, memory, conversions, mxnet, startup, large, nodes, latency, real, tokens, objects)
 }

@@ -21,6 +21,10 @@ _REQUIREMENTS = {
     "onnx2coreml": [["onnx2coreml[verify]==1.1.0", "ml_dtypes!=0.7.0"]],
     "mxnet": [["mxnet==1.9.1", "numpy==1.23.5", "onnx==1.13.1"]],
     "export": [["torch==2.13.0"], ["transformers==5.27.1", "onnx", "onnxruntime", "pillow", "scikit-image"]],
+    "optimum": [
+        ["torch==2.13.0", "torchvision"],
+        ["optimum-onnx[onnxruntime]==0.1.0", "transformers==4.57.6", "timm", "scikit-image"],
+    ],
 }
 
 Command = list[str | Path]
@@ -59,6 +63,17 @@ class Workspace:
 
     def published(self, name: str, variant: str = "") -> Path:
         return self._made(f"{name}{variant}.onnx", "export", "export_model", name)
+
+    def exported(self, repository: str, task: str) -> Path:
+        """The folder that optimum writes, with `model.onnx` and the model's settings."""
+        folder = self.models / repository.rpartition("/")[2]
+        if not folder.exists():
+            say(f"Exporting {repository}")
+            with self.scratch() as draft:
+                export = [self.python("optimum").with_name("optimum-cli"), "export", "onnx", "--model", repository]
+                subprocess.run([*export, "--task", task, draft / "export"], check=True, stdout=sys.stderr)
+                (draft / "export").replace(folder)
+        return folder
 
     def generated(self, name: str) -> Path:
         return self._made(f"{name}.onnx", "ours", "generate_model", name)

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import onnx
 
+from support import vision
+from support.decoders import decoder
 from support.onnx_cases import W, parse
 
 
@@ -55,7 +57,50 @@ def pipeline():
         }""")
 
 
+def _renamed(model, **names):
+    for x in (*model.graph.input, *model.graph.output):
+        x.name = names.get(x.name, x.name)
+        for dim in x.type.tensor_type.shape.dim:
+            if dim.dim_param in names:
+                dim.dim_param = names[dim.dim_param]
+    for node in model.graph.node:
+        node.input[:], node.output[:] = ([names.get(name, name) for name in side] for side in (node.input, node.output))
+    return model
+
+
+def _with_labels(model, folder):
+    """And with Hugging Face's input, of any size."""
+    Path(folder, "config.json").write_text(json.dumps({"id2label": dict(enumerate(vision.LABELS))}))
+    for dim, name in zip(model.graph.input[0].type.tensor_type.shape.dim[2:], ("height", "width"), strict=True):
+        dim.dim_param = name
+    return _renamed(model, image="pixel_values")
+
+
+def yolo():
+    model = _renamed(vision.yolov8(), image="images")
+    onnx.helper.set_model_props(model, {"names": str(dict(enumerate(vision.LABELS)))})
+    return model
+
+
+def whisper_memory():
+    names = [f"present.{layer}.encoder.{kind}" for layer in range(4) for kind in ("key", "value")]
+    shape = "float[batch_size, encoder_sequence_length, 4]"
+    nodes = "".join(f"y{i} = MatMul(encoder_hidden_states, w) " for i in range(len(names)))
+    text = (
+        f"g ({shape} encoder_hidden_states) => ({', '.join(f'{shape} y{i}' for i in range(len(names)))}) {{ {nodes} }}"
+    )
+    return _renamed(parse(text, w=W(4, 4)), **{f"y{i}": name for i, name in enumerate(names)})
+
+
 STAND_INS = {
+    "smollm2/model.onnx": lambda: _renamed(decoder(positions="angles", layers=1), text="input_ids"),
+    "whisper/decoder_with_past_model.onnx": lambda: _renamed(
+        decoder(positions="angles", layers=1, has_encoder=True), E="encoder_sequence_length"
+    ),
+    "whisper/decoder_model.onnx": whisper_memory,
+    "yolo11n.onnx": yolo,
+    "detr/model.onnx": lambda: _with_labels(vision.detr(), "detr"),
+    "segformer/model.onnx": lambda: _with_labels(vision.segmenter(), "segformer"),
     "resnet.onnx": resnet,
     "minilm/model.onnx": minilm,
     "whisper/encoder_model.onnx": whisper_encoder,

@@ -48,6 +48,12 @@ def find_scores(model: Imported, count: int, channels_last: bool) -> ScoreMap:
     if len(found) > 1:
         names = " or ".join(repr(scores.name) for scores in found)
         raise ConversionError(f"the scores may be {names}; keep one with --outputs")
+    for name, y in outputs.items():
+        if len(y.known_shape or ()) == 3 and y.shape[1] == count and not is_integer(y.dtype):
+            raise ConversionError(
+                f"{name!r} has a row for each map of {found[0].name!r}, so those may be masks of objects, not of classes; "
+                "if they are of classes, keep them alone with --outputs"
+            )
     return found[0]
 
 
