@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from convert.hub.expansion import Expansion
+from convert.hub.passes.phases import settle_phases
 from convert.hub.passes.rank.rules import reduce_rank
 from convert.hub.passes.sizes import merge_sizes
 from convert.hub.passes.transposes import cancel_transposes
@@ -34,7 +35,8 @@ class Lowering:
 
     def run(self, graph: Graph[Value], inputs: Sequence[Value]) -> list[Value]:
         """Emit `graph` into the target's open scope, and return its outputs."""
-        outputs = self._walker.walk(self._fit(cancel_transposes(self._g, merge_sizes(graph))), *inputs)
+        graph = cancel_transposes(self._g, settle_phases(self._g, merge_sizes(graph)))
+        outputs = self._walker.walk(self._fit(graph), *inputs)
         self._walker.raise_refusals()
         return outputs
 

@@ -1,6 +1,5 @@
 """A copy of a finished ONNX graph in which each node computes in a float type of its own."""
 
-from collections import ChainMap
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from convert.hub.float16.slots import float_slots, has_precision
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, DType, Graph, Node, Value, present
 from translators.ir.large_arrays import converted
+from translators.ir.scoped import scope_of
 
 _TAKE_ANY_TYPE = {"Cast", "Shape", "Size"}
 
@@ -22,7 +22,7 @@ class Retyping:
         self._g, self._opset, self._type_of = g, opset, type_of
         self._copies: dict[Value, Value] = {}
         self._constants: dict[tuple[Value, DType], Value] = {}
-        self._casts: ChainMap[tuple[Value, DType], Value] = ChainMap()
+        self._casts: dict[tuple[Value, DType], Value] = {}
 
     def of(self, graph: Graph[Value], port_type: DType | None = None) -> Graph[Value]:
         """Its float inputs and outputs get `port_type`, or else keep their types."""
@@ -35,10 +35,8 @@ class Retyping:
                 self._copy(node)
             return [self._read(y, at_port(y)) for y in graph.outputs]
 
-        self._casts = self._casts.new_child()
-        result = self._g.subgraph(emit, [self._variable(x, at_port(x)) for x in graph.inputs])
-        self._casts = self._casts.parents
-        return result
+        with scope_of(self._casts):
+            return self._g.subgraph(emit, [self._variable(x, at_port(x)) for x in graph.inputs])
 
     def _copy(self, node: Node[Value]) -> None:
         attributes = {name: self.of(x) if isinstance(x, Graph) else x for name, x in node.attributes.items()}
