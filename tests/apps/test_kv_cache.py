@@ -25,7 +25,8 @@ def assert_generates(model, counts=CALLS, others=None, **options):
 
 @pytest.mark.parametrize("mask", MASKS)
 def test_each_form_of_mask(mask):
-    assert_generates(decoder(mask))
+    # A token's own logits depend on the length of its call there.
+    assert_generates(decoder(mask), [1] * LENGTH if mask == "less its largest" else CALLS)
 
 
 @pytest.mark.parametrize("positions", POSITIONS)

@@ -68,7 +68,7 @@ def test_refusals():
         convert_onnx(segmenter("y = Neg(scores)"), outputs=["y", "scores"], **OPTIONS)
     with pytest.raises(ConversionError, match="may be masks of objects"):
         convert_onnx(
-            segmenter('y = Neg(scores) rows = Einsum<equation="ncij->nci">(y)'), outputs=["y", "rows"], **OPTIONS
+            segmenter('y = Neg(scores) rows = Einsum<equation="ncij->nci">(scores)'), outputs=["y", "rows"], **OPTIONS
         )
 
 

@@ -39,6 +39,14 @@ MASKS = {
         causal = Slice(triangles, starts, ends)  mask = Where(hidden, least, causal)""",
     "distance from the end": f"""{_PADDING} {_LATER}  back = Neg(total1)  slope = Slice(slopes, back, end)
         later = Greater(keys, queries)  either = Or(later, hidden)  mask = Where(either, least, slope)""",
+    "written over": f"""{_PADDING} {_LATER}  later = Greater(keys, queries)  causal = Where(later, least, nothing)
+        both = Where(hidden, least, causal)  sizes = Shape(causal)  plain = Reshape(both, sizes)
+        count = Squeeze(new1)  first = Range(zero0, count, one0)  down = Unsqueeze(first, one)
+        i = Expand(down, sizes)  j = Expand(keys, sizes)  i1 = Unsqueeze(i, two)  j1 = Unsqueeze(j, two)
+        points = Concat<axis=2>(i1, j1)  mask = ScatterND(causal, points, plain)""",
+    "less its largest": f"""{_PADDING} {_LATER}  later = Greater(keys, queries)  either = Or(later, hidden)
+        numbers = Cast<to=1>(keys)  top = ReduceMax(numbers)  bias = Sub(numbers, top)
+        bent = Exp(bias)  mask = Where(either, least, bent)""",
     "none": f"{_PADDING}  mask = Where(hidden, least, nothing)",
 }
 _LAYER = """

@@ -51,7 +51,7 @@ def find_scores(model: Imported, count: int, channels_last: bool) -> ScoreMap:
     for name, y in outputs.items():
         if len(y.known_shape or ()) == 3 and y.shape[1] == count and not is_integer(y.dtype):
             raise ConversionError(
-                f"{name!r} has a row for each map of {found[0].name!r}, so those may be masks of objects, not of classes; "
+                f"{name!r} has a row for each map of {found[0].name!r}, so those may be masks of objects; "
                 "if they are of classes, keep them alone with --outputs"
             )
     return found[0]
