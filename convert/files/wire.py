@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from registry import Array
 from translators.ir.graph import DType
-from translators.ir.large_arrays import blocks, contiguous
+from translators.ir.large_arrays import contiguous_blocks
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class Stored:
         return self.array.size * self.dtype.itemsize
 
     def chunks(self) -> Iterator[memoryview]:
-        for block in blocks(self.array):
-            yield contiguous(block, self.dtype).reshape(-1).view(np.uint8).data
+        for block in contiguous_blocks(self.array, self.dtype):
+            yield block.reshape(-1).view(np.uint8).data
 
 
 Piece = bytes | Stored

@@ -10,6 +10,9 @@ from onnx import helper, numpy_helper
 from convert.files.reading import LARGEST_PROTO, inside, map_file
 from convert.files.recognise import check_file
 from registry import Array, ConversionError
+from translators.ir.bit_fields import BitFields
+
+_PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4}
 
 
 def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto, file: Path | None) -> Array:
@@ -59,5 +62,7 @@ def _read_external(tensor: onnx.TensorProto, file: Path | None) -> Array:
     data = map_file(path)[offset : offset + length]
     if dtype.isbuiltin == 1:
         return data.view(dtype.newbyteorder("<")).reshape(shape)
+    if dtype.name in _PACKED_BITS:
+        return BitFields.of(data, _PACKED_BITS[dtype.name], shape, dtype)
     # ONNX knows how its narrow types are packed.
     return numpy_helper.to_array(onnx.TensorProto(data_type=tensor.data_type, dims=shape, raw_data=data.tobytes()))

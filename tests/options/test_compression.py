@@ -170,7 +170,8 @@ def test_int8_stays_int8(to, form):
         ("mlpackage", {"quantize": "palette:5"}, "1, 2, 3, 4, 6 or 8 bits"),
         ("mlpackage", {"quantize": "int4", "min_ios": 17}, "--min-ios 18"),
         ("mlpackage", {"quantize": "int8", "min_ios": 15}, "--min-ios 16"),
-        ("mxnet", {"quantize": "int8"}, r"is for \.mlmodel and \.mlpackage"),
+        ("mxnet", {"quantize": "int8"}, r"is for \.mlmodel.* \.mlpackage and \.onnx"),
+        ("onnx", {"quantize": "palette:4"}, "int8 or int4"),
     ],
 )
 def test_bad_options(to, options, message):

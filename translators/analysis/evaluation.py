@@ -16,6 +16,7 @@ from registry import Array, Fault
 from translators.analysis.schema import ELEMENTWISE, plain_attribute
 from translators.analysis.slices import clamp_slice
 from translators.ir import large_arrays
+from translators.ir.deferred import Deferred, plain
 from translators.ir.dims import is_static
 from translators.ir.graph import Value, padded
 from translators.ir.match import RESHAPES
@@ -30,7 +31,8 @@ def evaluate(proto: onnx.NodeProto, opset: int, arrays: Inputs, outputs: Sequenc
         with np.errstate(all="ignore"):
             if op in _MOVERS and first.known_shape is not None and is_static(first.shape):
                 attributes = {attribute.name: plain_attribute(attribute) for attribute in proto.attribute}
-                return [np.asarray(_MOVERS[op](arrays, attributes, first.static_shape))]
+                moved = _MOVERS[op](arrays, attributes, first.static_shape)
+                return [moved.array if isinstance(moved, Deferred) else np.asarray(moved)]
             if op not in ELEMENTWISE or any(array is None for array in arrays):
                 return _reference(proto, opset)(*arrays)
             if op in _ARITHMETIC and all(x.dtype.type in _PLAIN_TYPES for x in (*arrays, first)):
@@ -38,7 +40,9 @@ def evaluate(proto: onnx.NodeProto, opset: int, arrays: Inputs, outputs: Sequenc
             run = _reference(proto, opset)
             if not any(array.ndim for array in arrays):  # some of the reference's operators fail on scalars
                 return [run(*map(np.atleast_1d, arrays))[0].reshape(())]
-            return [large_arrays.elementwise(lambda *blocks: run(*blocks)[0], first.dtype, *arrays)]
+            return [
+                large_arrays.elementwise(lambda *blocks: run(*blocks)[0], first.dtype, *arrays, is_thread_safe=False)
+            ]
     except (ArithmeticError, IndexError, RuntimeError, TypeError, ValueError) as error:
         raise Fault.of(error) from error  # `validity` has already refused what the model got wrong
 
@@ -49,7 +53,7 @@ def _reference(proto: onnx.NodeProto, opset: int) -> Callable[..., list[Array]]:
     evaluator = ReferenceEvaluator(proto, opsets={"": opset})
 
     def run(*arrays: Array | None) -> list[Array]:
-        feeds = {name: array for name, array in zip(proto.input, arrays, strict=True) if name}
+        feeds = {name: plain(array) for name, array in zip(proto.input, arrays, strict=True) if name}
         return [np.asarray(result) for result in evaluator.run(None, feeds)]
 
     return run

@@ -9,9 +9,11 @@ import onnx
 
 from registry import Array
 from translators.analysis.evaluation import evaluate
+from translators.analysis.packed_folding import fold_packed
 from translators.analysis.schema import ELEMENTWISE, REDUCTIONS
 from translators.ir.dims import is_static
 from translators.ir.graph import Value, present
+from translators.ir.large_arrays import converted
 from translators.ir.match import RESHAPES
 
 # Left out are random operators, and network layers, whose reference code is slow and covers only some modes.
@@ -70,14 +72,18 @@ def fold(
         return [np.zeros(value.static_shape, value.dtype) for value in outputs]
     if op not in _FOLDABLE or any(value.const is None for value in present(inputs)):
         return None
+    arrays = [value.const if value else None for value in inputs]
+    if len(shapes) == len(outputs) and (packed := fold_packed(proto, arrays, outputs)) is not None:
+        return packed
     count = sum(map(math.prod, shapes))
-    if count > _ALWAYS_SMALL and op not in _ALWAYS_FOLDED:
+    is_limited = count > _ALWAYS_SMALL and op not in _ALWAYS_FOLDED
+    if is_limited:
         sources = [value.const for value in set(present(inputs)) if value.const is not None]
         grows = count > sum(array.size for array in sources) + _MOST_GROWTH_OF_A_NODE
         if grows or not allowance.spend(0 if op in _VIEWS else count, sources):
             return None
-    results = evaluate(proto, opset, [value.const if value else None for value in inputs], outputs)
-    results = [result.astype(value.dtype, copy=False) for result, value in zip(results, outputs, strict=True)]
-    if count > _ALWAYS_SMALL and op not in _ALWAYS_FOLDED:
+    results = evaluate(proto, opset, arrays, outputs)
+    results = [converted(result, value.dtype) for result, value in zip(results, outputs, strict=True)]
+    if is_limited:
         allowance.note_results(results)
     return results

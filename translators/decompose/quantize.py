@@ -10,6 +10,7 @@ from registry import Unsupported, decompose
 from translators.analysis.windows import AutoPad
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, Value, is_integer
+from translators.ir.match import made_by
 
 _INT32, _UINT8 = np.dtype(np.int32), np.dtype(np.uint8)
 
@@ -28,10 +29,19 @@ def _centred(g: OnnxBuilder, x: Value, zero: Value | None, axis: int, block_size
     return g.cast(x, FLOAT) - (_spread(g, zero, x, axis, block_size) if zero else 0)
 
 
+def _are_numbers(*parameters: Value | None) -> bool:
+    return all(x is None or (x.const is not None and x.shape in ((), (1,))) for x in parameters)
+
+
 @decompose("DequantizeLinear")
 def dequantize(
     g: OnnxBuilder, x: Value, scale: Value, zero: Value | None = None, *, axis: int, block_size: int, output_dtype: int
 ) -> Value:
+    rows = made_by(x, "Gather")
+    if rows and (table := rows.inputs[0]) and table.const is not None and _are_numbers(scale, zero):
+        # An embedding, whose table can stay packed.
+        real = g.DequantizeLinear(table, scale, zero, output_dtype=output_dtype or None)
+        return g.Gather(real, rows.inputs[1], **rows.attributes)
     y = _centred(g, x, zero, axis, block_size) * _spread(g, scale, x, axis, block_size)
     return g.cast(y, helper.tensor_dtype_to_np_dtype(output_dtype) if output_dtype else scale.dtype)
 

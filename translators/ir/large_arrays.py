@@ -16,7 +16,9 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from registry import Array, ConversionError
+from translators.ir.deferred import Deferred, plain
 from translators.ir.float16 import cast
+from translators.ir.parallel import in_parallel
 
 BLOCK_SIZE = 1 << 18  # elements; a block fits in the processor's cache
 
@@ -30,6 +32,8 @@ _READ_AROUND = 2 << 20  # the system maps this much around a page that is read
 
 def view_key(array: Array) -> Hashable:
     """Equal for two views of the same elements in the same order, as long as both exist."""
+    if isinstance(array, Deferred):
+        return array.key
     return array.__array_interface__["data"][0], array.shape, array.strides, array.dtype
 
 
@@ -55,8 +59,17 @@ def _block_indices(shape: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
             yield *outer, slice(start, start + rows)
 
 
+def row_ranges(shape: tuple[int, ...], multiple: int = 1) -> list[slice]:
+    """Parts of the first axis that hold about a block each, and start at multiples of that number."""
+    rows = max(BLOCK_SIZE // max(math.prod(shape[1:]) * multiple, 1), 1) * multiple
+    return [slice(start, min(start + rows, shape[0])) for start in range(0, shape[0], rows)]
+
+
 def blocks(array: Array) -> Iterator[Array]:
-    """Views whose elements, one block after another, are those of `array` in row-major order."""
+    """Arrays whose elements, one block after another, are those of `array` in row-major order."""
+    if isinstance(array, Deferred):
+        yield from array.pieces()
+        return
     in_order = array.flags.c_contiguous  # otherwise each block may read every page
     for index in _block_indices(array.shape) if array.size > BLOCK_SIZE else [(...,)]:
         yield (block := array[index])
@@ -64,6 +77,22 @@ def blocks(array: Array) -> Iterator[Array]:
             release(block)
     if not in_order:
         release(array)
+
+
+def contiguous_blocks(array: Array, dtype: np.dtype[Any]) -> Iterator[Array]:
+    """As `blocks`, each in row-major order and of that type."""
+    if isinstance(array, Deferred) or array.size <= BLOCK_SIZE or (array.flags.c_contiguous and array.dtype == dtype):
+        yield from (contiguous(block, dtype) for block in blocks(array))
+        return
+
+    def copied(index: tuple[Any, ...]) -> Array:
+        result = contiguous(array[index], dtype)
+        if array.flags.c_contiguous:
+            release(array[index])
+        return result
+
+    yield from in_parallel(copied, _block_indices(array.shape))
+    release(array)
 
 
 def contiguous(block: Array, dtype: np.dtype[Any]) -> Array:
@@ -77,8 +106,11 @@ def stored_order(array: Array) -> list[int]:
     return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
 
 
-def elementwise(function: Callable[..., Array], dtype: np.dtype[Any], *arrays: Array) -> Array:
+def elementwise(
+    function: Callable[..., Array], dtype: np.dtype[Any], *arrays: Array, is_thread_safe: bool = True
+) -> Array:
     """`function` of arrays that broadcast together. It is given scalars as they are."""
+    arrays = tuple(map(plain, arrays))
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
     if math.prod(shape) <= BLOCK_SIZE // 16:
         return np.asarray(function(*arrays)).astype(dtype, copy=False)
@@ -86,22 +118,27 @@ def elementwise(function: Callable[..., Array], dtype: np.dtype[Any], *arrays: A
     operands = [np.broadcast_to(array, shape).transpose(order) if array.ndim else array for array in arrays]
     stored = tuple(shape[axis] for axis in order)
 
-    def results() -> Iterator[Array]:
-        for index in _block_indices(stored):
-            parts = [operand[index] if operand.ndim else operand for operand in operands]
-            yield function(*parts)
-            for part in parts:
-                release(part)
+    def result(index: tuple[Any, ...]) -> Array:
+        parts = [operand[index] if operand.ndim else operand for operand in operands]
+        block = cast(function(*parts), dtype)
+        for part in parts:
+            release(part)
+        return block
 
-    return assemble(stored, dtype, results()).transpose(np.argsort(order))
+    results = (in_parallel if is_thread_safe else map)(result, _block_indices(stored))
+    return assemble(stored, dtype, results).transpose(np.argsort(order))
 
 
 def converted(array: Array, dtype: np.dtype[Any]) -> Array:
+    if isinstance(array, Deferred) and (deferred := array.as_type(dtype)) is not None:
+        return deferred
     return array if array.dtype == dtype else elementwise(lambda block: block, dtype, array)
 
 
 def reshaped(array: Array, shape: tuple[int, ...]) -> Array:
     """A view, unless the elements have to move."""
+    if isinstance(array, Deferred):
+        return array.reshape(shape)
     only_unit_axes_change = [size for size in array.shape if size != 1] == [size for size in shape if size != 1]
     if array.flags.c_contiguous or only_unit_axes_change or array.size <= BLOCK_SIZE:
         return array.reshape(shape)

@@ -8,6 +8,7 @@ from convert.formats.mxnet import writer
 from convert.formats.mxnet.outline import written_interface
 from convert.formats.mxnet.paths import target_files
 from convert.formats.mxnet.prevent_fusion import prevent_wrong_fusion
+from convert.hub.compression.growth import growth_warnings, note_stored, packed_weights
 from convert.hub.interface import Port
 from convert.hub.lowering import Lowering
 from convert.hub.model import Exported, Imported, Load
@@ -51,7 +52,10 @@ def export(load: Load, options: Options) -> Exported:
     _warn_of_metadata(target, imported)
     _warn_of_shapes(target, graph, imported)
     model = writer.write_model(graph, names)
-    return Exported(model, written_interface(graph, imported), imported, graph, [*g.warnings, *target.warnings])
+    for weight in packed_weights(graph):
+        note_stored(weight, weight.nbytes, "MXNet's layers take plain weights")
+    warnings = [*g.warnings, *target.warnings, *growth_warnings(g.stocks, float_bytes=4)]
+    return Exported(model, written_interface(graph, imported), imported, graph, warnings)
 
 
 @contextmanager

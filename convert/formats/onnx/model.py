@@ -23,10 +23,13 @@ class OnnxModel:
     def __init__(self, outline: onnx.ModelProto, weights: Mapping[str, Stored]) -> None:
         self.outline, self.weights = outline, weights
 
+    def byte_size(self) -> int:
+        return self.outline.ByteSize() + wire.size(self.weights.values())
+
     @property
     def is_large(self) -> bool:
         """Whether it comes near to protobuf's limit, and so needs external data."""
-        return self.outline.ByteSize() + wire.size(self.weights.values()) > 0.9 * LARGEST_PROTO
+        return self.byte_size() > 0.9 * LARGEST_PROTO
 
     def whole(self) -> onnx.ModelProto:
         model = self._copy()

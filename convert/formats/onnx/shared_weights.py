@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.deferred import Deferred
 from translators.ir.graph import Graph, Value, present
 from translators.ir.large_arrays import stored_order, view_key
 
@@ -34,6 +35,8 @@ def share_weights(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
 def _memory(x: Value) -> Hashable:
     """Equal for the transpositions and reshapes of one large array."""
     if x.const is None or x.const.size <= _LARGEST_COPIED or x.dtype.kind != "f":
+        return None
+    if isinstance(x.const, Deferred):  # packed weights are shared as they are stored
         return None
     plain = x.const.transpose(stored_order(x.const))
     return view_key(plain.reshape(-1)) if plain.flags.c_contiguous else None

@@ -1,12 +1,16 @@
 """To ONNX."""
 
 from convert.formats.onnx import writer
+from convert.formats.onnx.compress import opset_for_weights, quantize, store_weights
 from convert.formats.onnx.model import target_files
 from convert.formats.onnx.opset import DEFAULT_OPSET, NEWEST_RUNNABLE_OPSET, at_opset
 from convert.formats.onnx.outline import interface
 from convert.formats.onnx.precision import Precision
 from convert.formats.onnx.shared_weights import share_weights
 from convert.formats.onnx.source import OnnxSource
+from convert.hub.compression.growth import growth_warnings
+from convert.hub.compression.plan import Plan
+from convert.hub.float16.kept import Kept
 from convert.hub.model import Exported, Imported, Load, Source
 from convert.hub.passes.sizes import merge_sizes
 from convert.hub.passes.transposes import cancel_transposes
@@ -33,14 +37,23 @@ def export(load: Load, options: Options) -> Exported:
     wanted = options.opset or default_opset(load.source)
     precision = Precision(g, imported, options)
     graph = precision.in_stable_forms(remove_dead_code(cancel_transposes(g, merge_sizes(imported.graph))))
+    plan = Plan([imported], options)
+    quantize(g, graph, plan, Kept(options, [imported]).is_named, in_float16=options.precision == "float16")
+    if options.opset is None and (needed := opset_for_weights(graph)) > wanted:
+        g.warn(f"the model is written at opset {needed}, whose DequantizeLinear takes its compressed weights")
+        wanted = needed
     graph, opset = at_opset(g, graph, wanted, may_rise=options.opset is None)
     if opset != wanted:
         g.warn(f"the model is written at opset {opset}, since opset {wanted} cannot express it")
     graph = precision.retyped(share_weights(g, graph), opset)
+    store_weights(g, graph, opset, plan)
     model = writer.write_model(graph, opset, imported.inputs, imported.outputs, imported.metadata)
     if opset < DEFAULT_OPSET:
         writer.check_model(model, f"the model cannot be written at opset {opset}; leave the opset out")
-    return Exported(model, interface(model.outline), imported, graph, list(g.warnings), trace=precision.trace)
+    warnings = [*g.warnings, *growth_warnings(g.stocks, float_bytes=2 if options.precision == "float16" else 4)]
+    compression = plan.result(model.byte_size()) if plan.scheme else None
+    ports = interface(model.outline)
+    return Exported(model, ports, imported, graph, warnings, compression=compression, trace=precision.trace)
 
 
 def default_opset(source: Source) -> int:

@@ -9,10 +9,11 @@ from onnx import helper, numpy_helper
 from convert.files.wire import Stored
 from convert.formats.onnx.model import OnnxModel
 from convert.hub.interface import Metadata, Port
-from registry import ConversionError
+from registry import Array, ConversionError
 from translators.analysis.schema import ML, ML_DOMAIN, ML_OPSET, attribute_proto, type_proto
+from translators.ir.bit_fields import UINT8, PackedBytes
 from translators.ir.dims import Symbol
-from translators.ir.graph import Graph, Value, present
+from translators.ir.graph import DType, Graph, Value, present
 from translators.ir.names import Names
 
 _SMALLEST_STREAMED = 4096  # bytes
@@ -68,6 +69,12 @@ def check_model(model: OnnxModel, verdict: str) -> None:
         raise ConversionError(f"{verdict} ({' '.join(str(error).split())})") from error
 
 
+def _streamed(array: Array, dtype: DType) -> Stored | None:
+    if dtype.name in ("int4", "uint4"):
+        return Stored(PackedBytes(array, 4).array, UINT8)
+    return Stored(array, dtype) if dtype.name in _PLAIN_TYPES else None
+
+
 class _Writer:
     def __init__(self, main: onnx.GraphProto, opset: int) -> None:
         self.main, self.opset = main, opset
@@ -117,11 +124,11 @@ class _Writer:
         """A constant is stored once, in the main graph, when it is first read."""
         if value.const is not None and value not in self.names:
             array, name = value.const, self.names.of(value, f"{reader}_constant")
-            if array.nbytes >= _SMALLEST_STREAMED and array.dtype.name in _PLAIN_TYPES:
+            if array.nbytes >= _SMALLEST_STREAMED and (stored := _streamed(array, value.dtype)) is not None:
                 self.main.initializer.add(
-                    name=name, dims=array.shape, data_type=helper.np_dtype_to_tensor_dtype(array.dtype)
+                    name=name, dims=array.shape, data_type=helper.np_dtype_to_tensor_dtype(value.dtype)
                 )
-                self.weights[name] = Stored(array, array.dtype)
+                self.weights[name] = stored
             else:
-                self.main.initializer.append(numpy_helper.from_array(array, name))
+                self.main.initializer.append(numpy_helper.from_array(np.asarray(array, value.dtype), name))
         return self.names.of(value)

@@ -13,6 +13,7 @@ from translators.builders.coreml.mil_shapes import entries, output_shapes
 from translators.builders.coreml.mil_types import BY_DTYPE
 from translators.builders.coreml.nn_limits import MAX_RANK
 from translators.builders.coreml.program_ops import ProgramOps
+from translators.ir.deferred import ARRAYS, as_array
 from translators.ir.dims import Shape, is_static, unknown, unknown_shape
 from translators.ir.graph import BOOL, FLOAT, DType, Graph, Node, Value, is_integer, present
 from translators.ir.large_arrays import view_key
@@ -89,7 +90,7 @@ class MilBuilder(Builder, ProgramOps):
     def _kind(self, operands: Sequence[Any]) -> DType:
         """The type of an op's data. A bare number takes that of the tensors beside it."""
         flat = [item for operand in operands for item in (operand if isinstance(operand, tuple) else [operand])]
-        tensors = [x for x in flat if isinstance(x, Value | np.ndarray)]
+        tensors = [x for x in flat if isinstance(x, (Value, ARRAYS))]
         return stored_type(tensors[0].dtype if tensors else np.asarray(flat[0]).dtype) if flat else FLOAT
 
     def _float_type(self, op: str, data: DType) -> DType:
@@ -100,7 +101,7 @@ class MilBuilder(Builder, ProgramOps):
         if isinstance(operand, tuple):
             return tuple(self._argument(item, dtype, floats) for item in operand)
         if isinstance(operand, str):
-            return self._constants.setdefault((operand, TEXT), Value(TEXT, (), np.array(operand, object)))
+            return self.text(operand)
         kind = self._kind([operand])
         return self.cast(operand, dtype or (floats if kind == FLOAT else kind))
 
@@ -137,6 +138,9 @@ class MilBuilder(Builder, ProgramOps):
     def variable(self, dtype: DType, shape: Shape | list[Any]) -> Value:
         return Value(dtype, tuple(shape))
 
+    def text(self, string: str) -> Value:
+        return self._constants.setdefault((string, TEXT), Value(TEXT, (), np.array(string, object)))
+
     def input(self, x: Value) -> Value:
         """The function's input for a model's. Core ML has no scalar or bool inputs."""
         return self.variable(FLOAT if stored_type(x.dtype) == FLOAT else INT32, x.shape or (1,))
@@ -154,7 +158,7 @@ class MilBuilder(Builder, ProgramOps):
 
     def cast(self, operand: Any, dtype: DType) -> Value:
         """A variable of exactly that type. A constant keeps its array as it is, and is converted when it is written."""
-        x = self.variable_of(operand) if isinstance(operand, Value) else self.constant(np.asarray(operand))
+        x = self.variable_of(operand) if isinstance(operand, Value) else self.constant(as_array(operand))
         if x.const is not None:
             key = (x.const.dtype, x.shape, x.const.tobytes()) if x.const.size < 10 else view_key(x.const)
             if (key, dtype) not in self._constants:

@@ -6,6 +6,7 @@ SPECIFICATION_VERSIONS = {15: 6, 16: 7, 17: 8, 18: 9, 26: 10}  # by iOS version
 DEFAULT_IOS = 16
 
 OP_SINCE = {"scaled_dot_product_attention": 18}
+QUANTIZE_SINCE = 17
 FLOAT16_SINCE = {"gru": 17, "lstm": 17, "rnn": 17}
 
 # Arguments that later versions added, with their defaults. Core ML's parser wants every one written.

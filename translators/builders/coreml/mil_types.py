@@ -44,23 +44,5 @@ _TYPES = [
 BY_NUMBER = {kind.number: kind for kind in _TYPES}
 BY_NAME = {kind.name: kind for kind in _TYPES}
 BY_DTYPE = {kind.dtype: kind for kind in _TYPES if not kind.bits}
-
-
-def unpack_bits(data: np.ndarray, bits: int, count: int) -> np.ndarray:
-    """`count` unsigned numbers from bytes, least significant bit first."""
-    if data.size * 8 < count * bits:
-        raise ValueError(f"{data.size} bytes cannot hold {count} values of {bits} bits")
-    if 8 % bits == 0:
-        return (data[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & 2**bits - 1).ravel()[:count]
-    rows = np.unpackbits(data, count=count * bits, bitorder="little").reshape(count, bits)
-    return np.packbits(rows, axis=1, bitorder="little")[:, 0]
-
-
-def pack_bits(codes: np.ndarray, bits: int, order: str) -> np.ndarray:
-    """Codes one after another in bytes. `order` is "little" or "big": which bit of each comes first."""
-    flat = codes.reshape(-1, 1).view(np.uint8)
-    if bits == 8:
-        return flat[:, 0]
-    if order == "big":
-        return np.packbits(np.unpackbits(flat << np.uint8(8 - bits), axis=1, count=bits))
-    return np.packbits(np.unpackbits(flat, axis=1, count=bits, bitorder="little"), bitorder="little")
+MASK = np.dtype("V1")  # stands for uint1, which NumPy lacks, as the type of a variable
+BY_DTYPE[MASK] = BY_NAME["uint1"]

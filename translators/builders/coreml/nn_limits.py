@@ -4,9 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from registry import Invalid, UnknownShape, Unsupported
+from translators.ir.deferred import ARRAYS
 
 MAX_RANK = 5
 LARGEST_SAFE_DIMENSION = 16384  # models with a larger one have failed to load
@@ -106,6 +105,6 @@ def _weight_fault(layer: str, parameters: Mapping[str, Any]) -> str | None:
     for fields in (parameters, *([directions] if isinstance(directions, dict) else directions)):
         for name, array in fields.items():
             for ending, count in counts.items():
-                if isinstance(array, np.ndarray) and name.lower().endswith(ending) and array.size != count:
+                if isinstance(array, ARRAYS) and name.lower().endswith(ending) and array.size != count:
                     return f"whose {name} has {array.size} values, where {count} are needed"
     return None

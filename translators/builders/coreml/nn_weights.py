@@ -1,11 +1,17 @@
 """A NeuralNetwork layer's weights as an array, from any of their storage forms."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from registry import Array, Invalid
+from translators.ir.bit_fields import BitFields
+from translators.ir.blockwise import Blockwise
+from translators.ir.graph import FLOAT
+from translators.ir.packed import PackedWeight
+from translators.ir.packing import from_codes, on_grid, with_table
 
 Weights = Any  # a WeightParams message, or None where the layer has none
 Message = Any  # any other message of Core ML's schema, or None where it is not set
@@ -19,8 +25,8 @@ def read_weights(message: Weights, shape: Any, name: str = "weights", channel_ax
         raise Invalid(f"{name!r} holds {values.size} values, where {count or 'some'} are needed")
     values = values.reshape(-1 if shape is None else shape)
     if values.dtype.kind == "f":
-        return values.astype(np.float32, copy=False)
-    return _dequantize(values, message.quantization, name, channel_axis)
+        return values if values.dtype == FLOAT else from_codes(values, FLOAT).as_read()
+    return _quantized(values, message.quantization, name, channel_axis).as_read()
 
 
 def _stored_values(message: Weights, count: int | None) -> Array:
@@ -39,15 +45,16 @@ def _stored_values(message: Weights, count: int | None) -> Array:
     if count is not None and -(-count * bits // 8) == packed.size:
         held = count  # the rest of the last byte is padding
     # The values run across byte boundaries, most significant bit first.
-    return np.packbits(np.unpackbits(packed, count=held * bits).reshape(held, bits), axis=1)[:, 0] >> (8 - bits)
+    return BitFields.of(packed, bits, (held,), order="big")
 
 
-def _dequantize(codes: Array, quantization: Message, name: str, channel_axis: int) -> Array:
+def _quantized(codes: Array, quantization: Message, name: str, channel_axis: int) -> PackedWeight:
+    weight = from_codes(codes, FLOAT)
     if quantization.HasField("lookupTableQuantization"):
         table = np.array(quantization.lookupTableQuantization.floatValue, np.float32)
         if table.size != 2**quantization.numberOfBits:
             raise Invalid(f"the table of {name!r} has {table.size} entries for {quantization.numberOfBits} bits")
-        return table[codes]
+        return with_table(weight, table)
     linear = quantization.linearQuantization
     scale, bias = np.array(linear.scale, np.float32), np.array(linear.bias or [0], np.float32)
     if not {scale.size, bias.size} <= {1, codes.shape[channel_axis]}:
@@ -55,4 +62,12 @@ def _dequantize(codes: Array, quantization: Message, name: str, channel_axis: in
             f"{name!r} has {scale.size} scales and {bias.size} biases for {codes.shape[channel_axis]} channels"
         )
     along = [-1] + [1] * (codes.ndim - 1 - channel_axis)
-    return codes * scale.reshape(along) + bias.reshape(along)
+    scale, bias = np.broadcast_arrays(scale.reshape(along), bias.reshape(along))
+    is_flat = (scale == 0) & (bias != 0)  # no zero point gives such a channel, but codes of 1 do
+    if is_flat.any():
+        weight = replace(weight, codes=np.where(is_flat, codes.dtype.type(1), codes))
+        scale, bias = np.where(is_flat, bias, scale), np.where(is_flat, np.float32(0), bias)
+    zero = -bias / np.where(scale == 0, np.float32(1), scale)
+    if np.array_equal(-np.rint(zero) * scale, bias):  # it was made from whole zero points
+        zero = np.rint(zero)
+    return on_grid(weight, Blockwise.broadcast(scale, codes.shape), Blockwise.broadcast(zero, codes.shape))

@@ -14,9 +14,11 @@ from translators.analysis.schema import CURRENT_OPSET, RANDOM, attribute_default
 from translators.builders.base import Builder
 from translators.builders.onnx.operators import OnnxOperators
 from translators.builders.onnx.spellings import SPELLINGS
+from translators.ir.deferred import ARRAYS
 from translators.ir.dims import Shape, is_static, unknown_shape
 from translators.ir.graph import BOOL, FLOAT, INT, DType, Graph, Node, Size, Value, present
 from translators.ir.opaque import Opaque
+from translators.ir.packed import PackedWeight, Stock
 from translators.ir.scoped import scope_of
 
 END = np.iinfo(np.int64).max  # as a slice's bound
@@ -37,6 +39,7 @@ class OnnxBuilder(Builder, OnnxOperators):
         self.open_loops: list[bool] = []  # for each loop around the current node, whether it is being unrolled
         self.tensors: dict[str, Value] = {}  # of the source's main graph, by their names there
         self.replacements: dict[str, Callable[[Value], Value]] = {}  # give what is read in place of a named tensor
+        self.stocks: dict[Stock, None] = {}  # the packed weights that the source gave
         self._counted_origin = self.origin
         self._operator_count = 0  # how many operators that node has become
         self._emitted: dict[Hashable, list[Value]] = {}
@@ -108,7 +111,7 @@ class OnnxBuilder(Builder, OnnxOperators):
         """A bare number or list takes the type of an input with which the operator requires it to agree."""
         formal = input_type_names(op, CURRENT_OPSET) or [""]
         kinds = [formal[min(position, len(formal) - 1)] for position in range(len(operands))]
-        typed = {kind: x.dtype for kind, x in zip(kinds, operands, strict=True) if isinstance(x, Value | np.ndarray)}
+        typed = {kind: x.dtype for kind, x in zip(kinds, operands, strict=True) if isinstance(x, (Value, ARRAYS))}
         inputs = [
             None if x is None else self.value(x, typed.get(kind)) for kind, x in zip(kinds, operands, strict=True)
         ]
@@ -119,7 +122,7 @@ class OnnxBuilder(Builder, OnnxOperators):
     def value(self, operand: Any, dtype: DType | None = None) -> Value:
         if isinstance(operand, Value):
             return operand
-        if isinstance(operand, np.ndarray):
+        if isinstance(operand, ARRAYS):
             return self.constant(operand)
         if isinstance(operand, list | tuple) and any(isinstance(item, Value) for item in operand):
             return self.Concat(*(self.Reshape(self.value(item, dtype), [1]) for item in operand), axis=0)
@@ -132,6 +135,8 @@ class OnnxBuilder(Builder, OnnxOperators):
 
     def constant(self, array: Array) -> Value:
         value = Value(array.dtype, array.shape, array, emitter=self)
+        if isinstance(array, PackedWeight):
+            self.stocks |= dict.fromkeys(array.stocks)
         if array.size > 16 or array.dtype == object:
             return value
         return self._literals.setdefault((array.dtype, array.shape, array.tobytes()), value)

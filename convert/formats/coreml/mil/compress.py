@@ -1,51 +1,97 @@
-"""An ML Program's weights as `constexpr` ops, which expand them when the model is loaded or run."""
+"""Which constants of an ML Program are stored packed: those that arrive so, and those that the options compress."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from convert.formats.coreml.compression import Plan, Scheme
-from convert.formats.coreml.mil.values import Packed
-from convert.formats.coreml.quantizers import Grid, Palette
-from convert.hub.model import FEWEST_COMPRESSED
+from convert.formats.coreml.mil.constexpr import BLOCKS_IOS, FIRST_IOS, Spelling, first_ios, spell
+from convert.hub.compression.growth import note_stored, packed_weights
+from convert.hub.compression.plan import Plan, Scheme
+from convert.hub.model import FEWEST_COMPRESSED, Imported
 from registry import Array, ConversionError
-from translators.builders.coreml.mil import HALF, INT32, MilBuilder
-from translators.builders.coreml.mil_types import BY_NAME, pack_bits
-from translators.ir.graph import FLOAT, Graph, Node, Value, present
+from translators.analysis.quantized import quantizer_of
+from translators.builders.coreml.mil import INT32, MilBuilder
+from translators.builders.coreml.mil_limits import DATA_ARGUMENTS, QUANTIZE_SINCE
+from translators.ir.graph import FLOAT, DType, Graph, Node, Value, is_integer, present
+from translators.ir.packed import PackedWeight, packed_form
+from translators.ir.packing import from_codes
 
-_FIRST_IOS, _BLOCKS_IOS, _BLOCK = 16, 18, 32
 _WEIGHTS = {
     **dict.fromkeys(("conv", "conv_transpose", "linear"), ("weight",)),
     **dict.fromkeys(("gru", "lstm", "rnn"), ("weight_ih", "weight_hh", "weight_ih_back", "weight_hh_back")),
     "matmul": ("x", "y"),
     "gather": ("x",),
 }
+# Other arguments may be read as the model is compiled, when only a plain constant has a value.
+_MAY_BE_PACKED = {*DATA_ARGUMENTS, "bias", "query", "key", "attn_mask"}
 
 
-def first_ios(scheme: Scheme) -> int:
+def first_ios_of(scheme: Scheme) -> int:
     if scheme.is_palette and scheme.bits in (5, 7):
         raise ConversionError("a .mlpackage takes palettes of 1, 2, 3, 4, 6 or 8 bits")
-    return _BLOCKS_IOS if (scheme.is_palette, scheme.bits) in ((True, 3), (False, 4)) else _FIRST_IOS
+    return BLOCKS_IOS if (scheme.is_palette, scheme.bits) in ((True, 3), (False, 4)) else FIRST_IOS
+
+
+def ios_for_compression(models: Sequence[Imported], precision: DType) -> tuple[int, str]:
+    """The first version that keeps what is compressed in these models, and what needs it."""
+    if any(first_ios(weight) == BLOCKS_IOS for model in models for weight in packed_weights(model.graph)):
+        return BLOCKS_IOS, "the form of its compressed weights"
+    # The Neural Engine runs no float32, so there the ops would gain nothing.
+    if precision != FLOAT and any(quantizer_of(node) for model in models for node in model.graph.all_nodes()):
+        return QUANTIZE_SINCE, "ops that quantize its activations"
+    return 0, ""
 
 
 def compress(g: MilBuilder, graph: Graph[Value], plan: Plan, keeps: Callable[[Node[Value]], bool]) -> None:
-    """`keeps` says which nodes' weights stay as they are."""
-    if plan.is_idle or g.ios < _FIRST_IOS:
-        return
-    found: dict[Value, Node[Value] | None] = {}
-    graphs = [graph, *(inner for node in graph.all_nodes() for inner in node.subgraphs)]
-    for part in graphs:
-        part.nodes = [step for node in part.nodes for step in _with_float_table(g, node)]
+    """`keeps` says which nodes' weights are not compressed further."""
+    if g.ios >= FIRST_IOS:
+        for part in [graph, *(inner for node in graph.all_nodes() for inner in node.subgraphs)]:
+            part.nodes = [step for node in part.nodes for step in _with_float_table(g, node)]
+    made: dict[tuple[Value, bool], list[Node[Value]]] = {}
     for node in graph.all_nodes():
         for position, (name, x) in enumerate(zip(node.input_names or (), present(node.inputs), strict=True)):
-            is_weight = name in _WEIGHTS.get(node.op, ()) and x.dtype.kind == "f" and x.rank > 1
-            if is_weight and x.const is not None and not keeps(node):
-                if x not in found:
-                    found[x] = _constexpr(g, x, x.const, node, plan)
-                if op := found[x]:
-                    node.inputs[position] = op.outputs[0]
-    graph.nodes[:0] = filter(None, found.values())
+            if x.const is None or x.dtype.kind != "f" or x.const.size < FEWEST_COMPRESSED:
+                continue
+            is_weight = name in _WEIGHTS.get(node.op, ()) and x.rank > 1
+            may_change = is_weight and not keeps(node)
+            if is_weight or (name in _MAY_BE_PACKED and isinstance(x.const, PackedWeight)):
+                key = x, may_change and plan.scheme is not None
+                if key not in made:
+                    spelling = _stored(g, plan, node, x, x.const, may_change)
+                    made[key] = spelling.nodes(x, node.origin) if spelling else []
+                if made[key]:
+                    node.inputs[position] = made[key][-1].outputs[0]
+            elif isinstance(x.const, PackedWeight):
+                note_stored(x.const, x.const.size * x.dtype.itemsize, "Core ML needs them as plain numbers")
+    graph.nodes[:0] = [op for ops in made.values() for op in ops]
+
+
+def _stored(g: MilBuilder, plan: Plan, node: Node[Value], x: Value, array: Array, may_change: bool) -> Spelling | None:
+    """None for plain numbers."""
+    plain_bytes, packed = array.size * x.dtype.itemsize, packed_form(array)
+    if packed is None and (array.dtype == np.float16 or (is_integer(array.dtype) and array.dtype.itemsize == 1)):
+        packed = from_codes(array, FLOAT)
+    is_widened = packed is not None and packed.is_only_narrow and plan.widens_float16
+    own = None if packed is None or is_widened else spell(packed, x.dtype, g.ios)
+    is_held = own is not None and packed is not None and g.ios >= first_ios(packed)
+    fit = plan.fit(array, node, x.dtype, _channel_axis(node, x), is_held=is_held) if may_change else None
+    if fit and (spelling := spell(fit.weight, x.dtype, g.ios)):
+        plan.count(node, plain_bytes - spelling.stored_bytes, fit.error, fit.magnitude)
+        if packed is not None:
+            note_stored(packed, 0, "")
+        return spelling
+    if packed is not None:
+        stored_bytes = own.stored_bytes if own else plain_bytes
+        note_stored(packed, 0 if is_widened else stored_bytes, _cause(packed, g.ios))
+        if own and not packed.is_only_narrow:
+            plan.count(node, plain_bytes - stored_bytes)
+    return own
+
+
+def _cause(weight: PackedWeight, ios: int) -> str:
+    if ios < (needed := first_ios(weight)):
+        return f"iOS {ios} lacks their form, and --min-ios {needed} has it"
+    return "an ML Program has no form as small that is known to run on every compute unit"
 
 
 def _with_float_table(g: MilBuilder, node: Node[Value]) -> list[Node[Value]]:
@@ -63,25 +109,6 @@ def _with_float_table(g: MilBuilder, node: Node[Value]) -> list[Node[Value]]:
     return [node, cast]
 
 
-def _constexpr(g: MilBuilder, x: Value, weights: Array, node: Node[Value], plan: Plan) -> Node[Value] | None:
-    axis = _channel_axis(node, x)
-    moved = np.moveaxis(weights, axis, 0)
-    rows = moved.reshape(len(moved), -1)
-    found = plan.encode(rows, node, x.dtype, _BLOCK if weights.ndim == 2 else 0)
-    if found is None and node.op == "gather" and plan.arrives_quantized and rows.size >= FEWEST_COMPRESSED:
-        axis, moved = weights.ndim - 1, np.moveaxis(weights, -1, 0)
-        found = plan.exact(rows := moved.reshape(len(moved), -1).astype(FLOAT), x.dtype)
-    if found is None:
-        return None
-    codes = np.moveaxis(found.codes.reshape(moved.shape), 0, axis)
-    op, arguments = _table(g, found, codes, x) if isinstance(found, Palette) else _grid(found, codes, axis, x)
-    saved = weights.size * x.dtype.itemsize - sum(len(value.stored) for value in arguments.values())
-    if saved <= 0:
-        return None
-    plan.count(rows, found.values(), node, saved)
-    return Node(op, [], [Value(x.dtype, x.shape, name=x.name)], arguments, node.origin)
-
-
 def _channel_axis(node: Node[Value], x: Value) -> int:
     """The axis along which the op's outputs lie, so that each has a scale of its own."""
     arguments = dict(zip(node.input_names or (), present(node.inputs), strict=True))
@@ -89,40 +116,3 @@ def _channel_axis(node: Node[Value], x: Value) -> int:
         name = "y" if arguments["y"] is x else "x"
         return x.rank - 1 - ((name == "x") != bool(arguments[f"transpose_{name}"].const))
     return int(node.op == "conv_transpose")
-
-
-def _packed(array: Any, kind: str) -> Packed:
-    return Packed.of(np.asarray(array), BY_NAME[kind])
-
-
-def _float_name(x: Value) -> str:
-    return "fp16" if x.dtype == HALF else "fp32"
-
-
-def _grid(grid: Grid, codes: Array, axis: int, x: Value) -> tuple[str, dict[str, Packed]]:
-    if grid.bits == 8:
-        return "constexpr_affine_dequantize", {
-            "quantized_data": _packed(codes.astype(np.int16) - 128, "int8"),
-            "zero_point": _packed(grid.zero[:, 0] - 128, "int8"),
-            "scale": _packed(grid.scale[:, 0], _float_name(x)),
-            "axis": _packed(axis, "int32"),
-        }
-    shape = [codes.shape[axis], -1, *[1] * (codes.ndim - 2)]
-    return "constexpr_blockwise_shift_scale", {
-        "data": _packed(codes.astype(np.int8) - 8, "int4"),
-        "offset": _packed(np.moveaxis(grid.zero.reshape(shape), 0, axis) - 8, "int4"),
-        "scale": _packed(np.moveaxis(grid.scale.reshape(shape), 0, axis), _float_name(x)),
-    }
-
-
-def _table(g: MilBuilder, palette: Palette, codes: Array, x: Value) -> tuple[str, dict[str, Packed]]:
-    if g.ios >= _BLOCKS_IOS:
-        table = palette.table.reshape(*[1] * codes.ndim, -1, 1)
-        arguments = {"indices": _packed(codes, f"uint{palette.bits}"), "lut": _packed(table, _float_name(x))}
-    else:
-        arguments = {
-            "indices": _packed(pack_bits(codes, palette.bits, "little"), "uint8"),
-            "lut": _packed(palette.table, _float_name(x)),
-            "shape": _packed(codes.shape, "uint32"),
-        }
-    return "constexpr_lut_to_dense", arguments

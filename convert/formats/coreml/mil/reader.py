@@ -3,7 +3,6 @@
 A state is read as a tensor that `write_state` rebinds. Branches and loops list the states they write as outputs.
 """
 
-import math
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,8 +13,9 @@ from convert.files.recognise import check_file
 from convert.formats.coreml.mil.weight_blob import BlobReader
 from convert.formats.coreml.package import MODEL_PATH
 from registry import Array, ConversionError
-from translators.builders.coreml.mil_types import BY_NUMBER, MilType, unpack_bits
+from translators.builders.coreml.mil_types import BY_NUMBER, MilType
 from translators.builders.coreml.nn_weights import Message
+from translators.ir.bit_fields import BitFields
 from translators.ir.graph import DType, Graph, Node, present
 
 _BLOCK_NAMES = {"cond": ("true_block", "false_block"), "while_loop": ("condition", "body")}
@@ -136,6 +136,4 @@ def _from_bytes(data: Array, kind: MilType, shape: list[int]) -> Array:
         raise ValueError("it is declared as text and stored as bytes")
     if not kind.bits:
         return data.view(kind.dtype).reshape(shape)
-    values = unpack_bits(data, kind.bits, math.prod(shape)).reshape(shape)
-    spare = 8 - kind.bits
-    return (values << spare).view(np.int8) >> spare if kind.dtype.kind == "i" else values
+    return BitFields.of(data, kind.bits, tuple(shape), kind.dtype)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from convert.formats.coreml import outline
-from convert.formats.coreml.compression import Scheme
 from convert.formats.coreml.description import SEVERAL_LISTS_SINCE
-from convert.formats.coreml.mil.compress import first_ios
+from convert.formats.coreml.mil.compress import first_ios_of, ios_for_compression
 from convert.formats.coreml.mil.ports import FLOAT16_PORTS_SINCE, STATES_SINCE
 from convert.formats.coreml.source import CoreMLSource
+from convert.hub.compression.plan import Scheme
 from convert.hub.float16.kept import Kept
 from convert.hub.model import Imported, Source
 from convert.options.declared import Options
@@ -38,13 +38,16 @@ class Settings:
             self._float32_in_source = {
                 node.origin for node in nodes if node.op != "cast" and halves.isdisjoint(present(node.outputs))
             }
+        self.warnings: list[str] = []
+        if options.min_ios is None:
+            self._raise_ios(*ios_for_compression(models, self.dtype))
         self._kept = Kept(options, models)
         self.io_precision = options.io_precision
 
     def _ios(self, options: Options, models: Sequence[Imported], own: int | None) -> int:
         needs = {}
         if self.scheme:
-            needs[f"--quantize {options.quantize}"] = first_ios(self.scheme)
+            needs[f"--quantize {options.quantize}"] = first_ios_of(self.scheme)
         if any(port.role == "state" for model in models for port in model.inputs):
             needs["a state"] = STATES_SINCE
         if options.io_precision == "float16":
@@ -58,6 +61,11 @@ class Settings:
             if options.min_ios < needed:
                 raise ConversionError(f"{cause} needs iOS {needed}; pass --min-ios {needed}")
         return int(options.min_ios)
+
+    def _raise_ios(self, wanted: int, cause: str) -> None:
+        if wanted > self.min_ios:
+            self.warnings.append(f"the package needs iOS {wanted}, for {cause}; --min-ios {self.min_ios} does without")
+            self.min_ios = wanted
 
     def keeps(self, node: Node[Any]) -> bool:
         return self._kept.is_named(node)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from convert.formats.coreml.features import is_image, read_input, read_metadata, read_output, read_state
 from convert.formats.coreml.mil.reader import FunctionReader, element_type, tensor_type
 from convert.formats.coreml.prepared import Prepared, finish_output
@@ -102,6 +104,8 @@ def _widened(g: OnnxBuilder, x: Value) -> Value:
     if x.dtype == _wide(x.dtype):
         return x
     wide = _wide(x.dtype)
+    if x.dtype == np.float16:  # the builder keeps a weight packed
+        return g.adopt(x.name, g.cast(x, wide))
     return g.adopt(x.name, g.cast(x, wide) if x.const is None else g.constant(large_arrays.converted(x.const, wide)))
 
 

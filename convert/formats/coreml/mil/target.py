@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from convert.formats.coreml.carried import carry
-from convert.formats.coreml.compression import Plan
 from convert.formats.coreml.description import check_inputs, check_lists
 from convert.formats.coreml.detector import with_suppression
 from convert.formats.coreml.device.warnings import forms_without_twin
@@ -17,6 +16,8 @@ from convert.formats.coreml.mil.settings import Settings
 from convert.formats.coreml.mil.writer import Function, write_model
 from convert.formats.coreml.outline import written_interface
 from convert.formats.coreml.prediction import give_scores_for_label
+from convert.hub.compression.growth import growth_warnings
+from convert.hub.compression.plan import Plan
 from convert.hub.float16.ports import store_ports_as
 from convert.hub.lowering import Lowering
 from convert.hub.model import Exported, Imported, Load
@@ -44,13 +45,15 @@ def export(load: Load, options: Options) -> Exported:
     builders = {name: OnnxBuilder(most_unrolled_steps=1) for name in loads}
     models = {name: _loaded(name if len(loads) > 1 else None, loads[name], builders[name]) for name in loads}
     settings = Settings(options, load.source, list(models.values()))
-    plan = Plan(list(models.values()), settings.scheme)
+    plan = Plan(list(models.values()), options)
     functions = {name: _lowered(builders[name], models[name], settings, plan) for name in loads}
     program = write_model(functions)
     warnings = [
         note for name, function in functions.items() for g in (builders[name], function.g) for note in g.warnings
     ]
     warnings += [note for function in functions.values() for note in forms_without_twin(function.graph, True)]
+    stocks = (stock for g in builders.values() for stock in g.stocks)
+    warnings += [*settings.warnings, *growth_warnings(stocks, settings.dtype.itemsize)]
     first = next(iter(functions.values()))
     summary = [f"Functions: {', '.join(functions)}"] if len(functions) > 1 else []
     exported = Exported(

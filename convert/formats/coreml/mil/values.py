@@ -6,7 +6,8 @@ from typing import Any
 
 from convert.files.wire import Stored
 from registry import Array
-from translators.builders.coreml.mil_types import MilType, pack_bits
+from translators.builders.coreml.mil_types import MilType
+from translators.ir.bit_fields import PackedBytes
 from translators.ir.dims import Dim
 
 _FIELDS = {"fp32": "floats", "int32": "ints", "int64": "longInts", "bool": "bools", "string": "strings"}
@@ -21,10 +22,12 @@ class Packed:
     stored: Stored
 
     @staticmethod
-    def of(array: Array, kind: MilType) -> "Packed":
-        if not kind.bits:
+    def of(array: Array, kind: MilType, flips_sign: bool = False) -> "Packed":
+        """`flips_sign` moves integers by half their range, between an unsigned type and a signed one."""
+        if not kind.bits and not flips_sign:
             return Packed(kind, array.shape, Stored(array, kind.dtype))
-        data = pack_bits(array.astype(kind.dtype), kind.bits, "little")
+        numbers = array if array.dtype.itemsize == 1 else array.astype(kind.dtype)
+        data = PackedBytes(numbers, kind.bits or 8, flips_sign=flips_sign).array
         return Packed(kind, array.shape, Stored(data, data.dtype))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from convert.files.reading import PathLike
 from convert.formats.coreml import description as described
+from convert.formats.coreml.mil.constexpr import BLOCKS_IOS
 from convert.formats.coreml.mil.ports import float_types
 from convert.formats.coreml.mil.values import Packed, immediate, tensor_type
 from convert.formats.coreml.mil.weight_blob import next_offset, write_blob
@@ -142,7 +143,7 @@ def _set_text(value: Message, string: str) -> None:
 
 class _BlockWriter:
     def __init__(self, names: Names, weights: "_WeightFile") -> None:
-        self._names, self._value = names, weights.value
+        self._names, self._value, self._ios = names, weights.value, weights.ios
         self._types: dict[Hashable, Message] = {}
 
     def _name(self, value: Value, fallback: str) -> str:
@@ -198,7 +199,7 @@ class _BlockWriter:
     def _write(self, node: Node[Value], block: Message) -> None:
         literals = {name: self._value(x) for name, x in node.attributes.items() if isinstance(x, Packed)}
         # Compression ops from before iOS 18 have their arguments as attributes.
-        is_old = "quantized_data" in literals or "shape" in literals
+        is_old = node.op == "constexpr_affine_dequantize" or self._ios < BLOCKS_IOS
         label = f"{node.origin[1]}_{node.op}"
         op = self._add(block, node.op, present(node.outputs), label, **(literals if is_old else {}))
         for parameter, value in () if is_old else literals.items():
@@ -218,14 +219,14 @@ class _WeightFile:
     """Views of one weight are stored once. `by_content` also finds equal weights, as several functions share."""
 
     def __init__(self, ios: int, by_content: bool) -> None:
-        self._ios, self._by_content = ios, by_content
+        self.ios, self._by_content = ios, by_content
         self.tensors: list[Packed] = []
         self._offset = next_offset(0, 0)
         self._offsets: dict[Hashable, int] = {}
 
     def value(self, value: Packed) -> dict[str, Any]:
         kind, array = value.kind, value.stored.array
-        fits_blob = kind.blob_code and (kind.dtype.kind == "f" or kind.dtype.itemsize == 1 or self._ios >= 18)
+        fits_blob = kind.blob_code and (kind.dtype.kind == "f" or kind.dtype.itemsize == 1 or self.ios >= 18)
         if not fits_blob or math.prod(value.shape) < _FEWEST_IN_BLOB:
             return immediate(value)
         key = (_digest(value) if self._by_content else view_key(array), kind)

@@ -6,67 +6,126 @@ from typing import Any
 import numpy as np
 
 from convert.files.wire import Stored
-from convert.formats.coreml.compression import Plan
-from convert.formats.coreml.quantizers import Grid, Palette
+from convert.hub.compression import forms
+from convert.hub.compression.growth import note_stored
+from convert.hub.compression.plan import Plan
 from convert.hub.model import FEWEST_COMPRESSED
 from registry import Array
-from translators.builders.coreml.mil_types import pack_bits
-from translators.ir.graph import FLOAT, Graph, Node, Value
+from translators.ir.bit_fields import UINT8, PackedBytes, is_signed
+from translators.ir.deferred import ARRAYS
+from translators.ir.float16 import cast
+from translators.ir.graph import FLOAT, Graph, Node, Value, is_integer
+from translators.ir.large_arrays import blocks, stored_order
+from translators.ir.packed import PackedWeight, packed_form
+from translators.ir.packing import from_codes
+from translators.ir.parallel import in_parallel
+
+Fields = dict[str, Any]
 
 _HALF = np.dtype(np.float16)
+_LARGEST_HALF, _LARGEST_EXACT_HALF = 65504, 2048
 _QUANTIZED_LAYERS = {
     *("batchedMatmul", "biDirectionalLSTM", "convolution", "embeddingND", "gru", "innerProduct", "simpleRecurrent"),
     "uniDirectionalLSTM",
 }
 _HALVED_LAYERS = {*_QUANTIZED_LAYERS, "convolution3d"}
+_CAUSE = (
+    "a .mlmodel holds only a layer's weights, with one table or with a scale for each output; a .mlpackage holds more"
+)
 
 
 def compress(graph: Graph[Value], plan: Plan, with_float16: bool) -> None:
     for node in graph.all_nodes():
-        if node.op in _QUANTIZED_LAYERS and not plan.is_idle:
+        if node.op in _QUANTIZED_LAYERS:
             for fields, name in _arrays(node.attributes):
-                if fields[name].ndim > 1:
+                if fields[name].ndim > 1 and fields[name].size >= FEWEST_COMPRESSED:
                     fields[name] = _quantized(fields[name], node, plan)
-        # A layer cannot mix float16 with float32.
-        places = list(_arrays(node.attributes)) if with_float16 and node.op in _HALVED_LAYERS else []
-        if all(_fits_float16(fields[name]) for fields, name in places):
-            for fields, name in places:
-                array = fields[name]
-                plan.count(array, array.astype(_HALF).astype(FLOAT), node, 2 * array.size)
+        places = list(_arrays(node.attributes))
+        arrays = [fields[name] for fields, name in places]
+        is_halved = node.op in _HALVED_LAYERS and _halve(arrays, node, plan, with_float16)
+        for (fields, name), array in zip(places, arrays, strict=True):
+            if is_halved:
                 fields[name] = {"float16Value": Stored(array, _HALF)}
+            if isinstance(array, PackedWeight):
+                is_asked_for = array.is_only_narrow and plan.widens_float16
+                note_stored(array, 0 if is_asked_for else array.size * (2 if is_halved else 4), _CAUSE)
 
 
-def _arrays(fields: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+def _arrays(fields: Fields) -> Iterator[tuple[Fields, str]]:
     for name, value in list(fields.items()):
-        if isinstance(value, np.ndarray):
+        if isinstance(value, ARRAYS):
             yield fields, name
         for inner in value if isinstance(value, list) else [value]:
             if isinstance(inner, dict):
                 yield from _arrays(inner)
 
 
-def _fits_float16(array: Array) -> bool:
-    """Whole numbers may be ids, and must stay as they are."""
-    floats = array.astype(FLOAT, copy=False)
-    largest = np.abs(floats).max(where=np.isfinite(floats), initial=0)
-    return bool(largest <= 2048 or (largest <= np.finfo(_HALF).max and (floats != np.rint(floats)).any()))
+def _halve(arrays: list[Array], node: Node[Value], plan: Plan, is_asked_for: bool) -> bool:
+    """Whether a layer's arrays are stored as float16: all or none, since it cannot mix that with float32."""
+    were_halves = any(
+        (array.precision if isinstance(array, PackedWeight) else array.dtype) == _HALF for array in arrays
+    )
+    if not is_asked_for:
+        return were_halves and not plan.widens_float16 and all(_rounding(array)[0] == 0 for array in arrays)
+    roundings = list(map(_rounding, arrays))
+    # Whole numbers may be ids, and must stay as they are.
+    if any(largest > (_LARGEST_EXACT_HALF if are_whole else _LARGEST_HALF) for _, largest, are_whole in roundings):
+        return False
+    for array, (error, largest, _) in zip(arrays, roundings, strict=True):
+        plan.count(node, 2 * array.size, error, largest)
+    return True
 
 
-def _quantized(weights: Array, node: Node[Value], plan: Plan) -> Any:
+def _rounding(array: Array) -> tuple[float, float, bool]:
+    """The largest error of a finite element in float16, the largest such element, and whether all are whole."""
+
+    def measure(block: Array) -> tuple[float, float, bool]:
+        floats = cast(block, FLOAT)
+        finite = floats if np.isfinite(floats).all() else floats[np.isfinite(floats)]
+        error = np.abs(cast(cast(finite, _HALF), FLOAT) - finite).max(initial=0)
+        return float(error), float(np.abs(finite).max(initial=0)), np.array_equal(finite, np.rint(finite))
+
+    with np.errstate(over="ignore"):
+        errors, sizes, whole = zip(*in_parallel(measure, blocks(array.transpose(stored_order(array)))), strict=True)
+    return max(errors), max(sizes), all(whole)
+
+
+def _quantized(weights: Array, node: Node[Value], plan: Plan) -> Array | Fields:
     # A deconvolution's output channels are not its first axis, so it has one scale for all.
-    rows = weights.reshape(1 if node.attributes.get("isDeconvolution") else len(weights), -1)
-    if rows.size < FEWEST_COMPRESSED or (found := plan.encode(rows, node, FLOAT)) is None:
+    channel_axis = None if node.attributes.get("isDeconvolution") else 0
+    packed = packed_form(weights)
+    if packed is None and is_integer(weights.dtype) and weights.dtype.itemsize == 1:
+        packed = from_codes(weights, FLOAT)
+    own = None if packed is None else _stored(packed, channel_axis)
+    fit = plan.fit(weights, node, FLOAT, channel_axis, has_blocks=False, is_held=own is not None)
+    if (chosen := _stored(fit.weight, channel_axis) if fit else own) is None:
         return weights
-    packed = pack_bits(found.codes, found.bits, "big")
-    kind, parameters = _parameters(found)
-    saved = 4 * weights.size - packed.size - sum(map(len, parameters.values()))
-    if saved <= 0:
-        return weights
-    plan.count(rows, found.values(), node, saved)
-    return {"rawValue": Stored(packed, packed.dtype), "quantization": {"numberOfBits": found.bits, kind: parameters}}
+    fields, stored_bytes = chosen
+    plan.count(node, 4 * weights.size - stored_bytes, *((fit.error, fit.magnitude) if fit else ()))
+    if packed is not None:
+        note_stored(packed, 0 if fit else stored_bytes, _CAUSE)
+    return fields
 
 
-def _parameters(found: Grid | Palette) -> tuple[str, dict[str, Stored]]:
-    if isinstance(found, Palette):
-        return "lookupTableQuantization", {"floatValue": Stored(found.table, FLOAT)}
-    return "linearQuantization", {"scale": Stored(found.scale, FLOAT), "bias": Stored(-found.zero * found.scale, FLOAT)}
+def _stored(weight: PackedWeight, channel_axis: int | None) -> tuple[Fields, int] | None:
+    """Its fields and their size, if the format has its form and that is smaller than floats."""
+    dense = forms.without_mask(weight) if forms.has_small_codes(weight) else None
+    if dense is None or dense.vector_axis is not None:
+        return None
+    signed = is_signed(dense.codes.dtype)
+    if dense.table is not None:
+        if forms.table_count(dense) > 1:
+            return None
+        table = forms.as_palette(dense).parameters["table"]
+        kind, parameters = "lookupTableQuantization", {"floatValue": table.values.reshape(-1)}
+    else:
+        grid = forms.Grid.of(dense)
+        if not grid.scale.is_by_channel() or grid.scale.varying_axes not in ([], [channel_axis]):
+            return None
+        scale, zero = grid.scale.values.reshape(-1).astype(FLOAT), grid.zero.reshape(-1)
+        unsigned_zero = zero + 2 ** (dense.bits - 1) if signed else zero
+        kind, parameters = "linearQuantization", {"scale": scale, "bias": -unsigned_zero * scale}
+    data = Stored(PackedBytes(dense.codes, dense.bits, "big", flips_sign=signed).array, UINT8)
+    stored_bytes = len(data) + sum(4 * array.size for array in parameters.values())
+    quantization = {"numberOfBits": dense.bits, kind: {name: Stored(x, FLOAT) for name, x in parameters.items()}}
+    return ({"rawValue": data, "quantization": quantization}, stored_bytes) if stored_bytes < 4 * weight.size else None

@@ -22,6 +22,7 @@ from translators.builders.coreml.nn import NeuralNetworkBuilder, as_floats
 from translators.builders.coreml.nn_limits import needs_version_5
 from translators.builders.coreml.nn_weights import Message
 from translators.ir.dead_code import sweep
+from translators.ir.deferred import ARRAYS
 from translators.ir.graph import DOUBLE, FLOAT, Graph, Node, Value, present
 from translators.ir.names import Names
 
@@ -178,7 +179,7 @@ class _LayerWriter:
         pieces: list[Piece] = []
         for field in sorted(map(descriptor.fields_by_name.__getitem__, fields), key=lambda field: field.number):
             value = fields[field.name]
-            if isinstance(value, np.ndarray):
+            if isinstance(value, ARRAYS):
                 value = {"floatValue": Stored(value if value.dtype == np.float16 else as_floats(value), FLOAT)}
             if isinstance(value, Stored):
                 pieces += wire.field(field.number, [value])

@@ -7,6 +7,7 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, Node, Value, padded, present
 from translators.ir.large_arrays import elementwise
 from translators.ir.match import Constant, Matcher, Op, number_of
+from translators.ir.packed import PackedWeight
 
 _LARGEST_COPIED = 1 << 10  # a weight with more elements, and another reader, is not scaled into a second copy
 _DENSE = Op("Add", Op("MatMul", "x", Constant("weights"), name="product", alone=True), Constant("bias"))
@@ -58,9 +59,19 @@ def _into_conv(g: OnnxBuilder, matcher: Matcher, conv: Node[Value], scale: Array
             per_weight = factors[:, None]
         else:
             per_weight = factors.reshape(groups, -1).repeat(len(weights) // groups, 0)
-        weights = elementwise(np.multiply, FLOAT, weights, per_weight.reshape(per_weight.shape + (1,) * (x.rank - 2)))
+        scaled = _scaled(weights, per_weight.reshape(per_weight.shape + (1,) * (x.rank - 2)))
+        if scaled is None:
+            return None
+        weights = scaled
     offsets = (bias.const if bias else 0) * factors + shift.ravel()
     return g.op(conv.op, x, weights, offsets.astype(FLOAT), **conv.attributes)
+
+
+def _scaled(weights: Array, factors: Array) -> Array | None:
+    """None if packed weights would grow: a palette would need a table for each channel."""
+    if not isinstance(weights, PackedWeight) or weights.is_only_narrow:
+        return elementwise(np.multiply, FLOAT, weights, factors)
+    return weights.times(factors) if weights.table is None and weights.mask is None else None
 
 
 def dense(g: OnnxBuilder, matcher: Matcher, _: Node[Value], y: Value) -> Value | None:

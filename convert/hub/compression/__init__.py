@@ -1,0 +1,1 @@
+"""Weights that arrive packed, and those that the options compress."""

@@ -1,0 +1,103 @@
+"""Dynamic quantization of activations, and its removal."""
+
+from convert.hub.passes.rewrite import rewrite
+from convert.text import counted
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.dead_code import remove_dead_code
+from translators.ir.graph import FLOAT, Graph, Node, Value, padded, present
+from translators.ir.match import made_by
+
+_INTEGER_LAYERS = ("ConvInteger", "MatMulInteger")
+_DEEPEST_PRODUCT = 4
+
+
+def _dynamic_quantizers(graph: Graph[Value]) -> int:
+    return sum(node.op == "DynamicQuantizeLinear" for node in graph.all_nodes())
+
+
+def mention_dynamic_quantization(g: OnnxBuilder, graph: Graph[Value]) -> None:
+    """For a Core ML target."""
+    if _dynamic_quantizers(graph):
+        g.warn(
+            "the model quantizes its activations as it runs, which in Core ML only costs time and needs float32; "
+            "--float-activations drops that, and keeps the 8-bit weights"
+        )
+
+
+def with_float_activations(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
+    """Each layer reads the floats that were quantized for it, and its weights with their scales."""
+    if not _dynamic_quantizers(graph):
+        g.warn("--float-activations has no effect: the model does not quantize its activations dynamically")
+        return graph
+
+    def rule(node: Node[Value]) -> list[Value] | None:
+        if node.op == "DequantizeLinear":
+            quantizer = _quantizer(*node.inputs[::2]) if len(node.inputs) == 3 else None
+            is_undone = quantizer is not None and node.inputs[1] is quantizer.outputs[1]
+            return present(quantizer.inputs) if quantizer and is_undone else None
+        result = _float_layer(g, node) if node.op == "Mul" else None
+        return None if result is None else [result]
+
+    graph = remove_dead_code(rewrite(g, graph, rule))
+    if left := _dynamic_quantizers(graph):
+        g.warn(f"--float-activations leaves {counted(left, 'DynamicQuantizeLinear node')}, whose integers are read")
+    return graph
+
+
+def _quantizer(codes: Value | None, zero: Value | None) -> Node[Value] | None:
+    node = made_by(codes, "DynamicQuantizeLinear")
+    return node if node and zero is not None and zero is node.outputs[2] else None
+
+
+def _factors(node: Node[Value], depth: int = _DEEPEST_PRODUCT) -> list[Value]:
+    factors = []
+    for x in present(node.inputs):
+        inner = made_by(x, "Mul") if depth else None
+        factors += _factors(inner, depth - 1) if inner else [x]
+    return factors
+
+
+def _float_layer(g: OnnxBuilder, product: Node[Value]) -> Value | None:
+    """For a product of an integer layer's result, the scale of its activations, and anything else."""
+    factors = _factors(product)
+    for factor in factors:
+        cast = made_by(factor, "Cast")
+        layer = made_by(cast.inputs[0], _INTEGER_LAYERS) if cast and factor.dtype == FLOAT else None
+        if layer is None:
+            continue
+        a, b, a_zero, b_zero = padded(layer.inputs, 4)
+        if (quantizer := _quantizer(a, a_zero)) is None or quantizer.outputs[1] not in factors:
+            continue
+        others = list(factors)
+        others.remove(factor)
+        others.remove(present(quantizer.outputs[1:2])[0])
+        if (second := _quantizer(b, b_zero)) and second.outputs[1] in others:  # both operands are activations
+            others.remove(present(second.outputs[1:2])[0])
+            weights = present(second.inputs)[0]
+        else:
+            weights = g.cast(b, FLOAT) - (_by_output(g, layer, g.cast(b_zero, FLOAT), b) if b_zero else 0)
+        # Integer weights would overflow float16, so their scales are applied first.
+        for scale in [x for x in others if _is_weight_scale(x, layer, factor)]:
+            others.remove(scale)
+            weights = weights * _by_output(g, layer, g.Reshape(scale, [-1]), b)
+        y = g.op(layer.op.removesuffix("Integer"), quantizer.inputs[0], weights, **layer.attributes)
+        for other in others:
+            y = y * other
+        return y
+    return None
+
+
+def _by_output(g: OnnxBuilder, layer: Node[Value], parameter: Value, weights: Value) -> Value:
+    """One number, or one for each of the layer's outputs, shaped to broadcast against its weights."""
+    return g.along(parameter, 0, weights.rank) if layer.op == "ConvInteger" and parameter.rank == 1 else parameter
+
+
+def _is_weight_scale(x: Value, layer: Node[Value], result: Value) -> bool:
+    """Whether it is a constant with one number, or one for each of the layer's outputs."""
+    if x.const is None or result.known_shape is None or x.rank > result.rank:
+        return False
+    if x.const.size == 1:
+        return True
+    axis = 1 - result.rank if layer.op == "ConvInteger" else -1
+    has_outputs = present(layer.inputs)[1].rank > 1
+    return has_outputs and x.rank >= -axis and x.shape[axis] == x.const.size == result.shape[axis]

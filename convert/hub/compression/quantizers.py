@@ -1,0 +1,137 @@
+"""A weight as small integers: on an even grid, or as entries of a table. It is read a block at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from registry import Array
+from translators.ir.bit_fields import INT8, UINT8
+from translators.ir.blockwise import Blockwise, Sizes
+from translators.ir.float16 import cast
+from translators.ir.graph import FLOAT, DType
+from translators.ir.large_arrays import assemble, blocks, release, row_ranges
+from translators.ir.packed import PackedWeight
+from translators.ir.packing import with_table
+from translators.ir.parallel import in_parallel
+
+_PALETTE_SAMPLE, _PALETTE_ROUNDS = 1 << 20, 60
+
+
+@dataclass(frozen=True)
+class Fit:
+    weight: PackedWeight
+    error: float  # the largest in any element
+    magnitude: float  # of the largest element
+
+
+def fit_grid(weights: Array, block: Sizes, bits: int, dtype: DType) -> Fit | None:
+    """Each block has a scale that `dtype` holds, and zero stays exact. None if a weight is not finite."""
+    spans_all_rows = block[0] == len(weights)
+    spans = row_ranges(weights.shape, 1 if spans_all_rows else block[0])
+
+    def in_blocks(rows: Array) -> Array:
+        """Each axis as two: the blocks, and the positions in one."""
+        sizes = (len(rows) if spans_all_rows else block[0], *block[1:])
+        return rows.reshape([n for total, size in zip(rows.shape, sizes, strict=True) for n in (total // size, size)])
+
+    def limits(span: slice) -> tuple[Array, Array]:
+        rows, within = in_blocks(cast(weights[span], FLOAT)), tuple(range(1, 2 * weights.ndim, 2))
+        found = rows.min(within, keepdims=True, initial=0), rows.max(within, keepdims=True, initial=0)
+        release(weights[span])
+        return found
+
+    lows, highs = zip(*in_parallel(limits, spans), strict=True)
+    low, high = (np.min(lows, 0), np.max(highs, 0)) if spans_all_rows else (np.concatenate(lows), np.concatenate(highs))
+    if not (np.isfinite(low).all() and np.isfinite(high).all()):
+        return None
+    least, most = -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
+    scale = _rounded_up(high / (most - least) - low / (most - least), dtype)
+    steps = scale.astype(FLOAT)
+    zero = np.rint(-low / steps) + least
+
+    def encode(span: slice, rows: Array) -> tuple[Array, Array]:
+        own = slice(None) if spans_all_rows else slice(span.start // block[0], span.stop // block[0])
+        codes = in_blocks(rows) / steps[own]
+        np.rint(codes, out=codes)
+        codes += zero[own]
+        codes.clip(least, most, out=codes)
+        return codes.astype(INT8).reshape(rows.shape), ((codes - zero[own]) * steps[own]).reshape(rows.shape)
+
+    codes, error = _encoded(weights, spans, encode, INT8)
+    counts = scale.shape[::2]
+    scales, zeros = Blockwise(scale.reshape(counts), block), Blockwise(zero.astype(INT8).reshape(counts), block)
+    weight = PackedWeight(codes, bits, dtype, dtype, zero=zeros, scale=scales)
+    return Fit(weight, error, float(max(-low.min(), high.max())))
+
+
+def _rounded_up(wanted: Array, dtype: DType) -> Array:
+    scale = wanted.astype(dtype)
+    return np.where((scale < wanted) | (scale == 0), np.nextafter(scale, dtype.type(np.inf)), scale)
+
+
+def _encoded(
+    weights: Array, spans: list[slice], encode: Callable[[slice, Array], tuple[Array, Array]], dtype: DType
+) -> tuple[Array, float]:
+    """The codes and their largest error. `encode` gives some rows' codes, and the values that those stand for."""
+    errors = []
+
+    def measured(span: slice) -> tuple[Array, float]:
+        rows = cast(weights[span], FLOAT)
+        codes, values = encode(span, rows)
+        values -= rows
+        release(weights[span])
+        return codes, float(max(values.max(), -values.min()))
+
+    def pieces() -> Iterator[Array]:
+        for codes, error in in_parallel(measured, spans):
+            errors.append(error)
+            yield codes
+
+    codes = assemble(weights.shape, dtype, pieces())
+    return codes, max(errors)
+
+
+def fit_palette(weights: Array, bits: int, dtype: DType) -> Fit | None:
+    """One table for all the weights. None if a weight is not finite."""
+    sample = _sorted_sample(weights)
+    if not np.isfinite(sample).all():
+        return None
+    centres = _k_means(sample, 2**bits)
+    table = np.pad(centres, (0, 2**bits - len(centres)), "edge").astype(dtype)
+    entries = table.astype(FLOAT)
+    borders = entries[1:].astype(np.float64) / 2 + entries[:-1] / 2
+
+    def encode(_: slice, rows: Array) -> tuple[Array, Array]:
+        codes = np.searchsorted(borders, rows)
+        return codes.astype(UINT8), entries[codes]
+
+    codes, error = _encoded(weights, row_ranges(weights.shape), encode, UINT8)
+    return Fit(with_table(PackedWeight(codes, bits, dtype, dtype), table), error, float(max(-sample[0], sample[-1])))
+
+
+def _sorted_sample(weights: Array) -> Array:
+    """It has the least and the greatest weight."""
+    share, random, parts, extremes = _PALETTE_SAMPLE / weights.size, np.random.default_rng(0), [], []
+    for block in blocks(weights):
+        flat = cast(block, FLOAT).reshape(-1)
+        parts.append(flat.copy() if share >= 1 else flat[random.integers(flat.size, size=math.ceil(flat.size * share))])
+        extremes += [flat.min(), flat.max()]
+    return np.sort(np.concatenate([*parts, [np.min(extremes), np.max(extremes)]])).astype(np.float64)
+
+
+def _k_means(sample: Array, count: int) -> Array:
+    """In one dimension it needs only a sorted sample and its running sum."""
+    centres = np.unique(sample)
+    if len(centres) <= count:
+        return centres
+    # The best spacing follows the cube root of the density, so few rounds are needed from there.
+    density, edges = np.histogram(sample, math.isqrt(sample.size))
+    spread = np.append(0, np.cumsum(np.cbrt(density)))
+    centres = np.interp((np.arange(count) + 0.5) / count * spread[-1], spread, edges)
+    sums = np.append(0, np.cumsum(sample))
+    for _ in range(_PALETTE_ROUNDS):
+        ends = np.r_[0, np.searchsorted(sample, (centres[1:] + centres[:-1]) / 2), sample.size]
+        centres = np.sort(np.where(np.diff(ends), np.diff(sums[ends]) / np.maximum(np.diff(ends), 1), centres))
+    return centres

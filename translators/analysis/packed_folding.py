@@ -1,0 +1,106 @@
+"""The folding of nodes that make a packed weight, or that can change one without expanding it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+
+from registry import Array
+from translators.analysis.schema import plain_attribute
+from translators.ir.bit_fields import UINT8, BitFields, byte_table
+from translators.ir.deferred import plain
+from translators.ir.graph import FLOAT, Value, is_integer, padded
+from translators.ir.large_arrays import converted
+from translators.ir.packed import FEWEST_PACKED, PackedWeight, concatenated
+from translators.ir.packing import along_axis, from_codes, on_grid, with_table
+
+Inputs = Sequence[Any]  # arrays, with None for omitted ones
+Attributes = Mapping[str, Any]
+_MOST_TABLE_ENTRIES = 256
+
+
+def fold_packed(proto: onnx.NodeProto, arrays: Inputs, outputs: Sequence[Value]) -> list[Array] | None:
+    """The outputs' values, if they are packed weights. The outputs' shapes must be fixed."""
+    if proto.op_type not in _RULES or max(array.size for array in arrays if array is not None) < FEWEST_PACKED:
+        return None
+    attributes = {attribute.name: plain_attribute(attribute) for attribute in proto.attribute}
+    result = _RULES[proto.op_type](arrays, attributes, outputs)
+    return result if result is None or isinstance(result, list) else [result]
+
+
+def _is_float(y: Value) -> bool:
+    return y.dtype.name in ("float32", "float16", "bfloat16")
+
+
+def _dequantize(inputs: Inputs, attributes: Attributes, outputs: Sequence[Value]) -> Array | None:
+    codes, scale, zero = padded(inputs, 3)
+    if codes.dtype.itemsize > 2 or not _is_float(outputs[0]):
+        return None
+    layout = codes.shape, attributes.get("axis", 1), attributes.get("block_size", 0)
+    scales = along_axis(scale if scale.dtype.kind == "f" else scale.astype(FLOAT), *layout)
+    zeros = None if zero is None else along_axis(zero.astype(np.int32 if is_integer(zero.dtype) else FLOAT), *layout)
+    if scales is None or (zero is not None and zeros is None):
+        return None
+    return on_grid(from_codes(codes, outputs[0].dtype), scales, zeros).as_read()
+
+
+def _cast(inputs: Inputs, _: Attributes, outputs: Sequence[Value]) -> Array | None:
+    (x,), (y,) = inputs, outputs
+    if isinstance(x, PackedWeight):
+        return x.as_type(y.dtype)
+    is_code = is_integer(x.dtype) and x.dtype.itemsize == 1 and x.ndim > 1
+    is_widened = (is_code and _is_float(y)) or (x.dtype == np.float16 and y.dtype == FLOAT)
+    return from_codes(x, y.dtype).as_read() if is_widened else None
+
+
+def _arithmetic(apply: Callable[[PackedWeight, Array], Array | None], commutes: bool = False) -> Callable[..., Any]:
+    def rule(inputs: Inputs, _: Attributes, outputs: Sequence[Value]) -> Array | None:
+        weight, other = reversed(inputs) if commutes and not isinstance(inputs[0], PackedWeight) else inputs
+        if not isinstance(weight, PackedWeight) or weight.shape != outputs[0].shape or other.size == weight.size:
+            return None
+        return apply(weight, other.decoded() if isinstance(other, PackedWeight) else other)
+
+    return rule
+
+
+def _divided(weight: PackedWeight, divisors: Array) -> Array | None:
+    return weight.times(1 / divisors.astype(FLOAT)) if divisors.all() else None
+
+
+def _gather(inputs: Inputs, attributes: Attributes, outputs: Sequence[Value]) -> Array | None:
+    (x, indices), (y,) = inputs, outputs
+    if isinstance(x, PackedWeight):
+        axis = attributes.get("axis", 0) % x.ndim
+        taken = x.taken(axis, plain(indices).reshape(-1) % x.shape[axis]) if indices.size <= x.shape[axis] else None
+        return None if taken is None else taken.reshape(y.static_shape)
+    if x.dtype == UINT8 and attributes.get("axis", 0) == 0 and x.shape in ((256, 2), (256, 4), (256, 8)):
+        bits = 8 // x.shape[1]
+        is_unpacking = np.array_equal(x, byte_table(bits))
+        return BitFields.of(converted(indices, UINT8), bits, y.static_shape) if is_unpacking else None
+    # A palette, as ONNX spells one.
+    if x.ndim != 1 or x.size > _MOST_TABLE_ENTRIES or not _is_float(y) or indices.size < 16 * x.size:
+        return None
+    bits = max((x.size - 1).bit_length(), 1)
+    codes = from_codes((indices % x.size).astype(np.uint8), y.dtype, bits)
+    return with_table(codes, np.pad(x, (0, 2**bits - x.size))).as_read() if indices.ndim > 1 else None
+
+
+def _split(inputs: Inputs, attributes: Attributes, outputs: Sequence[Value]) -> list[Array] | None:
+    if not isinstance(weight := inputs[0], PackedWeight):
+        return None
+    axis = attributes.get("axis", 0) % weight.ndim
+    ends = np.cumsum([y.size(axis) for y in outputs]).tolist()
+    return [weight[(slice(None),) * axis + (slice(*span),)] for span in zip([0, *ends], ends, strict=False)]
+
+
+_RULES: dict[str, Callable[[Inputs, Attributes, Sequence[Value]], Any]] = {
+    "Cast": _cast,
+    "Concat": lambda inputs, attributes, _: concatenated(inputs, attributes["axis"]),
+    "DequantizeLinear": _dequantize,
+    "Div": _arithmetic(_divided),
+    "Gather": _gather,
+    "Mul": _arithmetic(PackedWeight.times, commutes=True),
+    "Split": _split,
+    "Sub": _arithmetic(PackedWeight.minus),
+}
