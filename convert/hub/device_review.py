@@ -14,6 +14,7 @@ class DeviceRisk:
     way_out: str
     confidence: str
     source: str
+    is_mendable: bool  # by converting the model again
 
 
 @dataclass(frozen=True)

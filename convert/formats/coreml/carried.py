@@ -1,10 +1,13 @@
 """A pipeline or a classical model, carried from one Core ML file to another as it is.
 
-The hub would turn its doubles into floats, and has no place for Apple's own stages.
+The hub would turn its doubles into floats, and has no place for Apple's own stages. Only a network or a program that
+holds a device risk goes through it, alone.
 """
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from convert.files.reading import PathLike, inside
@@ -30,7 +33,7 @@ class CarriedModel:
     spec: Message
     min_ios: int | None
     as_package: bool
-    weight_files: dict[str, Path]  # by their names from the spec's folder
+    weight_files: dict[str, Callable[[Path], object]]  # each writes the file of that name from the spec's folder
 
     def save(self, path: PathLike) -> list[Path]:
         if not self.as_package:
@@ -38,9 +41,9 @@ class CarriedModel:
                 draft.write_bytes(self.spec.SerializeToString(deterministic=True))
             return [Path(path)]
         with staged_package(Path(path), self.spec) as folder:
-            for name, file in self.weight_files.items():
+            for name, write in self.weight_files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, folder / name)
+                write(folder / name)
         return [Path(path)]
 
 
@@ -58,9 +61,16 @@ def carry(source: Source, options: Options, as_package: bool) -> Exported | None
     set_metadata(metadata, options)
     spec.description.ClearField("metadata")
     add_metadata(spec, metadata)
-    model = CarriedModel(spec, outline.min_ios(spec), as_package, _weight_files(source))
-    summary = ["Its stages are carried over as they are"]
-    return Exported(model, outline.interface(spec), None, Graph([], [], []), [], model.min_ios, summary)
+    from convert.formats.coreml.mending import mend  # it imports the targets, which import this file
+
+    copied, mended = _weight_files(source), mend(spec, source.path)
+    writers: dict[str, Callable[[Path], object]] = {name: partial(shutil.copyfile, x) for name, x in copied.items()}
+    writers |= {name: program.write_weights for name, program in mended.programs.items()}
+    needed = {name: writers[name] for name in outline.weight_file_names(spec)}
+    model = CarriedModel(spec, outline.min_ios(spec), as_package, needed)
+    apart = f", apart from {mended.stages} converted again to mend device risks" if mended.stages else ""
+    summary = [f"Its stages are carried over as they are{apart}"]
+    return Exported(model, outline.interface(spec), None, Graph([], [], []), mended.warnings, model.min_ios, summary)
 
 
 def _weight_files(source: CoreMLSource) -> dict[str, Path]:

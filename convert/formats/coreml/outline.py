@@ -59,8 +59,13 @@ def holds_a_program(spec: Message) -> bool:
 
 def weight_file_names(spec: Message) -> set[str]:
     """From the spec's own folder."""
+    return {value.blobFileValue.fileName.removeprefix(MODEL_PATH) for value in stored_values(spec)}
+
+
+def stored_values(spec: Message) -> list[Message]:
+    """The constants that are in a weight file."""
     values = (value for model in models_in(spec) for op in _program_ops(model) for value in _values(op))
-    return {value.blobFileValue.fileName.removeprefix(MODEL_PATH) for value in values} - {""}
+    return [value for value in values if value.blobFileValue.fileName]
 
 
 def _values(op: Message) -> list[Message]:

@@ -41,7 +41,8 @@ def find_risks(stage: Stage, only_without_twin: bool = False) -> Iterator[Device
 
 
 def _risk(report: Report, operator: str, node: str) -> DeviceRisk:
-    return DeviceRisk(report.id, operator, node, report.observed, report.way_out, report.confidence, report.source)
+    details = report.observed, report.way_out, report.confidence, report.source
+    return DeviceRisk(report.id, operator, node, *details, is_mendable=bool(report.twin))
 
 
 def _has_shapes(node: Node[Value], stage: Stage) -> bool:

@@ -11,5 +11,6 @@ def forms_without_twin(graph: Graph[Value], is_program: bool) -> list[str]:
     return list(map(warning_of, find_risks(Stage(graph, is_program), only_without_twin=True)))
 
 
-def warning_of(risk: DeviceRisk) -> str:
-    return f"a device may get node {risk.node!r} ({risk.operator}) wrong: {risk.observed}; {risk.way_out}"
+def warning_of(risk: DeviceRisk, ending: str = "") -> str:
+    """`ending` stands in place of the risk's way out."""
+    return f"a device may get node {risk.node!r} ({risk.operator}) wrong: {risk.observed}; {ending or risk.way_out}"

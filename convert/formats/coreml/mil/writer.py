@@ -46,9 +46,13 @@ class ProgramModel:
 
     def save(self, path: PathLike) -> list[Path]:
         """Write a `.mlpackage` folder. A failure leaves an existing package as it was."""
-        with staged_package(Path(path), self.spec) as folder, (folder / WEIGHT_FILE).open("wb") as file:
-            write_blob(file, self._weights)
+        with staged_package(Path(path), self.spec) as folder:
+            self.write_weights(folder / WEIGHT_FILE)
         return [Path(path)]
+
+    def write_weights(self, path: Path) -> None:
+        with path.open("wb") as file:
+            write_blob(file, self._weights)
 
 
 @dataclass(frozen=True)
