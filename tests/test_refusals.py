@@ -86,8 +86,8 @@ def test_every_unsupported_layer_is_listed():
         ("(int32[2] x) => (y) { y = BitwiseAnd(x, x) }", "bits of int32"),
         ("(float[N,1] x) => (y) { y = Squeeze(x) }", "--input-shape"),
         (
-            "(float[2,3] x, float[3] p) => (y) { y, m, v = BatchNormalization<training_mode=1>(x, p, p, p, p) }",
-            "training_mode=1",
+            "(float[2,3] x, float[3] p) => (y) { t, m, v, s, y = BatchNormalization<training_mode=1>(x, p, p, p, p) }",
+            "output 3 is used",
         ),
     ],
 )

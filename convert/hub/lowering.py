@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from convert.hub.expansion import Expansion
+from convert.hub.passes.masked_scatters import select_by_masks
 from convert.hub.passes.phases import settle_phases
 from convert.hub.passes.rank.rules import reduce_rank
 from convert.hub.passes.sizes import merge_sizes
@@ -35,7 +36,9 @@ class Lowering:
 
     def run(self, graph: Graph[Value], inputs: Sequence[Value]) -> list[Value]:
         """Emit `graph` into the target's open scope, and return its outputs."""
-        graph = cancel_transposes(self._g, settle_phases(self._g, merge_sizes(graph)))
+        graph = merge_sizes(graph)
+        for run_pass in (settle_phases, select_by_masks, cancel_transposes):
+            graph = run_pass(self._g, graph)
         outputs = self._walker.walk(self._fit(graph), *inputs)
         self._walker.raise_refusals()
         return outputs

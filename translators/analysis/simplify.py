@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from translators.ir.graph import BOOL, FLOAT, Emitter, Value, present
+from translators.ir.graph import Emitter, Value, present
 from translators.ir.match import RESHAPES, Constant, Op, behind, made_by, match
 
 Rule = Callable[[Emitter, Sequence[Any], Mapping[str, Any], Value], Value | None]
@@ -88,20 +88,6 @@ def _where(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Val
     return chosen if chosen.shape == output.shape else None
 
 
-def _masked_copy(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -> Value | None:
-    """PyTorch's `y[mask] = x[mask]` goes through a tensor that is often empty, which Core ML may reject."""
-    y, points, updates = inputs
-    found = match(Op("GatherND", "x", Op("Transpose", Op("NonZero", "mask"), name="points"), name="picked"), updates)
-    if found is None or found["points"] is not points or found.node("picked").attributes.get("batch_dims"):
-        return None
-    x, mask = found["x"], found["mask"]
-    fits = x.known_shape == y.shape and mask.known_shape and mask.shape == y.shape[: mask.rank]
-    if not fits or mask.dtype != BOOL or y.dtype != FLOAT or attributes.get("reduction", "none") != "none":
-        return None
-    trailing = list(range(mask.rank, y.rank))
-    return g.op("Where", g.op("Unsqueeze", mask, trailing) if trailing else mask, x, y)
-
-
 def _neutral(number: int, commutes: bool) -> Rule:
     def rule(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Value) -> Value | None:
         for x, other in (inputs, inputs[::-1])[: 1 + commutes]:
@@ -119,7 +105,6 @@ _RULES: dict[str, Rule] = {
     "Unsqueeze": _unsqueeze,
     "Transpose": _transpose,
     "Where": _where,
-    "ScatterND": _masked_copy,
     "Concat": _concat,
     "Expand": _same_shape,
     "Tile": _same_shape,

@@ -5,7 +5,7 @@ from typing import Literal
 from registry import Array, Unsupported, decompose
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, INT, Size, Value, is_integer
-from translators.recipes.resize import cubic_kernel, interpolate, linear_kernel, rows_at
+from translators.recipes.resize import antialiased, cubic_kernel, interpolate, linear_kernel, rows_at
 
 Coordinates = Literal[
     "half_pixel",
@@ -46,6 +46,10 @@ def _round(g: OnnxBuilder, points: Value, rounding: Rounding) -> Value:
     return g.op(rounding.title(), points)
 
 
+def _is_size_of(count: Value, x: Value, axis: int) -> bool:
+    return count.elements is not None and count.elements.item() == x.shape[axis]
+
+
 def _targets(
     g: OnnxBuilder, x: Value, axes: list[int], scales: Value | None, sizes: Value | None, policy: str
 ) -> list[tuple[Size, Value]]:
@@ -55,7 +59,10 @@ def _targets(
         factors = [g.Gather(scales, i) for i in range(len(axes))]
         return [(g.cast(length * factor, INT), factor) for length, factor in zip(lengths, factors, strict=True)]
     counts = [g.Gather(sizes, i) for i in range(len(axes))]
-    factors = [g.cast(count, FLOAT) / length for count, length in zip(counts, lengths, strict=True)]
+    factors = [
+        g.value(1.0) if _is_size_of(count, x, axis) else g.cast(count, FLOAT) / length
+        for axis, count, length in zip(axes, counts, lengths, strict=True)
+    ]
     if policy == "stretch":
         return list(zip(counts, factors, strict=True))
     factor = g.op("Min" if policy == "not_larger" else "Max", *factors)
@@ -91,15 +98,17 @@ def resize(
     for i, (count, scale) in enumerate(_targets(g, x, axes, scales, sizes, keep_aspect_ratio_policy)):
         axis, size = axes[i], g.cast(g.dim(x, axes[i]), FLOAT)
         bounds = (g.cast(g.Gather(roi, i), FLOAT), g.cast(g.Gather(roi, i + len(axes)), FLOAT)) if crops else None
-        if _known(scale) == 1 and (bounds is None or (_known(bounds[0]), _known(bounds[1])) == (0, 1)):
+        fixed_scale = _known(scale)
+        if fixed_scale == 1 and (bounds is None or (_known(bounds[0]), _known(bounds[1])) == (0, 1)):
             continue
         points = _points(g, coordinate_transformation_mode, size, count, scale, bounds)
         if mode == "nearest":
             x = rows_at(g, x, axis, _round(g, points, nearest_mode))
+        elif antialias and fixed_scale is None:
+            x = antialiased(g, x, axis, points, kernel, reach, g.Min(scale, 1), bool(exclude_outside))
         else:
-            x = interpolate(
-                g, x, axis, points, kernel, reach, _shrink(scale) if antialias else 1.0, bool(exclude_outside)
-            )
+            shrink = min(fixed_scale, 1.0) if antialias and fixed_scale else 1.0
+            x = interpolate(g, x, axis, points, kernel, reach, shrink, bool(exclude_outside))
         if crops:
             outside.append(g.along(g.Or(g.Less(points, 0), g.Greater(points, size - 1)), axis, x.rank))
     for mask in outside:
@@ -110,9 +119,3 @@ def resize(
 def _known(x: Value) -> float | None:
     constant: Array | None = x.const
     return None if constant is None else float(constant)
-
-
-def _shrink(scale: Value) -> float:
-    if (known := _known(scale)) is None:
-        raise Unsupported("antialias=1 needs a fixed scale", "pin the input sizes with --input-shape")
-    return min(known, 1.0)

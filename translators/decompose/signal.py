@@ -1,10 +1,12 @@
 """Fourier transforms as matrix products."""
 
+import math
+
 import numpy as np
 
 from registry import Array, Invalid, Unsupported, decompose
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import Value
+from translators.ir.graph import FLOAT, INT, Size, Value
 
 _LONGEST_TRANSFORM = 4096  # the matrix has the square of this many entries
 
@@ -25,16 +27,40 @@ def _matrix(inputs: int, length: int, is_complex: bool, inverse: bool, onesided:
     return rows.real if inverse and onesided else np.stack([rows.real, rows.imag], axis=2).reshape(len(rows), -1)
 
 
+def _computed_matrix(
+    g: OnnxBuilder, inputs: Size, length: Size, is_complex: bool, inverse: bool, onesided: bool
+) -> Value:
+    """The same matrix, where a size is known only at run time."""
+    outputs = length // 2 + 1 if onesided and not inverse else length
+    steps = g.along(g.arange(inputs), 0, 2)
+    turns = g.cast(g.Mod(steps * g.arange(outputs), length), FLOAT) / g.cast(length, FLOAT)
+    weights = g.cast(g.Less(steps, length), FLOAT) / (g.cast(length, FLOAT) if inverse else 1)
+    if inverse and onesided:
+        is_mirrored = g.And(g.Greater(steps, 0), g.Less(2 * steps, length))
+        weights *= g.cast(g.LessOrEqual(2 * steps, length), FLOAT) + g.cast(is_mirrored, FLOAT)
+    angles = turns * (2 * math.pi if inverse else -2 * math.pi)
+    real, imaginary = g.Cos(angles) * weights, g.Sin(angles) * weights
+    factors = [[real, imaginary], [-imaginary, real]] if is_complex else [[real, imaginary]]
+    rows = [parts[0] if inverse and onesided else g.stack(parts, 2) for parts in factors]
+    return g.Reshape(g.stack(rows, 1), [inputs * len(rows), -1])
+
+
 @decompose("DFT")
-def dft(g: OnnxBuilder, x: Value, length: int | None = None, axis: int = -2, *, inverse: int, onesided: int) -> Value:
-    count, gives_real = x.size(axis), bool(inverse and onesided)
-    matrix = _matrix(
-        count, length or (2 * count - 2 if gives_real else count), x.size(-1) == 2, bool(inverse), bool(onesided)
-    )
+def dft(g: OnnxBuilder, x: Value, length: Value | None = None, axis: int = -2, *, inverse: int, onesided: int) -> Value:
+    count, gives_real = g.dim(x, axis), bool(inverse and onesided)
+    if length is None:
+        size = 2 * count - 2 if gives_real else count
+    else:
+        size = g.cast(length, INT) if length.const is None else int(length.const.item())
+    form = x.size(-1) == 2, bool(inverse), bool(onesided)
+    if isinstance(count, int) and isinstance(size, int):
+        matrix = g.constant(_matrix(count, size, *form).astype(x.dtype))
+    else:
+        matrix = g.cast(_computed_matrix(g, count, size, *form), x.dtype)
     moved = g.move_axis(x, axis, -2)
     batch, parts = g.dims(moved)[:-2], 1 if gives_real else 2
-    y = g.MatMul(g.Reshape(moved, [*batch, len(matrix)]), matrix.astype(x.dtype))
-    return g.move_axis(g.Reshape(y, [*batch, matrix.shape[1] // parts, parts]), -2, axis)
+    y = g.MatMul(g.Reshape(moved, [*batch, count * x.size(-1)]), matrix)
+    return g.move_axis(g.Reshape(y, [*batch, g.dim(matrix, 1) // parts, parts]), -2, axis)
 
 
 @decompose("STFT")

@@ -41,9 +41,7 @@ def interpolate(
     taps = [base + offset for offset in range(1 - radius, radius + 1)]
     weights = [kernel(g.Abs(tap - points) * shrink) for tap in taps]
     if exclude_outside:
-        size = g.cast(g.dim(x, axis), FLOAT)
-        inside = (g.And(g.GreaterOrEqual(tap, 0), g.Less(tap, size)) for tap in taps)
-        weights = [g.Where(keep, weight, 0) for keep, weight in zip(inside, weights, strict=True)]
+        weights = [g.Where(_is_inside(g, x, axis, tap), w, 0) for tap, w in zip(taps, weights, strict=True)]
     if exclude_outside or shrink < 1:
         total = sum(weights[1:], weights[0])
         weights = [weight / total for weight in weights]
@@ -52,3 +50,21 @@ def interpolate(
         for tap, w in zip(taps, weights, strict=True)
     ]
     return sum(terms[1:], terms[0])
+
+
+def antialiased(
+    g: OnnxBuilder, x: Value, axis: int, points: Value, kernel: Kernel, reach: int, shrink: Value, exclude_outside: bool
+) -> Value:
+    """As `interpolate`, where `shrink` is known only at run time. The number of taps is then the size of an axis."""
+    radius, centres = g.cast(g.Ceil(reach / shrink), INT), g.along(points, 0, 2)
+    taps = g.Floor(centres) + g.cast(g.Range(1 - radius, radius + 1, 1), FLOAT)
+    weights = kernel(g.Abs(taps - centres) * shrink)
+    if exclude_outside:
+        weights = g.Where(_is_inside(g, x, axis, taps), weights, 0)
+    weights = g.cast(weights / g.ReduceSum(weights, [1]), x.dtype)
+    terms = rows_at(g, x, axis, taps) * g.unsqueeze(weights, range(2, x.rank + 1 - axis))
+    return g.ReduceSum(terms, [axis + 1], keepdims=0)
+
+
+def _is_inside(g: OnnxBuilder, x: Value, axis: int, positions: Value) -> Value:
+    return g.And(g.GreaterOrEqual(positions, 0), g.Less(positions, g.cast(g.dim(x, axis), FLOAT)))

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 
 from registry import Invalid, Unsupported, upgrade
-from translators.builders.onnx import flow
+from translators.analysis.lengths import most_entries
+from translators.builders.onnx import flow, sequences
 from translators.builders.onnx.builder import OnnxBuilder
+from translators.builders.onnx.sequences import Layout, TensorSequence
 from translators.ir.graph import Body, Graph, Node, Value, is_integer
+from translators.ir.match import Number, Op, match
 
 
 @upgrade("If")
@@ -13,6 +16,9 @@ def if_(g: OnnxBuilder, condition: Value, *, then_branch: Body, else_branch: Bod
     if condition.const is not None:
         return then_branch() if condition.const.item() else else_branch()
     arms = [g.subgraph(then_branch), g.subgraph(else_branch)]
+    if _squeezes_a_short_slice(condition, *arms):
+        g.warn(f"{g.origin[1]!r} squeezes a slice of one entry. Where that slice is empty, this model fails")
+        return then_branch()
     failures = [_failure(arm) for arm in arms]
     for side, failure in enumerate(failures):
         if failure and not failures[1 - side] and (arm := _failing_arm(g, arms[1 - side])):
@@ -21,10 +27,38 @@ def if_(g: OnnxBuilder, condition: Value, *, then_branch: Body, else_branch: Bod
                 f"the {('then', 'else')[side]} branch of {g.origin[1]!r} cannot run at these input sizes "
                 f"({failure.origin[1]!r}: {failure.problem}). Where the source model would fail, this one gives NaN"
             )
-    outputs = flow.branch(g, condition, *arms)
+    layouts = _sequence_layouts(*(arm.outputs for arm in arms))
+    outputs = flow.branch(g, condition, *(_giving_tensors(g, arm, layouts) for arm in arms))
     for value in outputs:
         value.guessed |= value.known_shape is None  # targets refuse this node then, and what follows is only its echo
-    return outputs
+    return sequences.from_tensors(outputs, layouts)
+
+
+def _squeezes_a_short_slice(condition: Value, then_arm: Graph[Value], else_arm: Graph[Value]) -> bool:
+    """PyTorch's `squeeze` asks whether a dynamic size is 1, so its rank is unknown. After `x[:, :1]`, the size is 1."""
+    found = match(Op("Equal", "size", Number(1)), condition)
+    if found is None or found["size"].elements is None or found["size"].elements.size != 1:
+        return False
+    if len(then_arm.outputs) != 1 or len(else_arm.outputs) != 1:
+        return False
+    squeezed, x, size = then_arm.outputs[0], else_arm.outputs[0], found["size"].elements.item()
+    if squeezed.known_shape is None or x.known_shape is None or squeezed.rank == x.rank or size not in x.shape:
+        return False
+    return most_entries(x, x.shape.index(size)) == 1
+
+
+def _sequence_layouts(*alternatives: Sequence[Value]) -> dict[int, Layout | None]:
+    """For each position at which these lists of values have sequences, a layout that suits them all."""
+    return {
+        position: sequences.common_layout(values)
+        for position, values in enumerate(zip(*alternatives, strict=False))
+        if any(isinstance(value, TensorSequence) for value in values)
+    }
+
+
+def _giving_tensors(g: OnnxBuilder, arm: Graph[Value], layouts: dict[int, Layout | None]) -> Graph[Value]:
+    tail = g.subgraph(lambda: sequences.as_tensors(g, arm.outputs, layouts))
+    return Graph(arm.inputs, arm.nodes + tail.nodes, tail.outputs)
 
 
 def _failure(arm: Graph[Value]) -> Node[Value] | None:
@@ -44,6 +78,14 @@ def _failing_arm(g: OnnxBuilder, other: Graph[Value]) -> Graph[Value] | None:
     )
 
 
+class _LayoutsChanged(Exception):
+    """A loop's body adds items that do not fit what was assumed of its sequences, so the loop is built again."""
+
+    def __init__(self, layouts: dict[int, Layout | None]) -> None:
+        super().__init__()
+        self.layouts = layouts
+
+
 @upgrade("Loop")
 def loop(
     g: OnnxBuilder, trips: Value | None = None, condition: Value | None = None, *initial: Value, body: Body
@@ -52,10 +94,20 @@ def loop(
         raise Invalid("it has neither a trip count nor a condition, so it never ends")
 
     def step(iteration: Value, *carried: Value) -> list[Value]:
-        go_on, *results = body(iteration, g.value(True), *carried)
-        return [g.value(True) if condition is None else go_on, *results]
+        go_on, *results = body(iteration, g.value(True), *sequences.from_tensors(carried, layouts))
+        widened = {slot: sequences.common_layout([results[slot]], layout) for slot, layout in layouts.items()}
+        if widened != layouts:
+            raise _LayoutsChanged(widened)
+        return [g.value(True) if condition is None else go_on, *sequences.as_tensors(g, results, layouts)]
 
-    return flow.collecting_loop(g, trips, condition, initial, step)
+    layouts = _sequence_layouts(initial)
+    while True:
+        try:
+            outputs = flow.collecting_loop(g, trips, condition, sequences.as_tensors(g, initial, layouts), step)
+        except _LayoutsChanged as change:
+            layouts = change.layouts
+        else:
+            return sequences.from_tensors(outputs, layouts)
 
 
 @upgrade("Scan")
@@ -70,18 +122,18 @@ def scan(
     scan_output_directions: Sequence[int] = (),
 ) -> list[Value]:
     count = len(inputs) - num_scan_inputs
-    sequences = list(inputs[count:])
+    scanned = list(inputs[count:])
     for i, axis in enumerate(scan_input_axes):
-        sequences[i] = g.move_axis(sequences[i], axis, 0)
-    results = flow.scan(g, inputs[:count], _flipped(g, sequences, scan_input_directions), body)
+        scanned[i] = g.move_axis(scanned[i], axis, 0)
+    results = flow.scan(g, inputs[:count], _flipped(g, scanned, scan_input_directions), body)
     stacks = _flipped(g, results[count:], scan_output_directions)
     for i, axis in enumerate(scan_output_axes):
         stacks[i] = g.move_axis(stacks[i], 0, axis)
     return [*results[:count], *stacks]
 
 
-def _flipped(g: OnnxBuilder, sequences: Sequence[Value], directions: Sequence[int]) -> list[Value]:
-    pairs = zip(sequences, directions or [0] * len(sequences), strict=True)
+def _flipped(g: OnnxBuilder, scanned: Sequence[Value], directions: Sequence[int]) -> list[Value]:
+    pairs = zip(scanned, directions or [0] * len(scanned), strict=True)
     return [g.flip(x, 0) if backwards else x for x, backwards in pairs]
 
 

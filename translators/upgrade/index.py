@@ -1,6 +1,7 @@
 import numpy as np
 
 from registry import upgrade
+from translators.analysis.lengths import most_entries
 from translators.builders.onnx.builder import END, OnnxBuilder
 from translators.ir.graph import INT, Value
 
@@ -21,7 +22,21 @@ def current_slice(
                 f"{g.origin[1]!r} steps backwards to the largest integer: read, as onnxruntime does, as 'to the start'"
             )
             ends = g.constant(np.where(is_open, np.iinfo(ends.dtype).min, ends.const))
+    if axes is None and steps is None and (count := _most_bounds(x, starts)):
+        starts, ends = _filled(g, starts, 0, count), _filled(g, ends, np.iinfo(ends.dtype).max, count)
     return g.Slice(x, starts, ends, axes, steps)
+
+
+def _most_bounds(x: Value, starts: Value) -> int | None:
+    """How many axes a Slice may cut, where that is decided at run time, as in PyTorch's EmbeddingBag."""
+    if x.known_shape is None or len(starts.known_shape or ()) != 1 or isinstance(starts.shape[0], int):
+        return None
+    return min(most_entries(starts, 0) or x.rank, x.rank)
+
+
+def _filled(g: OnnxBuilder, bounds: Value, number: int, count: int) -> Value:
+    """Exactly `count` bounds, with `number` for those that are missing."""
+    return g.Gather(g.Concat(bounds, [number] * count, axis=0), list(range(count)))
 
 
 @upgrade("DynamicSlice-1")

@@ -9,6 +9,7 @@ from convert.hub.interface import Port, Sizes, check_names, shape_flag
 from convert.hub.model import Imported, Loadable, Request
 from registry import ConversionError
 from translators.builders.onnx.builder import OnnxBuilder
+from translators.builders.onnx.sequences import TensorSequence
 from translators.ir.dead_code import sweep
 from translators.ir.dims import Dim
 from translators.ir.graph import Value
@@ -21,7 +22,7 @@ def load_part(
 ) -> Imported:
     """From `inputs`, and any of the model's own that are still needed, to `outputs`. Either may be left empty."""
     if not inputs and not outputs:
-        return source.load(g, request)
+        return _with_tensor_outputs(source.load(g, request))
     inner = _inner_tensors(source, request, inputs)
     shapes = {name: sizes for name, sizes in request.input_shapes.items() if name not in inner}
     dtypes = {name: dtype for name, dtype in request.input_dtypes.items() if name not in inner}
@@ -47,6 +48,16 @@ def load_part(
             raise ConversionError(f"no output depends on {name!r}, so it cannot be an input")
     kept = [candidates[name] for name in dict.fromkeys([*inputs, *candidates]) if candidates[name][1] in used]
     model.inputs, model.graph.inputs = [port for port, _ in kept], [x for _, x in kept]
+    return _with_tensor_outputs(model)
+
+
+def _with_tensor_outputs(model: Imported) -> Imported:
+    for name, y in zip(model.output_names, model.graph.outputs, strict=True):
+        if isinstance(y, TensorSequence):
+            raise ConversionError(
+                f"output {name!r} is a sequence of tensors, and an output must be one tensor; "
+                "join them with ConcatFromSequence, or name the tensors themselves with --outputs"
+            )
     return model
 
 
