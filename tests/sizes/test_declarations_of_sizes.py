@@ -11,6 +11,7 @@ from support.sized import declared, decoder
 from convert import ConversionError, convert_onnx
 
 POSITIONS = "s = Shape<start=1, end=2>(x) n = Squeeze(s) r = Range(zero, n, one)"
+NOT_PADDING = "e = Equal(x, pad) n = Not(e) m = Cast<to=7>(n) c = CumSum(m, one)"
 STEPS = {"zero": 0, "one": 1}
 
 
@@ -34,6 +35,8 @@ def to(request):
         ("1,S,8", f"{POSITIONS} p = Gather(t, r) y = Add(x, p)", {"t": W(40, 8), **STEPS}),
         ("1,S,8", f"{POSITIONS} i = Add(r, two) y = Gather(t, i)", {"t": W(40, 8), "two": 2, **STEPS}),
         ("1,S,8", f"{POSITIONS} i = Mul(r, three) y = Gather(t, i)", {"t": W(40, 8), "three": 3, **STEPS}),
+        ("1,S", f"{NOT_PADDING} p = Mul(c, m) i = Add(p, one) y = Gather(t, i)", {"t": W(42, 8), "one": 1, "pad": 1.0}),
+        ("S,3", "y = ScatterND(x, at, u)", {"at": [[-4, 0], [2, 2]], "u": W(2)}),
         ("1,1,S", "a = Conv<strides=[3]>(x, w) y = Conv<dilations=[2]>(a, w)", {"w": W(1, 1, 4)}),
         ("1,1,S", "a = Conv<pads=[1,2]>(x, w) y = MaxPool<kernel_shape=[3]>(a)", {"w": W(1, 1, 9)}),
         ("1,1,S", "a = ConvTranspose<strides=[2]>(x, w) y = Conv(a, v)", {"w": W(1, 1, 3), "v": W(1, 1, 20)}),
@@ -54,6 +57,19 @@ def test_the_bounds_are_the_first_and_last_sizes_that_run(shape, body, weights, 
     no_bound = -1 if to == "mlmodel" else 16384
     assert ranges[axis] == (valid[0], valid[-1] if valid[-1] < 60 else no_bound)
     assert default[axis] in valid
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("position_ids", "y = Gather(t, position_ids)"),
+        ("attention_mask", "c = CumSum(attention_mask, one) i = Sub(c, one) y = Gather(t, i)"),
+        ("attention_mask", "c = ReduceSum(attention_mask, axes) i = Sub(c, one) y = Gather(t, i)"),
+    ],
+)
+def test_a_text_with_no_padding_fits_the_table(name, body, to):
+    model = parse(f"g (int64[N,S] {name}) => (y) {{ {body} }}", t=W(40, 2), one=1, axes=[1])
+    assert declared(convert_onnx(model, to))[name][1][1] == (1, 40)
 
 
 def test_a_bound_far_above_the_usual_sizes():

@@ -78,9 +78,10 @@ class Conditions:
         return self.resolve(b if a is UNKNOWN or not isinstance(b, Formula) else a)
 
     def require_at_most(self, a: Term, b: Term, text: str) -> None:
-        condition = f.at_most(a, b)
-        self.require(condition, text)
-        self._note_slack(condition)
+        for candidate in _candidates_for_greatest(a):
+            condition = f.at_most(candidate, b)
+            self.require(condition, text)
+            self._note_slack(condition)
 
     def _note_slack(self, condition: Term) -> None:
         """A mask that must be as long as the keys or longer is usually just as long."""
@@ -124,6 +125,14 @@ class Conditions:
         finally:
             self._branch_depth -= 1
             self.required = outer
+
+
+def _candidates_for_greatest(x: Term) -> list[Term]:
+    """Terms of which `x` is the greatest. Intervals bound a and b more tightly than they do max(a - b, 0) + b."""
+    for factors, count in f.monomials_of(x).items() if f.is_whole(x) else ():
+        if len(factors) == 1 and factors[0].op == "maximum" and count == 1:
+            return [x - factors[0] + operand for operand in factors[0].operands]
+    return [x]
 
 
 def _solve(zero: Term) -> tuple[Formula, Term] | None:

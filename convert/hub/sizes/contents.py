@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from convert.hub.sizes import formula as f
-from convert.hub.sizes.facts import MOST_ENTRIES, Span, Step
+from convert.hub.sizes.facts import MOST_ENTRIES, Facts, Span, Step
 from convert.hub.sizes.formula import UNKNOWN, Term
 from registry import Array
 from translators.analysis.slices import clamp_slice
 from translators.ir.dims import is_static
 from translators.ir.graph import BOOL, Value, is_integer, present
-from translators.ir.match import RESHAPES
+from translators.ir.match import RESHAPES, Constant, Op, match
 
 
 def follow_contents(step: Step) -> None:
@@ -140,8 +140,17 @@ _ENTRYWISE: dict[str, Callable[..., Term]] = {
     "Xor": lambda a, b: 1 - f.equal(a, b),
 }
 _REDUCTIONS = {"ReduceMax": f.maximum, "ReduceMin": f.minimum, "ReduceProd": f.multiply, "ReduceSum": f.add}
+_NOT_PADDING = (0, 1)  # RoBERTa counts such tokens to find their positions. There may be no padding at all.
+_ONES = (1, 1)
 _KEEP_SPAN = RESHAPES | {"Expand", "Tile", "Transpose"}
 _COMBINE_SPANS = {"Add": f.add, "Max": f.maximum, "Min": f.minimum, "Mul": f.multiply, "Sub": f.add}
+
+
+def span_of_input(facts: Facts, x: Value) -> Span | None:
+    """Of the inputs that language models name alike, for one text with no padding."""
+    if len(x.known_shape or ()) != 2 or not is_integer(x.dtype):
+        return None
+    return {"attention_mask": _ONES, "position_ids": (0, facts.shape(x)[1] - 1)}.get(x.name)
 
 
 def _span(step: Step) -> Span | None:
@@ -154,12 +163,22 @@ def _span(step: Step) -> Span | None:
     inputs = present(step.node.inputs)
     if op in _KEEP_SPAN or (op == "Cast" and present(step.node.outputs)[0].dtype.itemsize >= 4):
         return facts.span(inputs[0])
+    if op == "Not" and match(Op("Equal", "tokens", Constant("padding")), inputs[0]):
+        return _NOT_PADDING
     if not any(x in facts.spans for x in inputs):
         return None
-    if op not in _COMBINE_SPANS or len(inputs) != 2 or not _vary_apart(*inputs):
+    if op == "CumSum" and facts.span(inputs[0]) in (_NOT_PADDING, _ONES) and (axes := step.axes(1, 0)):
+        return 0, step.shape(0)[axes[0]] - step.attribute("exclusive")
+    if op == "ReduceSum" and facts.span(inputs[0]) == _ONES and (axes := step.axes(1, 0)):
+        count = f.product(step.shape(0)[axis] for axis in axes)
+        return count, count
+    if op not in _COMBINE_SPANS or len(inputs) != 2:
         return None
     a, b = map(facts.span, inputs)
     if a is None or b is None or (op == "Mul" and min(f.least(a[0]), f.least(b[0])) < 0):
+        return None
+    is_uniform = a[0] == a[1] or b[0] == b[1] or (op == "Mul" and _NOT_PADDING in (a, b))
+    if not is_uniform and not _vary_apart(*inputs):
         return None
     if op == "Sub":
         b = -b[1], -b[0]

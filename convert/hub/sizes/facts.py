@@ -38,6 +38,17 @@ class Facts:
         self.sizes |= {dim: size for dim, size in new.items() if size is not UNKNOWN}
         return list(new.values())
 
+    def take_elements(self, node: Node[Value]) -> bool:
+        """Whether the builder has already traced each entry of the node's result to a size that is known here."""
+        y = node.outputs[0]
+        if len(node.outputs) > 1 or y is None or y.elements is None:
+            return False
+        terms = [dim if isinstance(dim, int) else self.sizes.get(dim) for dim in y.elements.flat]
+        if None in terms:
+            return False
+        self.contents[y] = np.array(terms, object).reshape(y.elements.shape)
+        return True
+
     def entries(self, x: Value) -> Array | None:
         if x not in self.contents and x.const is not None and x.const.size <= MOST_ENTRIES and x.dtype.kind in "biuf":
             terms = [f.number(item) if np.isfinite(item) else UNKNOWN for item in x.const.ravel().tolist()]

@@ -1,6 +1,7 @@
 """The sizes that a network's layers give, and what they ask of their inputs' sizes."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 from convert.hub.sizes import formula as f
@@ -43,10 +44,17 @@ def _slide(step: Step, sizes: Sizes, kernel: Sequence[Term]) -> list[Term]:
     return counts
 
 
-def _conv(step: Step) -> Sizes:
-    x, w = step.shape(0), step.shape(1)
+def _conv(step: Step, weights: int = 1) -> Sizes:
+    x, w = step.shape(0), step.shape(weights)
     same(step, x[1:2], [w[1] * step.attribute("group")], _CHANNELS)
     return [x[0], w[0], *_slide(step, x[2:], w[2:])]
+
+
+def _causal_conv(step: Step) -> None:
+    x = step.shape(0)
+    same(step, x[1:2], step.shape(1), _CHANNELS)
+    if step.has(3):
+        same(step, x[:2], step.shape(3), "a state for each channel of each item")
 
 
 def _deform_conv(step: Step) -> Sizes:
@@ -123,13 +131,15 @@ def _space_to_depth(step: Step) -> Sizes:
     return [batch, channels * block * block, *(require_multiple(step, size, block) for size in sizes)]
 
 
-def _mat_mul(step: Step) -> Sizes:
-    a, b = step.shape(0), step.shape(1)
+def _mat_mul(step: Step, second: int = 1) -> Sizes:
+    a, b = step.shape(0), step.shape(second)
     same(step, a[-1:], b[-2:], _INNER)
     return [*together(step, a[:-2], b[:-2]), *a[-2:-1], *(b[-1:] if len(b) > 1 else [])]
 
 
-def _gemm(step: Step) -> Sizes:
+def _gemm(step: Step) -> Sizes | None:
+    if step.input(0).rank != 2 or step.input(1).rank != 2:
+        return None
     a, b = (step.shape(i)[:: -1 if step.attribute(name) else 1] for i, name in enumerate(("transA", "transB")))
     same(step, a[-1:], b[:1], _INNER)
     return together(step, [a[0], b[-1]], step.shape(2) if step.has(2) else [])
@@ -182,6 +192,8 @@ def _attention(step: Step) -> None:
         for y, past in zip(outputs[1:3], (keys, values), strict=False):
             if y is not None:
                 step.facts.learn(y, [*past[:2], total, past[3]])
+    if step.has(6):
+        same(step, q[:1], step.shape(6), _BATCHES)
     if step.has(3):
         *rows, columns = step.shape(3)
         together(step, rows, [q[0], UNKNOWN, q[-2]])
@@ -199,7 +211,8 @@ def _rotary(step: Step) -> Sizes:
 
 
 def _stft(step: Step) -> Sizes:
-    batch, samples, _ = step.shape(0)
+    batch, samples, parts = step.shape(0)
+    step.conditions.require(f.at_most(parts, 2), "real or complex numbers")
     length = step.number(3) if step.has(3) else step.shape(2)[0] if step.has(2) else samples
     step.conditions.require(f.at_most(length, samples), "room for one frame")
     bins = f.floor_divide(length, 2) + 1 if step.attribute("onesided") else length
@@ -208,6 +221,7 @@ def _stft(step: Step) -> Sizes:
 
 def _dft(step: Step) -> Sizes | None:
     shape, axes = step.shape(0), step.axes(2, 0)
+    step.conditions.require(f.at_most(shape[-1], 2), "real or complex numbers")
     if axes is None:
         return None
     axis, is_inverse = axes[0] if axes else -2, step.attribute("inverse")
@@ -219,20 +233,42 @@ def _dft(step: Step) -> Sizes | None:
 
 def _grid_sample(step: Step) -> Sizes:
     x, grid = step.shape(0), step.shape(1)
+    same(step, grid[-1:], [len(x) - 2], "a coordinate for each axis")
     return [*same(step, x[:1], grid, _BATCHES), x[1], *grid[1:-1]]
 
 
 def _affine_grid(step: Step) -> Sizes | None:
     sizes = step.numbers(1)
-    return None if sizes is None else [*same(step, sizes[:1], step.shape(0), _BATCHES), *sizes[2:], len(sizes) - 2]
+    if sizes is None:
+        return None
+    rank = len(sizes) - 2
+    batch, *_ = same(step, [sizes[0], rank, rank + 1], step.shape(0), "a matrix for each item")
+    return [batch, *sizes[2:], rank]
 
 
 def _non_max_suppression(step: Step) -> None:
     same(step, step.shape(0)[:2], step.shape(1)[::2], "a score for each box")
+    same(step, step.shape(0)[2:], [4], "four numbers for each box")
 
 
 def _roi_align(step: Step) -> None:
     same(step, step.shape(1)[:1], step.shape(2), "a batch index for each box")
+
+
+def _linear_attention(step: Step) -> None:
+    query = step.shape(0)
+    for position in filter(step.has, range(1, 6)):
+        shared = 1 if position == 3 else 2  # the state has no sequence
+        same(step, query[:shared], step.shape(position), "inputs of one batch and length")
+
+
+def _tensor_scatter(step: Step) -> Sizes:
+    cache, update, axis = step.shape(0), step.shape(1), step.input(0).axis(step.attribute("axis"))
+    step.conditions.require(f.at_most(update[axis], cache[axis]), "an update no longer than its cache")
+    same(step, [*cache[:axis], *cache[axis + 1 :]], [*update[:axis], *update[axis + 1 :]], "an update that fits")
+    if step.has(2):
+        same(step, cache[:1], step.shape(2), _BATCHES)
+    return cache
 
 
 def _determinant(step: Step) -> None:
@@ -248,6 +284,7 @@ LAYER_RULES: dict[str, Rule] = {
     **dict.fromkeys(("MatMul", "MatMulInteger"), _mat_mul),
     "AffineGrid": _affine_grid,
     "Attention": _attention,
+    "CausalConvWithState": _causal_conv,
     "Col2Im": _col2im,
     "ConvTranspose": _conv_transpose,
     "DFT": _dft,
@@ -257,11 +294,15 @@ LAYER_RULES: dict[str, Rule] = {
     "Einsum": _einsum,
     "Gemm": _gemm,
     "GridSample": _grid_sample,
+    "LinearAttention": _linear_attention,
     "MaxUnpool": _max_unpool,
     "NonMaxSuppression": _non_max_suppression,
+    "QLinearConv": partial(_conv, weights=3),
+    "QLinearMatMul": partial(_mat_mul, second=3),
     "Resize": _resize,
     "RoiAlign": _roi_align,
     "RotaryEmbedding": _rotary,
     "STFT": _stft,
     "SpaceToDepth": _space_to_depth,
+    "TensorScatter": _tensor_scatter,
 }

@@ -149,13 +149,14 @@ class Relations:
 
         Equal names are not trusted here, since exporters give one name to unrelated dimensions.
         """
+        if self._may_broadcast() and self._unassuming:
+            return self._unassuming.bounds()
         conditions = self._within_ranges
         required = _resolved(conditions)
         sizes = {axis: conditions.resolve(axis.variable) for axis in self._axes}
         box = solving.narrow(list(required), dict.fromkeys(solving.variables_in(sizes.values()), (1, LARGEST)))
         if box is None:
             return self._unassuming.bounds() if self._unassuming else {}
-        box |= {x: (1, box[x][1]) for x in self._may_be_broadcast()}
         box = self._loadable(required, box)
         found: dict[str, dict[int, Bounds]] = {}
         ends = {size: _ends(size, list(required), box) for size in set(sizes.values())}
@@ -196,11 +197,10 @@ class Relations:
             shapes[axis.port.name][axis.number] = solving.value_at(conditions.resolve(axis.variable), point)
         return {name: tuple(shape) for name, shape in shapes.items()}
 
-    def _may_be_broadcast(self) -> list[Formula]:
-        """Variables that stand for several axes, of which one could be 1 while the others are not."""
+    def _may_broadcast(self) -> bool:
+        """Whether two axes were taken to be equal, although by their names one could as well be 1."""
         named = {axis.variable: axis.name for axis in self._axes}
-        loose = (a for a, b in self._conditions.assumed_pairs if not named[a] or named[a] != named[b])
-        return [x for x in map(self._conditions.resolve, loose) if isinstance(x, Formula) and x.op == "variable"]
+        return any(not named[a] or named[a] != named[b] for a, b in self._conditions.assumed_pairs)
 
     def _loadable(self, required: Mapping[Term, Need], box: Box) -> Box:
         """With lower bounds that suit the operators which Core ML checks there, such as a top k."""

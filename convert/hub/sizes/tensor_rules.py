@@ -82,6 +82,7 @@ def _split(step: Step) -> None:
     else:
         each = f.ceil_divide(shape[axis], count)
         lengths = [*[each] * (count - 1), shape[axis] - each * (count - 1)]
+        step.conditions.prefer(f.equal(lengths[-1], each))  # before opset 18 it was required
         step.conditions.require(f.at_most(1, lengths[-1]), f"enough elements for {count} parts")
     for y, length in zip(step.node.outputs, lengths, strict=False):
         step.conditions.require(f.at_most(0, length), "sizes from 0 up")
@@ -163,6 +164,7 @@ def _pad(step: Step) -> Sizes | None:
         if step.attribute("mode") == "reflect":
             step.conditions.require(f.at_most(f.maximum(before, after) + 1, shape[axis]), "more than it reflects")
         shape[axis] += before + after
+        step.conditions.likely_pairs[after, 0] = None  # a mask is padded to the length of the keys, which it has
         step.conditions.require(f.at_most(0, shape[axis]), "as much as it crops")
     return shape
 
@@ -208,12 +210,19 @@ def _by_elements(step: Step) -> None:
         same(step, step.shape(1), step.shape(2), "an update for each index")
 
 
+def _columns(points: Value) -> list[Value]:
+    """The parts of a tensor of points along its last axis, so far as they can be told apart."""
+    if points.const is not None:
+        return [Value(points.dtype, points.shape[:-1], points.const[..., i]) for i in range(points.size(-1))]
+    joined = made_by(points, "Concat")
+    is_stack = joined and points.axis(joined.attributes["axis"]) == points.rank - 1
+    return present(joined.inputs) if joined and is_stack else [points]
+
+
 def _by_points(step: Step) -> None:
     shape, points, batch_axes = step.shape(0), step.input(1), step.attribute("batch_dims", 0)
     same(step, shape[:batch_axes], step.shape(1), "equal batches")
-    joined = made_by(points, "Concat")
-    is_stack = joined and points.axis(joined.attributes["axis"]) == points.rank - 1
-    columns = present(joined.inputs) if joined and is_stack else [points]
+    columns = _columns(points)
     if len(columns) == points.shape[-1]:
         for column, size in zip(columns, shape[batch_axes:], strict=False):
             _require_within(step, column, size)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from convert.hub.sizes import formula as f
 from convert.hub.sizes.conditions import Conditions
-from convert.hub.sizes.contents import follow_contents
+from convert.hub.sizes.contents import follow_contents, span_of_input
 from convert.hub.sizes.facts import Facts, Step
 from convert.hub.sizes.formula import UNKNOWN, Term
 from convert.hub.sizes.layer_rules import LAYER_RULES
@@ -18,6 +18,7 @@ _RULES = TENSOR_RULES | LAYER_RULES
 
 def trace(graph: Graph[Value], input_sizes: Mapping[Dim, Term], conditions: Conditions) -> Facts:
     facts = Facts(conditions, dict(input_sizes))
+    facts.spans |= {x: span for x in graph.inputs if (span := span_of_input(facts, x))}
     with faults_reported():
         _trace_graph(facts, graph)
     return facts
@@ -35,6 +36,8 @@ def _trace_graph(facts: Facts, graph: Graph[Value]) -> None:
 
 
 def _trace_node(facts: Facts, node: Node[Value]) -> None:
+    if facts.take_elements(node):  # most nodes of an export only move sizes about
+        return
     step = Step(facts, node)
     if node.op in _RULES and (shape := _RULES[node.op](step)) is not None:
         for y in present(node.outputs):
