@@ -1,7 +1,7 @@
 """`verify_model`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
@@ -16,12 +16,13 @@ from convert.running.engines.runner import Runner
 from convert.running.model_file import ModelFile
 from convert.verification.bench import Bench
 from convert.verification.checks import Checks
-from convert.verification.pair import as_converted_to
+from convert.verification.functions import functions_to_verify, lacking_function, merged
+from convert.verification.pair import as_converted_to, asks_for_a_cut
 from convert.verification.report.page import write_report
 from convert.verification.report.rows import Became
 from convert.verification.results import Verification
 from convert.verification.tasks import verify_task
-from convert.verification.verifier import verify
+from convert.verification.verifier import Occasion, verify
 from registry import ConversionError
 
 
@@ -70,22 +71,34 @@ def verify_paths(
     with within_limits(), plugins_loaded(options.plugins):
         source = ModelFile(source_path, "source", options, params)
         target = ModelFile(target_path, "target", Options(), written.params)
-        source = as_converted_to(source, target)
-        if source.options.function in target.source.functions:
-            target = target.with_options(Options(function=source.options.function))
-        try:
-            with (
-                Runner(source, checks.mxnet_python, rounds=False) as first,
-                Runner(target, checks.mxnet_python, must_load=True) as second,
-            ):
-                verification = verify_task(first, second, checks)
-                if verification is None:
-                    bench = Bench(first, second, checks)
-                    verification = verify(bench, with_trace=page is not None, may_be_swapped=written.became is None)
-        except ConversionError as error:
-            if not written.is_for_report:
-                raise
-            verification = Verification("unverified", "none", "none", "none", notes=(str(error),))
+        occasion = Occasion(page is not None, written.became is not None, asks_for_a_cut(source, target))
+        if functions := functions_to_verify(source, target):
+            each = {}
+            for name in functions:
+                one = source.with_options(replace(options, function=name))
+                is_held = name in target.source.functions
+                each[name] = _verify_pair(one, target, checks, occasion, written) if is_held else lacking_function()
+            verification = merged(each)
+        else:
+            verification = _verify_pair(source, target, checks, occasion, written)
         if page:
-            write_report(page, source, target, verification, written.became, written.summary, written.warnings)
+            sides = as_converted_to(source, target)
+            write_report(page, *sides, verification, written.became, written.summary, written.warnings)
     return verification
+
+
+def _verify_pair(
+    source: ModelFile, target: ModelFile, checks: Checks, occasion: Occasion, written: Written
+) -> Verification:
+    source, target = as_converted_to(source, target)
+    try:
+        with (
+            Runner(source, checks.mxnet_python, rounds=False, for_comparison=True) as first,
+            Runner(target, checks.mxnet_python, must_load=True, for_comparison=True) as second,
+        ):
+            verification = verify_task(first, second, checks)
+            return verify(Bench(first, second, checks), occasion) if verification is None else verification
+    except ConversionError as error:
+        if not written.is_for_report:
+            raise
+        return Verification("unverified", "none", "none", "none", notes=(str(error),))

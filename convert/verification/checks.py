@@ -8,6 +8,7 @@ from typing import Any
 from convert.options.declared import CheckOptions, Options, flag
 from convert.options.values import read_options
 from convert.running.engines.base import require
+from convert.verification.record import with_labels_at_hand
 from convert.verification.tolerance import Tolerance, as_given
 from registry import ConversionError
 
@@ -18,7 +19,8 @@ class Checks(CheckOptions):
     def split(keywords: Mapping[str, Any]) -> tuple["Checks", Options]:
         names = {field.name for field in fields(Checks)}
         checks = Checks(**{name: value for name, value in keywords.items() if name in names})
-        return checks, read_options({name: value for name, value in keywords.items() if name not in names})
+        options = read_options({name: value for name, value in keywords.items() if name not in names})
+        return checks, with_labels_at_hand(options)
 
     def prepare(self, is_verifying: bool, is_reporting: bool) -> None:
         """Raises for what can be seen to be wrong before any work is done."""

@@ -12,16 +12,24 @@ _NEAR_DB = 10  # an error this near the output's own is taken for its cause, tho
 
 
 def first_divergence(
-    nodes: Sequence[Node[str]], tensors: Mapping[str, Comparison], failed: Sequence[str], min_snr: float | None
+    nodes: Sequence[Node[str]],
+    tensors: Mapping[str, Comparison],
+    failed: Sequence[str],
+    min_snr: float | None,
+    settled: Set[str],
 ) -> NodeComparison | None:
-    """Follows the difference back from the `failed` outputs, so that one which never reaches them is not blamed."""
+    """Follows the difference back from the `failed` outputs, so that one which never reaches them is not blamed.
+
+    The `settled` tensors differ, if at all, only by what fell on the other side of a jump.
+    """
     errors = [tensors[name].snr_db for name in failed if name in tensors]
     noticeable = min((snr for snr in errors if snr is not None), default=-math.inf)
     noticeable = min(noticeable, math.inf if min_snr is None else min_snr) + _NEAR_DB  # above that is mere rounding
-    agreeing = {
+    ends = set(failed)
+    agreeing = (settled - ends) | {
         name
         for name, result in tensors.items()
-        if result.passed and name not in failed and (result.snr_db is None or result.snr_db >= noticeable)
+        if result.passed and name not in ends and (result.snr_db is None or result.snr_db >= noticeable)
     }
     suspects, first = set(failed), None
     for node in reversed(nodes):

@@ -1,15 +1,19 @@
 """Whether two models' agreement proves anything."""
 
+import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from convert import pipeline
 from convert.options.declared import Options
+from convert.options.values import as_names
+from convert.running.engines.draws import can_be_seeded, draws
 from convert.running.engines.runner import Runner
 from convert.running.inputs.data import came_from_read_back
 from convert.running.model_file import ModelFile
+from convert.text import listed
 from registry import ConversionError
-from translators.analysis.schema import RANDOM
-from translators.ir.graph import Graph, Node, Value, padded
+from translators.ir.graph import Graph, Value
 from translators.ir.lineage import reads
 
 _SAVED = "give the source's real outputs with --expect FILE.npz and their inputs with --data"
@@ -46,19 +50,26 @@ def _is_reading_of(source: ModelFile, target: ModelFile) -> bool:
     return bool(again.whole().graph == source.proto.graph)
 
 
-def _draws(node: Node[Value]) -> bool:
-    if node.op != "Dropout":
-        return node.op in RANDOM
-    is_training = padded(node.inputs, 3)[2]
-    return is_training is not None and (is_training.const is None or bool(is_training.const.any()))
+def unasked_cut(source: ModelFile, target: ModelFile, left_out: Sequence[str]) -> list[str]:
+    """A conversion records a cut wherever it can, so one that is only guessed from the names may be a lost node."""
+    if not left_out or not target.format.has_metadata:
+        return []
+    flag = shlex.quote(",".join(as_names(source.options.outputs, "outputs")))
+    return [
+        f"nothing says that the target was meant to end before {listed(left_out)}; if it was, give --outputs {flag}"
+    ]
 
 
-def random_outputs(file: ModelFile) -> set[str]:
-    """No two runtimes draw the same numbers."""
-    if (reading := file.try_reading()) is None:
+def random_outputs(source: Runner, target: Runner, expect: Any) -> set[str]:
+    """Those of the source's that depend on random numbers which the two cannot be made to share."""
+    if (reading := source.file.try_reading()) is None:
         return set()
     graph, tainted = reading.imported.graph, set[Value | None]()
+    if not any(map(draws, graph.all_nodes())):
+        return set()
+    if expect is None and all(side.is_open_to_view and can_be_seeded(side.file) for side in (source, target)):
+        return set()
     for node in graph.nodes:
-        if any(_draws(inner) for inner in Graph([], [node], []).all_nodes()) or not tainted.isdisjoint(reads(node)):
+        if any(map(draws, Graph([], [node], []).all_nodes())) or not tainted.isdisjoint(reads(node)):
             tainted.update(node.outputs)
     return {name for name, y in zip(reading.imported.output_names, graph.outputs, strict=True) if y in tainted}

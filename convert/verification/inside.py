@@ -7,12 +7,9 @@ import numpy as np
 
 from convert import progress
 from convert.hub.outline import FEWEST_WEIGHTS
-from convert.running.engines.base import Arrays
-from convert.running.inputs.samples import Sample
-from convert.verification.bench import Bench
+from convert.verification.bench import Bench, Trial
 from convert.verification.comparing import compare, could_fail
 from convert.verification.divergence import first_collapse, first_divergence
-from convert.verification.names import match_tensors
 from convert.verification.results import Comparison, NodeComparison
 from convert.verification.tolerance import Tolerance
 from registry import Array
@@ -20,35 +17,27 @@ from translators.ir.graph import present
 from translators.ir.lineage import nodes_behind, reads, written
 
 _MASK, _HALF_MASK = -65504, -1e4  # a softmax reads all such numbers alike, so a float16 target stores smaller ones
-
-
-def tensor_names(bench: Bench) -> dict[str, str]:
-    """The target's for the source's. An output that was changed or renamed is another tensor than its namesake."""
-    changed = {link.target for link in bench.outputs if not link.is_plain or link.target != link.tensor}
-    source, target = written(bench.source.file.graph()), bench.target.file.graph()
-    names = match_tensors(source, set(written(target)) - changed)
-    if (
-        not bench.target.file.format.names_tensors
-    ):  # then a tensor gives its name to a node, whose outputs have suffixes
-        firsts = {node.origin[1]: y for node in target.nodes for y in present(node.outputs)[:1] if y not in changed}
-        names = {name: firsts[node] for name, node in match_tensors(source, firsts).items()} | names
-    return names | {link.tensor: link.target for link in bench.outputs if link.target and link.is_plain}
+_STRAY_SHARE = 0.02  # of the whole numbers in a tensor, which narrow floats may put across an edge
 
 
 class Inside:
-    """`feeds` are the target's for the sample. `failed` are the outputs that differ, by the source's tensors."""
+    """`failed` are the outputs that differ, by the source's tensors."""
 
-    def __init__(self, bench: Bench, sample: Sample, feeds: Arrays, failed: Mapping[str, Comparison]) -> None:
+    def __init__(self, bench: Bench, trial: Trial, failed: Mapping[str, Comparison]) -> None:
         progress.announce("comparing the tensors inside")
         self._ends, self._failed = {link.tensor for link in bench.outputs}, list(failed)
-        graph, known, tolerance = bench.source.file.graph(), tensor_names(bench), bench.usual_tolerance
+        sample, graph, known = trial.sample, bench.source.file.graph(), bench.tensor_names
+        tolerance = replace(bench.usual_tolerance, stray_share=0 if bench.usual_tolerance.is_float32 else _STRAY_SHARE)
         # A Core ML classifier's outputs are not tensors of its graph, and stand for the last that are.
         beyond = self._ends.difference(written(graph))
         self._nodes = nodes_behind(graph, [*self._ends, *(graph.outputs if beyond else ())], sample.feeds)
         self._failed += [name for name in graph.outputs if name not in self._ends and not beyond.isdisjoint(failed)]
         names = {name: known[name] for node in self._nodes for name in present(node.outputs) if name in known}
-        got = bench.target.look_inside(feeds, list(names.values()))
-        expected = bench.source.look_inside(sample.feeds, list(names)) | sample.results
+        bench.rest()
+        got = bench.shelf.put(bench.target.look_inside(trial.feeds, list(names.values())))
+        bench.rest()
+        expected = bench.shelf.put({**bench.source.look_inside(sample.feeds, list(names)), **sample.results})
+        bench.rest()
         self._tensors = {name: replace(output, name=name) for name, output in failed.items()}
         self._expected, self._tolerance = expected, tolerance
         self._weights = {name for name, x in graph.constants.items() if x.size >= FEWEST_WEIGHTS}
@@ -65,12 +54,12 @@ class Inside:
                 found.append(NodeComparison(node.origin[1], node.origin[0], worst))
         return tuple(found)
 
-    def divergence(self) -> NodeComparison | None:
-        return (
-            first_divergence(self._nodes, self._tensors, self._failed, self._tolerance.min_snr)
-            if self._failed
-            else None
-        )
+    def divergence(self, stages: Mapping[str, bool]) -> NodeComparison | None:
+        """`stages` say of some tensors whether they agree once the jumps before them do."""
+        if not self._failed:
+            return None
+        settled = {name for name, agrees in stages.items() if agrees}
+        return first_divergence(self._nodes, self._tensors, self._failed, self._tolerance.min_snr, settled)
 
     def collapse(self) -> NodeComparison | None:
         return first_collapse(self._nodes, self._tensors, self._weights, self._tolerance.min_snr or 0)

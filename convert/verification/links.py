@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from convert.files.labels import read_labels
 from convert.hub.adapt.images import input_image, output_image
 from convert.hub.adapt.labels import find_scores
-from convert.hub.interface import Port, check_name
+from convert.hub.interface import Port, check_name, check_names
 from convert.hub.outline import Feature
 from convert.options.declared import Options
 from convert.options.values import as_names, as_texts
@@ -23,8 +22,11 @@ from convert.running.inputs.images import Encoding, encoding_of
 from convert.running.inputs.sizes import given_limits, limits_of, space_of
 from convert.running.inputs.wanted import Wanted
 from convert.running.model_file import ModelFile
+from convert.verification.labels import labels_of
 from convert.verification.names import pair_up
+from convert.verification.record import recorded
 from registry import Array, ConversionError
+from translators.ir.graph import present
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class InputLink:
     source: Wanted
     target: Port | None  # None if the target does without it
     is_decoded: bool = False  # the target takes the pixels of which the source's tensor is made
+    is_reversed: bool = False  # the target takes the colours in the other order
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class OutputLink:
     tensor: str  # of the source
     target: str | None = None
     change: Callable[[Array], Array] | None = None  # that the conversion made to the tensor
+    is_label: bool = False  # the change picks the best class
+    is_reversed: bool = False  # the target gives the colours in the other order
 
     @property
     def is_plain(self) -> bool:
@@ -52,24 +57,46 @@ class OutputLink:
 def link_inputs(source: ModelFile, ports: Sequence[Port], target: ModelFile, theirs: Sequence[Port]) -> list[InputLink]:
     options = source.options
     images, by_name = as_names(options.image, "image"), {port.name: port for port in theirs}
-    for name in images:
-        check_name(name, [port.name for port in ports], "input")
+    check_names(images, (port.name for port in ports), "input")
     pairs = pair_up([port.name for port in ports], list(by_name), as_texts(options.rename, "rename"))
+    own_features, their_features = ({x.name: x for x in file.outline.inputs} for file in (source, target))
     links = []
     for port in ports:
-        other = by_name.get(pairs.get(port.name, ""))
-        own = [x for x in source.outline.inputs if x.name == port.name]
-        declared = [*given_limits(options, port), *own]
-        limits = [*(x for x in target.outline.inputs if x.name == other.name), limits_of(other)] if other else []
-        image = encoding_of(next(iter(own), None))
-        is_decoded = port.name in images or (image is None and any(x.role == "image" for x in limits))
+        other, own = by_name.get(pairs.get(port.name, "")), own_features.get(port.name)
+        feature = their_features.get(other.name) if other else None
+        declared = [*given_limits(options, port), *present([own])]
+        limits = [*present([feature]), limits_of(other)] if other else []
+        image = encoding_of(own)
+        is_decoded = port.name in images or (image is None and encoding_of(feature) is not None)
+        takes_bgr = _is_bgr(source, target, port.name, feature)
         if is_decoded:
             shapes = (*(x.shape for x in declared), port.sizes, *(x.shape for x in limits))
             found = input_image(options, port.name, next(filter(None, shapes), ()))
-            image = Encoding(found.channels_last, found.color == "bgr", found.scale, found.bias)
+            is_asked = port.name in images or options.color is not None
+            is_bgr = found.color == "bgr" if is_asked else bool(takes_bgr)
+            image = Encoding(found.channels_last, is_bgr, found.scale, found.bias)
             limits = [_channels_last(x) for x in limits] if found.channels_last else limits
-        links.append(InputLink(Wanted(port, space_of(port, [*declared, *limits]), image), other, is_decoded))
+        is_reversed = image is not None and takes_bgr not in (None, image.is_bgr)
+        wanted = Wanted(port, space_of(port, [*declared, *limits]), image)
+        links.append(InputLink(wanted, other, is_decoded, is_reversed))
     return links
+
+
+def _is_bgr(source: ModelFile, target: ModelFile, name: str, feature: Feature | None) -> bool | None:
+    """Whether the target holds the source's image `name` in BGR order, if it declares or records that."""
+    if encoding := encoding_of(feature):
+        return encoding.is_bgr
+    if not source.options.image and not source.options.image_output:
+        return None
+    made = recorded(Options(), source.outline.metadata, target.outline.metadata)
+    if name not in (*as_names(made.image, "image"), *as_names(made.image_output, "image_output")):
+        return None
+    return _asks_for_bgr(made, name)
+
+
+def _asks_for_bgr(options: Options, name: str) -> bool:
+    color = options.color.get(name) if isinstance(options.color, Mapping) else options.color
+    return str(color).lower() == "bgr"
 
 
 def _channels_last(image: Feature) -> Feature:
@@ -90,17 +117,11 @@ def target_feeds(links: Sequence[InputLink], ports: Sequence[Port], feeds: Mappi
             if link.is_decoded and image:
                 pixels = image.decode(array)
                 array = pixels.round() if np.allclose(pixels, pixels.round(), rtol=0, atol=0.01) else pixels
-            found[link.target.name] = fit(array, link.target)
-    for port in ports:
+            found[link.target.name] = fit(np.flip(array, -3).copy() if link.is_reversed else array, link.target)
+    for port in (port for port in ports if port.name not in found):
         shape = [size if isinstance(size, int) else 1 for size in port.sizes or ()]
-        found.setdefault(port.name, np.full(shape, port.default or 0, port.dtype))
+        found[port.name] = np.full(shape, port.default or 0, port.dtype)
     return found
-
-
-def labels_of(source: ModelFile, target: ModelFile) -> Array:
-    if source.options.labels is not None:
-        return read_labels(source.options.labels)
-    return np.array(source.outline.labels or target.outline.labels)
 
 
 def link_outputs(source: ModelFile, names: Sequence[str], target: ModelFile, theirs: Sequence[str]) -> list[OutputLink]:
@@ -117,11 +138,23 @@ def link_outputs(source: ModelFile, names: Sequence[str], target: ModelFile, the
         position = find_scores(reading.imported, options, len(labels)) if reading else 0
         name, rows = names[position], partial(_rows, len(labels), options.softmax)
         links[position : position + 1] = [
-            OutputLink(options.label_name or "classLabel", name, change=lambda y: labels[rows(y).argmax(1)]),
+            OutputLink(
+                options.label_name or "classLabel", name, change=lambda y: labels[rows(y).argmax(1)], is_label=True
+            ),
             OutputLink(options.probabilities_name or name, name, change=rows),
         ]
     pairs = pair_up([link.name for link in links], theirs, as_texts(options.rename, "rename"))
-    return [replace(link, target=pairs.get(link.name)) for link in links]
+    own_features, their_features = ({y.name: y for y in file.outline.outputs} for file in (source, target))
+    images = as_names(options.image_output, "image_output")
+
+    def is_reversed(link: OutputLink) -> bool:
+        own = encoding_of(own_features.get(link.name))
+        if own is None and link.name not in images:
+            return False
+        is_bgr = own.is_bgr if own else _asks_for_bgr(options, link.name)
+        return _is_bgr(source, target, link.name, their_features.get(pairs.get(link.name, ""))) not in (None, is_bgr)
+
+    return [replace(link, target=pairs.get(link.name), is_reversed=is_reversed(link)) for link in links]
 
 
 def _pixels(options: Options, name: str, tensor: Array) -> Array:

@@ -44,5 +44,6 @@ def pair_up(source: Sequence[str], target: Sequence[str], renames: Mapping[str, 
     """Inputs or outputs by name, and those that are left by position."""
     kept = match_tensors((renames.get(name, name) for name in source), target)
     pairs = {name: kept[renames.get(name, name)] for name in source if renames.get(name, name) in kept}
-    spare = [name for name in target if name not in pairs.values()]
+    taken = set(pairs.values())
+    spare = [name for name in target if name not in taken]
     return pairs | dict(zip((name for name in source if name not in pairs), spare, strict=False))

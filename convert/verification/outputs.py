@@ -1,100 +1,153 @@
 """The verdict on each output."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from convert import progress
-from convert.running.engines.base import Arrays, CannotRun, RunFailed
-from convert.running.engines.read_back import ReadBack
-from convert.running.engines.rounding import Rounding, in_float16, with_coarse_weights
+from convert.running.engines.base import CannotRun, RunFailed
 from convert.running.inputs.samples import Sample
-from convert.verification.bench import Bench
-from convert.verification.comparing import Pair, compare, could_fail, excuse_near_ties
+from convert.text import listed
+from convert.verification.bench import Bench, Trial
+from convert.verification.comparing import Fit, Pair, Tally, compare, could_fail, is_discrete
 from convert.verification.evidence import random_outputs
-from convert.verification.links import OutputLink, labels_of
+from convert.verification.labels import are_near_ties, labels_of
+from convert.verification.links import OutputLink
+from convert.verification.noise import Finding
 from convert.verification.results import Comparison
-from convert.verification.tolerance import FLOAT16, FLOAT32, Tolerance, tightened, widened
+from convert.verification.second_look import Explanation, SecondLook
+from convert.verification.tolerance import CLEAN_FLOAT16, FLOAT16
+
+_MOST_AT_ONCE, _MOST_NUMBERS_AT_ONCE = 32, 1 << 18  # of the samples that get a second look
+_DOUBTS = {
+    Finding.SUSPECT: "{names}: the difference is small, but more than rounding explains; verify in float32 to be sure",
+    Finding.UNTOLD: "{names}: a fault could not be told from rounding, as {cause}",
+}
+
+
+def comparable_outputs(bench: Bench, samples: Sequence[Sample]) -> list[OutputLink]:
+    random = random_outputs(bench.source, bench.target, bench.checks.expect)
+    drawn = [link.name for link in bench.outputs if link.tensor in random]
+    unsaved = [link.name for link in bench.outputs if link.tensor not in samples[0].results]
+    for names, reason in ((drawn, "it depends on random numbers"), (unsaved, "there is no expected value for it")):
+        if names:
+            bench.notes.append(f"output {listed(names)} is not compared: {reason}")
+    return [link for link in bench.outputs if link.tensor not in random and link.tensor in samples[0].results]
+
+
+def silent_outputs(bench: Bench, links: Sequence[OutputLink], samples: Sequence[Sample]) -> list[OutputLink]:
+    """Those that a target could match with zeros."""
+
+    def is_silent(link: OutputLink) -> bool:
+        return not could_fail((link.expected(x.results[link.tensor]) for x in samples), bench.usual_tolerance)
+
+    return list(filter(is_silent, links))
 
 
 class OutputJudge:
-    """`links` are the outputs that can be compared."""
+    """`doubts` are the reasons why outputs that do not fail do not pass either."""
 
-    def __init__(self, bench: Bench, samples: Sequence[Sample]) -> None:
-        self._bench, self._samples = bench, samples
-        self._own: dict[OutputLink, Tolerance] = {}  # where an output has a tolerance of its own
-        self.links: list[OutputLink] = []
-        random = random_outputs(bench.source.file)
-        for link in bench.outputs:
-            if link.tensor in random:
-                bench.notes.append(f"output {link.name!r} is not compared: it depends on random numbers")
-            elif link.tensor not in samples[0].results:
-                bench.notes.append(f"output {link.name!r} is not compared: there is no expected value for it")
-            else:
-                self.links.append(link)
+    def __init__(self, bench: Bench, links: Sequence[OutputLink], trials: Sequence[Trial]) -> None:
+        self._bench, self._trials, self._tolerance = bench, trials, bench.tolerance
+        self._links = [link for link in links if link.target in trials[0].results]
+        self.outputs = {link: Comparison(link.name, False, problem="the target lacks it") for link in links}
+        self.fits: dict[OutputLink, list[Fit]] = {}
+        self.doubts: list[str] = []
+        self.stages: dict[str, bool] = {}
+        self.is_lost = False  # whether the target's precision alone spoils an output
+        for link in self._links:
+            tally = Tally(self._tolerance.at_first_sight).add(self._pairs(link))
+            self.outputs[link], self.fits[link] = tally.comparison(link.name), tally.fits
+        self._excuse_near_ties()
+        if not self._tolerance.is_users:
+            self._look_again()
+            self._excuse_near_ties()
 
-    def could_fail(self) -> bool:
-        expected = ([link.expected(sample.results[link.tensor]) for sample in self._samples] for link in self.links)
-        return any(could_fail(arrays, self._bench.usual_tolerance) for arrays in expected)
+    @property
+    def failed(self) -> list[OutputLink]:
+        return [link for link, output in self.outputs.items() if not output.passed]
 
-    def judge(self, results: Sequence[Arrays]) -> tuple[list[Comparison], int]:
-        """From the target's results for each sample. Also returns the first sample that fails on its own, or else 0."""
-        if bits := self._bench.tolerance.weight_bits:
-            noise = self._noise(self.links, partial(with_coarse_weights, bits), f"{bits}-bit weights")
-            self._own = {link: tightened(self._bench.tolerance, found) for link, found in noise.items()}
-        outputs = self._compare(self._samples, results)
-        failed = [link for link, output in zip(self.links, outputs, strict=True) if not output.passed]
-        if failed and self._bench.tolerance == FLOAT16:
-            self._own = {link: widened(found) for link, found in self._noise(failed, in_float16, "float16").items()}
-            outputs = self._compare(self._samples, results)
-            if names := [
-                repr(y.name) for link, y in zip(self.links, outputs, strict=True) if y.passed and link in failed
-            ]:
-                self._bench.notes.append(
-                    f"the tolerance is wider for {', '.join(names)}: the source itself loses about as much when it is "
-                    f"rounded to float16, which --precision float32 avoids"
-                )
-        each = (self._compare([sample], [got]) for sample, got in zip(self._samples, results, strict=True))
-        return outputs, next((i for i, found in enumerate(each) if not all(y.passed for y in found)), 0)
+    def worst_first(self, links: Sequence[OutputLink]) -> list[int]:
+        """The numbers of the trials."""
 
-    def _compare(self, samples: Sequence[Sample], results: Sequence[Arrays]) -> list[Comparison]:
-        bench = self._bench
-        pairs = {
-            link: [self._pair(link, sample, got) for sample, got in zip(samples, results, strict=True)]
-            for link in self.links
-            if link.target in results[0]
-        }
-        outputs = [compare(link.name, x, self._own.get(link, bench.tolerance)) for link, x in pairs.items()]
-        if bench.tolerance != FLOAT32:
-            outputs = excuse_near_ties(outputs, list(pairs.values()), labels_of(bench.source.file, bench.target.file))
-        found = dict(zip(pairs, outputs, strict=True))
-        return [found.get(link, Comparison(link.name, False, problem="the target lacks it")) for link in self.links]
+        def badness(number: int) -> tuple[bool, float]:
+            fits = [self.fits[link][number] for link in links if link in self.fits]
+            return not all(fit.is_within for fit in fits), max((fit.error for fit in fits), default=0)
 
-    def _pair(self, link: OutputLink, sample: Sample, results: Arrays) -> Pair:
-        source, target = self._bench.source, self._bench.target
-        expected, got = link.expected(sample.results[link.tensor]), results[link.target or ""]
-        if expected.dtype.kind in "OSU" and not target.file.format.has_text and source.file.outline.labels:
-            got = np.array(source.file.outline.labels).take(got.astype(int), mode="clip")
-        if self._bench.checks.expect is not None and np.squeeze(expected).shape == (got.size,):  # it was saved flat
-            expected = expected.reshape(got.shape)
-        is_rounded = source.rounds_pixels(link.tensor) or target.rounds_pixels(link.target or "")
-        if is_rounded and np.squeeze(expected).shape == np.squeeze(got).shape:
-            expected = expected.reshape(got.shape)
-            got = np.where(abs(got - expected) <= 1, expected, got)
-        return expected, got
+        return sorted(range(len(self._trials)), key=badness, reverse=True)
 
-    def _noise(self, links: Sequence[OutputLink], rounding: Rounding, cause: str) -> dict[OutputLink, Comparison]:
-        """How far rounding alone moves each output. It is measured on the source, so no fault can pass for it."""
-        progress.announce(f"measuring the effect of {cause} on the source")
-        engines = ReadBack(self._bench.source.file), ReadBack(self._bench.source.file, rounding)
-        tensors, found = [link.tensor for link in links], {}
+    def _pairs(self, link: OutputLink) -> Iterator[Pair]:
+        return (self._bench.pair(link, trial) for trial in self._trials)
+
+    def _pass(self, link: OutputLink) -> None:
+        self.outputs[link] = replace(self.outputs[link], passed=True, problem=None)
+
+    def _excuse_near_ties(self) -> None:
+        labels = labels_of(self._bench.source.file, self._bench.target.file)
+        failed = [link for link in self.failed if link in self.fits and is_discrete(next(self._pairs(link))[0])]
+        if not failed or not len(labels):
+            return
+        scores = [x for x in self._links if self.outputs[x].passed and not is_discrete(next(self._pairs(x))[0])]
+        for link in failed:
+            if any(are_near_ties(self._pairs(link), self._pairs(other), labels) for other in scores):
+                self._pass(link)
+                self._bench.notes.append(f"{link.name!r} differs only where two classes have nearly the same score")
+
+    def _look_again(self) -> None:
+        failed = [link for link in self.failed if link in self.fits and not link.is_label]
+        unclean = []
+        if self._tolerance == FLOAT16 and self._bench.target.is_open_to_view and self._bench.checks.expect is None:
+            passing = (link for link in self._links if self.outputs[link].passed)
+            unclean = [link for link in passing if not compare("", self._pairs(link), CLEAN_FLOAT16).passed]
+            unclean = [link for link in unclean if not is_discrete(next(self._pairs(link))[0])]
+        if not failed and not unclean:
+            return
         try:
-            runs = [[engine.run(sample.feeds, tensors) for engine in engines] for sample in self._samples]
+            explanations = self._explain(failed, unclean)
         except (CannotRun, RunFailed) as error:
-            self._bench.notes.append(f"the effect of {cause} on the source could not be measured: {error}")
-            return {}
-        for link in (link for link in links if link.tensor in runs[0][0]):
-            pairs = [(link.expected(exact[link.tensor]), link.expected(rough[link.tensor])) for exact, rough in runs]
-            found[link] = compare(link.name, pairs, FLOAT16)
-        return found
+            self._bench.notes.append(f"the effect of rounding on the source could not be measured: {error}")
+            self.outputs |= {link: compare(link.name, self._pairs(link), self._tolerance) for link in failed}
+            return
+        names = defaultdict[Explanation, list[str]](list)
+        for link, explanation in explanations.items():
+            if link in failed or explanation.finding is Finding.SUSPECT:
+                names[explanation].append(link.name)
+            if explanation.finding <= Finding.UNTOLD:
+                self._pass(link)
+        for explanation, group in names.items():
+            self._tell(explanation, listed(group))
+
+    def _explain(self, failed: list[OutputLink], unclean: list[OutputLink]) -> dict[OutputLink, Explanation]:
+        """The worst samples first, and then only those that are out of tolerance, until one is unexplained."""
+        order, second_look = self.worst_first(failed or unclean), SecondLook(self._bench)
+        numbers = sum(self._trials[order[0]].results[link.target or ""].size for link in [*failed, *unclean])
+        step = max(1, min(_MOST_AT_ONCE, _MOST_NUMBERS_AT_ONCE // max(numbers, 1)))
+        found: dict[OutputLink, Explanation] = {}
+        for start in range(0, len(order), step):
+            group = sorted(order[start : start + step])
+            links = failed
+            if start:
+                links = [link for link in failed if not all(self.fits[link][number].is_within for number in group)]
+                links = [] if self._tolerance.weight_bits else [x for x in links if found[x].finding < Finding.LOST]
+            if start and not links:
+                break
+            trials = [self._trials[number] for number in group]
+            for link, explanation in second_look.explain([*links, *(() if start else unclean)], trials, links).items():
+                if link not in found or explanation.finding > found[link].finding:
+                    found[link] = explanation
+            self.stages = self.stages or second_look.stages
+        # An output within the usual tolerance is at worst a suspect.
+        return found | {
+            link: replace(found[link], finding=Finding.SUSPECT)
+            for link in unclean
+            if found[link].finding is Finding.BEYOND
+        }
+
+    def _tell(self, explanation: Explanation, names: str) -> None:
+        finding, cause = explanation.finding, explanation.cause
+        if finding in _DOUBTS:
+            self.doubts.append(_DOUBTS[finding].format(names=names, cause=cause))
+        elif finding is Finding.LOST:
+            self.is_lost = True
+            self._bench.notes.append(f"{self._tolerance.basis} is too coarse for {names}: {cause}")
+        elif finding is Finding.EXPLAINED and not self._tolerance.weight_bits:
+            self._bench.notes.append(f"the tolerance is wider for {names}: {cause}")

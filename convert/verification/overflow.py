@@ -2,26 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 
-from convert.running.engines.base import Arrays
 from convert.running.engines.read_back import ReadBack
 from convert.running.engines.rounding import LARGEST_HALF
 from convert.running.model_file import ModelFile
 from convert.verification.names import attribute_nodes
 from convert.verification.results import Overflow
+from registry import Array
 from translators.ir.graph import Graph, present
 from translators.ir.lineage import reads
 
 
 def find_overflow(
-    source: Graph[str], target: ModelFile, tensors: Mapping[str, str], samples: Sequence[Arrays]
+    source: Graph[str], target: ModelFile, tensors: Mapping[str, str], samples: Sequence[Mapping[str, Array]]
 ) -> Overflow | None:
     """`tensors` maps the source's tensors to the target's, and `samples` are the target's inputs."""
     nodes, halves = target.graph().nodes, target.outline.float16_tensors
     names = [name for node in nodes for name in present(node.outputs) if name in halves]
-    exact, peaks = ReadBack(target), dict[str, float]()
+    exact, peaks = ReadBack(target, for_comparison=True), dict[str, float]()
     for feeds in samples:
         found = exact.peaks(feeds, names)
         peaks |= {name: peak for name, peak in found.items() if peak > peaks.get(name, LARGEST_HALF)}
+    exact.close()
     if not peaks:
         return None
     # A reader that stayed in float16 would overflow as it cast its input.

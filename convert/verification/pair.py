@@ -11,11 +11,19 @@ from convert.verification.record import recorded
 from translators.ir.lineage import written
 
 
-def as_converted_to(source: ModelFile, target: ModelFile) -> ModelFile:
-    """The source, with its options completed by what the target tells."""
+def as_converted_to(source: ModelFile, target: ModelFile) -> tuple[ModelFile, ModelFile]:
+    """The source, with its options completed by what the target tells, and the target at the same function."""
     options = recorded(source.options, source.outline.metadata, target.outline.metadata)
+    if options.function in target.source.functions:
+        target = target.with_options(Options(function=options.function))
+    source = source.with_options(options)
     source = source.with_options(_with_cuts(options, source, target))
-    return source.with_options(_with_shapes(source.options, source, target))
+    return source.with_options(_with_shapes(source.options, source, target)), target
+
+
+def asks_for_a_cut(source: ModelFile, target: ModelFile) -> bool:
+    """Whether the caller or the target's record says where the model ends."""
+    return recorded(source.options, source.outline.metadata, target.outline.metadata).is_given("outputs")
 
 
 def _with_cuts(options: Options, source: ModelFile, target: ModelFile) -> Options:

@@ -1,7 +1,7 @@
 """What a verification finds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Status = Literal["passed", "different", "unverified"]
@@ -36,12 +36,52 @@ class NodeComparison:
 
 @dataclass(frozen=True)
 class Overflow:
-    """The first tensor that is too large for float16. Keeping the nodes of `keep_float32` in float32 mends all such."""
+    """The first tensor that is too large for float16.
+
+    `keep_float32` names the nodes that hold such tensors. For a target that differs, it is empty unless keeping them
+    in float32 was tried and mends it.
+    """
 
     tensor: str
     node: str
     largest: float
     keep_float32: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FirstNan:
+    """The node that first makes the NaN in an output."""
+
+    side: Literal["source", "target"]
+    node: str
+    operator: str
+
+
+@dataclass(frozen=True)
+class Mending:
+    """Options with which the source was converted again, and passed."""
+
+    keep_float32: tuple[str, ...] = ()
+    precision: str | None = None
+
+
+@dataclass(frozen=True)
+class WorstSample:
+    """`error` is the mean share by which the values of its worst output are off."""
+
+    name: str
+    output: str
+    error: float
+    is_within: bool
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Over a test set. `within` counts the samples whose every value is within the tolerance before any widening."""
+
+    samples: int
+    within: int
+    worst: tuple[WorstSample, ...]
 
 
 @dataclass(frozen=True)
@@ -62,6 +102,10 @@ class Verification:
     overflow: Overflow | None = None
     trace: tuple[NodeComparison, ...] = ()
     notes: tuple[str, ...] = ()
+    first_nan: FirstNan | None = None
+    mending: Mending | None = None
+    agreement: Agreement | None = None  # where the data holds several samples
+    functions: Mapping[str, Status] = field(default_factory=dict)  # of a package that has several
 
     def __bool__(self) -> bool:
         return self.status == "passed"

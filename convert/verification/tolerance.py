@@ -5,50 +5,73 @@ import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from convert.hub.model import FEWEST_COMPRESSED
 from convert.hub.outline import Outline
 from convert.verification.results import Comparison
 from registry import ConversionError
 
 NEGLIGIBLE = 1e-6  # runtimes compute a saturated sigmoid or tanh little closer than this
-_FLOAT16_SNR, _MARGIN = 45, 12  # dB; the margin is for one rounding error being unlike another
-_QUANTIZERS = ("Quantize", "QLinear", "quantize")
+_LEAST_SNR = 20  # dB; no sensitivity makes a result with more noise than this the source's
+_HALF_SNR, _MARGIN = 45, 12  # dB; the margin is for one rounding error being unlike another
+_CLEAN_HALF_SNR = _HALF_SNR + _MARGIN
+_HALF_BITS, _SINGLE_BITS = 11, 21  # of the significand; float32 has 24, and a long sum loses some
+_QUANTIZERS = ("Quantize", "DynamicQuantize", "QLinear", "quantize")
+_ROUNDERS = (*_QUANTIZERS, "Round", "round", "rint", "floor")
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Each number must be within `atol + rtol * |itself| + of_peak * (its tensor's largest magnitude)`."""
+    """Each number must be within `atol + rtol * |itself| + of_channel * (the usual size in its channel)`."""
 
     basis: str
     atol: float = 0.0
     rtol: float = 0.0
-    of_peak: float = 0.0
-    min_snr: float | None = None
-    stray_share: float = 0.0  # of integers and labels, which flip at a near tie
+    of_channel: float = 0.0
+    of_peak: float = 0.0  # of its tensor's largest magnitude, on top of those
+    min_snr: float | None = None  # with `of_channel`, each value weighs in it by its own scale
+    stray_share: float = 0.0  # of integers and labels
     weight_bits: int | None = None
+    bits: int = _HALF_BITS  # that each result keeps
 
     @property
     def is_users(self) -> bool:
         return self.basis == "as given"
 
+    @property
+    def is_float32(self) -> bool:
+        return self.bits == _SINGLE_BITS
+
+    @property
+    def at_first_sight(self) -> "Tolerance":
+        """What passes without a measurement of the source's sensitivity."""
+        return FLOAT16 if self.weight_bits else replace(self, stray_share=0)
+
+    @property
+    def least_snr(self) -> float:
+        return self.min_snr if self.weight_bits and self.min_snr else _LEAST_SNR
+
     def could_hide_a_fault(self, outputs: Sequence[Comparison]) -> bool:
         """Whether the tensors inside are worth a look, though these outputs pass. Under 4 bits any may be noise."""
         if self.weight_bits:
             return self.weight_bits >= 4
-        return self == FLOAT16 and any(y.snr_db is not None and y.snr_db < _FLOAT16_SNR + _MARGIN for y in outputs)
+        return self == FLOAT16 and any(y.snr_db is not None and y.snr_db < _CLEAN_HALF_SNR for y in outputs)
 
     def __str__(self) -> str:
-        terms = [f"{self.atol:g}"] * bool(self.atol) + [f"{self.rtol:g} of the value"] * bool(self.rtol)
-        terms += [f"{self.of_peak:.2g} of the largest value"] * bool(self.of_peak)
-        rules = [] if math.isinf(self.atol) else [f"errors up to {' + '.join(terms) or 0}"]
-        rules += [] if self.min_snr is None else [f"an SNR of {self.min_snr:.3g} dB or more"]
-        return f"{self.basis}: {' and '.join(rules)}" + ", as the model's sensitivity calls for" * bool(
-            self.weight_bits
-        )
+        terms = {"{:g}": self.atol, "{:g} of the value": self.rtol, "{:g} of its channel's usual size": self.of_channel}
+        rules = []
+        if not math.isinf(self.atol):
+            rules.append(f"errors up to {' + '.join(text.format(x) for text, x in terms.items() if x) or 0}")
+        if self.min_snr is not None:
+            rules.append(f"an SNR of {self.min_snr:.3g} dB or more")
+        ending = ", as the model's sensitivity calls for" if self.weight_bits else ""
+        return f"{self.basis}: {' and '.join(rules)}{ending}"
 
 
-FLOAT32 = Tolerance("float32", atol=NEGLIGIBLE, rtol=1e-4, of_peak=1e-4)
-FLOAT16 = Tolerance("float16", atol=NEGLIGIBLE, of_peak=0.02, min_snr=_FLOAT16_SNR, stray_share=0.02)
-QUANTIZED = Tolerance("8-bit activations", atol=math.inf, min_snr=25, stray_share=0.05)
+FLOAT32 = Tolerance("float32", NEGLIGIBLE, rtol=1e-4, of_channel=1e-4, bits=_SINGLE_BITS)
+FLOAT16 = Tolerance("float16", NEGLIGIBLE, rtol=0.02, of_channel=0.02, min_snr=_HALF_SNR)
+# A few roundings to float16. What lies between this and FLOAT16 must be explained by the source's sensitivity.
+CLEAN_FLOAT16 = replace(FLOAT16, rtol=0.003, of_channel=0.003, min_snr=_CLEAN_HALF_SNR)
+UNQUANTIZED = Tolerance("8-bit activations", atol=math.inf, min_snr=25, stray_share=0.05, bits=7)
 
 
 def _compressed(bits: int) -> Tolerance:
@@ -56,32 +79,29 @@ def _compressed(bits: int) -> Tolerance:
     return Tolerance(f"{bits}-bit weights", atol=math.inf, min_snr=least, stray_share=0.4 / bits, weight_bits=bits)
 
 
-def _below(noise: Comparison) -> float:
-    return min(_FLOAT16_SNR, math.inf if noise.snr_db is None else noise.snr_db - _MARGIN)
-
-
 def widened(noise: Comparison) -> Tolerance:
-    """Float16's, for an output that rounding alone moves as far as `noise` says."""
-    share = min(max(FLOAT16.of_peak, 4 * (noise.max_rel_error or 0)), 0.5)
-    return replace(FLOAT16, of_peak=share, min_snr=max(_below(noise), 20))
-
-
-def tightened(compressed: Tolerance, noise: Comparison) -> Tolerance:
-    """An output that coarse weights hardly move may not be moved much by a fault either."""
-    return replace(compressed, min_snr=max(_below(noise), compressed.min_snr or 0))
+    """Float16's, for a task's result that rounding alone moves as far as `noise` says."""
+    snr = min(_HALF_SNR, math.inf if noise.snr_db is None else noise.snr_db - _MARGIN)
+    share = min(4 * (noise.max_rel_error or 0), 0.5)
+    return replace(FLOAT16, of_channel=0, of_peak=max(share, FLOAT16.of_channel), min_snr=max(snr, _LEAST_SNR))
 
 
 def _narrowest(outline: Outline) -> int:
-    return min((entry.bits for entry in outline.weights), default=32)
+    """A small table of bytes does not make a model a compressed one."""
+    fewest = min(FEWEST_COMPRESSED, sum(entry.count for entry in outline.weights) // 2)
+    return min((entry.bits for entry in outline.weights if entry.count >= fewest), default=32)
+
+
+def _has(outline: Outline, prefixes: tuple[str, ...]) -> bool:
+    return any(name.split("::")[-1].startswith(prefixes) for name in outline.operators)
 
 
 def suited_to(source: Outline, target: Outline, source_is_exact: bool) -> Tolerance:
     """A source `is_exact` if it was run in float32, whichever type it declares."""
-    quantizes = any(name.split("::")[-1].startswith((*_QUANTIZERS, "DynamicQuantize")) for name in source.operators)
     if (bits := _narrowest(target)) <= 8 and bits < _narrowest(source):
         return _compressed(bits)
-    if quantizes:
-        return QUANTIZED
+    if _has(source, _QUANTIZERS) and not _has(target, _ROUNDERS):
+        return UNQUANTIZED
     is_halved = target.computes_in_float16 or _narrowest(target) == 16 < _narrowest(source)
     return FLOAT16 if is_halved or (source.computes_in_float16 and not source_is_exact) else FLOAT32
 

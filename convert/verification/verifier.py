@@ -1,23 +1,37 @@
 """One verification from end to end."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from convert import progress
-from convert.running.engines.base import Arrays, CannotRun, RunFailed
-from convert.verification import evidence
-from convert.verification.bench import Bench
-from convert.verification.inside import Inside, tensor_names
-from convert.verification.outputs import OutputJudge
-from convert.verification.overflow import find_overflow
-from convert.verification.results import Comparison, Overflow, Status, Verification
+from convert.running.engines.base import CannotRun, RunFailed
+from convert.running.inputs.samples import Sample
+from convert.text import listed
+from convert.verification import causes, evidence
+from convert.verification.advice import find_mending
+from convert.verification.agreement import agreement
+from convert.verification.bench import Bench, Trial
+from convert.verification.declarations import false_declarations
+from convert.verification.inside import Inside
+from convert.verification.labels import label_note, label_problem
+from convert.verification.links import OutputLink
+from convert.verification.outputs import OutputJudge, comparable_outputs, silent_outputs
+from convert.verification.results import Comparison, Status, Verification
+from convert.verification.tolerance import FLOAT16
 from registry import ConversionError
 
 _SILENT = "on these inputs every output is random, empty, NaN or next to zero"
+_MOST_FOR_CAUSES = 32  # samples, the worst ones, in which an overflow is looked for and with which advice is tried
 
 
-def verify(bench: Bench, with_trace: bool, may_be_swapped: bool) -> Verification:
-    """`may_be_swapped` says that it is not known which of the two models was made from the other."""
+@dataclass(frozen=True)
+class Occasion:
+    with_trace: bool
+    is_just_converted: bool  # otherwise it is not known which of the two models was made from the other
+    is_cut_asked: bool
+
+
+def verify(bench: Bench, occasion: Occasion) -> Verification:
     progress.announce("running the source")
     try:
         samples = bench.source_samples()
@@ -25,50 +39,117 @@ def verify(bench: Bench, with_trace: bool, may_be_swapped: bool) -> Verification
         if bench.checks.data is not None and type(error) is RunFailed:
             raise ConversionError(f"the source fails on the given data: {error}") from error
         return _result(bench, "unverified", f"the source could not be run: {error}")
-
-    progress.announce("running the target")
-    judge, feeds, results, overflow = OutputJudge(bench, samples), bench.target_feeds(samples), list[Arrays](), None
+    links, trials = comparable_outputs(bench, samples), list[Trial]()
     try:
-        for given in feeds:
-            results.append(bench.target.run(given, [link.target for link in judge.links if link.target]))
+        _run_target(bench, links, samples, trials)
     except CannotRun as error:
         return _result(bench, "unverified", f"the target could not be run: {error}")
     except RunFailed as error:
-        bench.notes.append(f"the target fails where the source runs: {error}")
-        outputs = [Comparison(link.name, False, problem="the target does not run") for link in judge.links]
-        worst = len(results)
+        verification = _failure(bench, links, samples[len(trials)], error)
     else:
-        (outputs, worst), overflow = judge.judge(results), _overflow(bench, feeds)
+        verification = _comparison(bench, links, trials, occasion)
+    return replace(verification, input_shapes=tuple({name: x.shape for name, x in s.feeds.items()} for s in samples))
 
-    failed = {link.tensor: y for link, y in zip(judge.links, outputs, strict=True) if not y.passed}
-    is_silent, inside = not failed and not judge.could_fail(), None
-    is_coarse = not failed and bench.tolerance.could_hide_a_fault(outputs)
-    if failed or with_trace or is_silent or is_coarse:
-        try:
-            inside = Inside(bench, samples[worst], feeds[worst], failed)
-        except (CannotRun, RunFailed) as error:
-            bench.notes.append(f"the tensors inside could not be compared: {error}")
-    if failed and inside and bench.checks.expect is not None:
-        bench.notes.append(f"tensors that were not saved come from running the source on {bench.source.engine.name}")
 
-    doubts = [] if failed else evidence.doubts(bench.source, bench.target, bench.checks.expect, may_be_swapped)
-    if is_silent and judge.links and inside and inside.agrees_before_the_end() and not bench.source.is_read_back:
+def _run_target(bench: Bench, links: Sequence[OutputLink], samples: Sequence[Sample], trials: list[Trial]) -> None:
+    """Adds to `trials`, so that they tell at which sample it fails."""
+    wanted = [link.target for link in links if link.target]
+    for sample in samples:
+        progress.announce(f"running the target: sample {len(trials) + 1:,} of {len(samples):,}")
+        (feeds,) = bench.target_feeds([sample])
+        trials.append(Trial(sample, bench.shelf.put(feeds), bench.shelf.put(bench.target.run(feeds, wanted))))
+    bench.rest()
+
+
+def _failure(bench: Bench, links: Sequence[OutputLink], sample: Sample, error: RunFailed) -> Verification:
+    where = f" ({sample.name})" if sample.name else ""
+    bench.notes.append(f"the target fails where the source runs{where}: {error}")
+    trial = Trial(sample, bench.target_feeds([sample])[0], {})
+    outputs = {link: Comparison(link.name, False, problem="the target does not run") for link in links}
+    inside = _look_inside(bench, trial, {link.tensor: y for link, y in outputs.items()})
+    return replace(
+        _result(bench, "different", *false_declarations(bench, [trial])),
+        outputs=tuple(outputs.values()),
+        divergence=inside.divergence({}) if inside else None,
+        trace=inside.along_graph() if inside else (),
+    )
+
+
+def _comparison(bench: Bench, links: Sequence[OutputLink], trials: Sequence[Trial], occasion: Occasion) -> Verification:
+    judge = OutputJudge(bench, links, trials)
+    outputs, failed = tuple(judge.outputs.values()), {link.tensor: judge.outputs[link] for link in judge.failed}
+    worst = [trials[number] for number in judge.worst_first(judge.failed or links)[:_MOST_FOR_CAUSES]]
+    silent = [] if failed else silent_outputs(bench, links, [trial.sample for trial in trials])
+    is_silent = not failed and len(silent) == len(links)
+    is_coarse = not failed and not judge.stages and bench.tolerance.could_hide_a_fault(outputs)
+    inside = _look_inside(bench, worst[0], failed) if failed or occasion.with_trace or is_silent or is_coarse else None
+
+    doubts = [
+        *judge.doubts,
+        *evidence.doubts(bench.source, bench.target, bench.checks.expect, not occasion.is_just_converted),
+    ]
+    if not occasion.is_cut_asked:
+        doubts += evidence.unasked_cut(bench.source.file, bench.target.file, bench.left_out)
+    if is_silent and links and inside and inside.agrees_before_the_end() and not bench.source.is_read_back:
         bench.notes.append(f"{_SILENT}, so the last tensors that are not were compared too; real --data shows more")
     elif is_silent:
         doubts.append(f"{_SILENT}, so a wrong target could agree; give inputs that the model responds to with --data")
+    elif silent:
+        bench.notes.append(f"on these inputs the source gives next to nothing for {listed([x.name for x in silent])}")
     collapse = inside.collapse() if inside and is_coarse else None
     if collapse:
         doubts.append(
             "the outputs are within a coarse tolerance, but a tensor inside is not; verify in float32 to be sure"
         )
+
+    problems = false_declarations(bench, trials)
+    problems += filter(None, [label_problem(bench.source.file, bench.target.file)])
+    bench.notes += filter(None, [label_note(bench.source.file, bench.target.file)])
+    divergence = collapse or (inside.divergence(judge.stages) if inside else None)
+    overflow, first_nan = causes.overflow_in(bench, worst), causes.nan_in(bench, links, trials)
+    mending = None
+    if (
+        failed
+        and bench.usual_tolerance == FLOAT16
+        and (overflow or first_nan or judge.is_lost or occasion.is_just_converted)
+    ):
+        suspects = overflow.keep_float32 if overflow else [x.node for x in (first_nan, divergence) if x]
+        mending = find_mending(bench, suspects, lambda other: _passes(other, [trial.sample for trial in worst]))
+    if overflow and failed:
+        overflow = replace(overflow, keep_float32=mending.keep_float32 if mending else ())
+
+    if failed or problems:
+        result = _result(bench, "different", *problems)
+    else:
+        result = _result(bench, "unverified" if doubts else "passed", *doubts)
     return replace(
-        _result(bench, "different" if failed else "unverified" if doubts else "passed", *doubts),
-        input_shapes=tuple({name: x.shape for name, x in one.feeds.items()} for one in samples),
-        outputs=tuple(outputs),
-        divergence=collapse or (inside.divergence() if inside else None),
+        result,
+        outputs=outputs,
+        divergence=divergence,
         overflow=overflow,
         trace=inside.along_graph() if inside else (),
+        first_nan=first_nan,
+        mending=mending,
+        agreement=agreement(judge, trials) if bench.checks.data is not None and len(trials) > 1 else None,
     )
+
+
+def _passes(bench: Bench, samples: Sequence[Sample]) -> bool:
+    links, trials = comparable_outputs(bench, samples), list[Trial]()
+    _run_target(bench, links, samples, trials)
+    judge = OutputJudge(bench, links, trials)
+    return not judge.failed and not judge.doubts
+
+
+def _look_inside(bench: Bench, trial: Trial, failed: dict[str, Comparison]) -> Inside | None:
+    try:
+        inside = Inside(bench, trial, failed)
+    except (CannotRun, RunFailed) as error:
+        bench.notes.append(f"the tensors inside could not be compared: {error}")
+        return None
+    if failed and bench.checks.expect is not None:
+        bench.notes.append(f"tensors that were not saved come from running the source on {bench.source.engine.name}")
+    return inside
 
 
 def _result(bench: Bench, status: Status, *reasons: str) -> Verification:
@@ -81,15 +162,3 @@ def _result(bench: Bench, status: Status, *reasons: str) -> Verification:
         str(bench.tolerance),
         notes=tuple(dict.fromkeys((*fallbacks, *bench.notes, *reasons))),
     )
-
-
-def _overflow(bench: Bench, feeds: Sequence[Arrays]) -> Overflow | None:
-    target = bench.target.file
-    if not target.outline.float16_tensors:
-        return None
-    progress.announce("looking for float16 overflow")
-    try:
-        return find_overflow(bench.source.file.graph(), target, tensor_names(bench), feeds)
-    except (CannotRun, RunFailed) as error:
-        bench.notes.append(f"float16 overflow could not be looked for: {error}")
-        return None

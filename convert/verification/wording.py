@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from convert.text import counted, show_shape
@@ -20,16 +21,25 @@ _MOST_NAMES = 4
 
 
 def facts(verification: "Verification") -> list[tuple[str, str]]:
-    sizes = dict.fromkeys(
-        ", ".join(f"{name} {show_shape(shape)}" for name, shape in sample.items())
-        for sample in verification.input_shapes
-    )
-    samples = f"{counted(len(verification.input_shapes), 'sample')}: {'; '.join(sizes)}"
-    return [
+    found = [
         ("source", _ENGINES.get(verification.source_engine, verification.source_engine)),
         ("target", _ENGINES.get(verification.target_engine, verification.target_engine)),
-        *([("inputs", samples), ("tolerance", verification.tolerance)] if sizes else []),
     ]
+    if verification.functions:
+        found.append(("functions", ", ".join(f"{name} ({status})" for name, status in verification.functions.items())))
+    if samples := verification.input_shapes:
+        sizes = [
+            _first_few([f"{name} {show_shape(shape)}" for name, shape in shapes], ", ")
+            for shapes in dict.fromkeys(tuple(sample.items()) for sample in samples)
+        ]
+        found.append(("inputs", f"{counted(len(samples), 'sample')}: {_first_few(sizes, '; ')}"))
+        found.append(("tolerance", verification.tolerance))
+    return found
+
+
+def _first_few(texts: Sequence[str], separator: str) -> str:
+    rest = f" and {len(texts) - _MOST_NAMES:,} more" if len(texts) > _MOST_NAMES else ""
+    return separator.join(texts[:_MOST_NAMES]) + rest
 
 
 def measures(result: "Comparison") -> list[str]:
@@ -43,19 +53,30 @@ def measures(result: "Comparison") -> list[str]:
 
 def findings(verification: "Verification") -> list[str]:
     lines = []
+    if agreement := verification.agreement:
+        lines.append(
+            f"agreement: {agreement.within:,} of {agreement.samples:,} samples have every value within tolerance"
+        )
+        lines += [f"  worst: {x.name}, where {x.output!r} is off by {_share(x.error)}" for x in agreement.worst]
     if found := verification.divergence:
         tensor = found.tensor
         detail = tensor.problem or f"its relative error is {tensor.max_rel_error:.2g}"
         lines.append(f"first divergence: node {found.node!r} ({found.operator}), in {tensor.name!r}: {detail}")
         if found.merged:
-            names = ", ".join(map(repr, found.merged[-_MOST_NAMES:]))
-            more = f" and {len(found.merged) - _MOST_NAMES} more" * (len(found.merged) > _MOST_NAMES)
-            lines.append(f"  or just before it, where the target shows no tensor: {names}{more}")
+            names = _first_few([repr(name) for name in reversed(found.merged)], ", ")
+            lines.append(f"  or just before it, where the target shows no tensor: {names}")
+    if nan := verification.first_nan:
+        lines.append(f"first NaN: node {nan.node!r} ({nan.operator}), in the {nan.side}")
     if overflow := verification.overflow:
         lines.append(
             f"float16 overflow: {overflow.tensor!r}, at node {overflow.node!r}, reaches {overflow.largest:.3g}, "
             f"and float16 ends at 65504"
         )
-        flags = " ".join(f"--keep-float32 {shlex.quote(name)}" for name in overflow.keep_float32)
-        lines.append(f"  to mend it, convert with {flags or '--precision float32'}")
+    if mending := verification.mending:
+        flags = " ".join(f"--keep-float32 {shlex.quote(name)}" for name in mending.keep_float32)
+        lines.append(f"tried, and it passes: convert with {flags or f'--precision {mending.precision}'}")
     return lines
+
+
+def _share(error: float) -> str:
+    return f"{error * 100:.2g}%" if error < 1 else "its whole size or more"

@@ -50,7 +50,7 @@ def test_a_model_against_itself(tmp_path):
     [
         "a = Mul(x, zero) y = MatMul(a, m)",
         "a = Abs(x) b = Neg(a) c = Sqrt(b) y = MatMul(c, m)",
-        "a = RandomNormalLike(x) y = Add(x, a)",
+        "a = RandomNormalLike<dtype=11>(x) b = Cast<to=1>(a) y = Add(x, b)",
     ],
     ids=["zeros", "NaN", "random"],
 )

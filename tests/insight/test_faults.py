@@ -71,7 +71,8 @@ def test_a_core_ml_source_against_saved_outputs(kind, fault, tmp_path):
     found = verify_model(source, tmp_path / "out.onnx", expect=tmp_path / "saved.npz")
     assert (found.status, found.source_engine) == ("different" if fault else "passed", "saved outputs")
     if fault:
-        assert found.divergence.node.startswith((FAULTS[fault], {"kernel": "c", "pad": "a", "gates": "f"}[fault]))
+        named = (found.divergence.node, *found.divergence.merged)
+        assert any(x.startswith((FAULTS[fault], {"kernel": "c", "pad": "a", "gates": "f"}[fault])) for x in named)
 
 
 def test_a_pad_that_stops_the_target_from_running(source, tmp_path):

@@ -5,50 +5,89 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
 
-from convert.formats.onnx.outline import all_nodes, external_files, subgraphs
+from convert.files.reading import read_proto
+from convert.files.recognise import check_file
+from convert.formats.onnx.mapped_file import read_onnx
+from convert.formats.onnx.outline import external_files
 from convert.hub.interface import Port
+from convert.options.values import as_names
+from convert.running.engines import respelling
 from convert.running.engines.base import Arrays, CannotRun, Rejected, RunFailed, as_array, one_line, port_of, require
+from convert.running.engines.draws import DISTRIBUTIONS
+from convert.running.engines.parts import nodes_between, part_between
 from convert.running.model_file import ModelFile
 from registry import Array
 
+_SMALLEST_MAPPED = 8 << 20  # bytes of a file whose weights the runtime reads where they lie
+
 
 class Session:
-    """Unoptimised, so that what runs is the graph as written. `folder` holds the external data."""
+    """Unoptimised, so that what runs is the graph as written. `folder` holds the external data.
 
-    def __init__(self, model: bytes | Path, folder: Path | None = None) -> None:
+    One that `restarts` is loaded anew for each run, which sets its random generators back to their seeds.
+    """
+
+    def __init__(self, model: bytes | Path, folder: Path | None = None, restarts: bool = False) -> None:
+        self._model, self._folder, self._restarts = model, folder, restarts
+        self._session = self._load()
+        self._inputs = {x.name for x in (*self._session.get_inputs(), *self._session.get_overridable_initializers())}
+
+    def _load(self) -> Any:
         runtime = require("onnxruntime", "onnxruntime")
         options = runtime.SessionOptions()
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
+        # These keep the weights to one copy, and free each tensor once it has been read.
+        options.execution_order = runtime.ExecutionOrder.PRIORITY_BASED
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        options.add_session_config_entry("session.disable_prepacking", "1")
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # On x86 without VNNI, the faster int8 products saturate.
         options.add_session_config_entry("session.x64quantprecision", "1")
         options.add_session_config_entry("session.allow_released_opsets_only", "0")
-        if folder:
-            options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(folder))
+        if self._folder:
+            options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(self._folder))
         try:
-            self._session = runtime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
+            return runtime.InferenceSession(self._model, options, ["CPUExecutionProvider"], enable_fallback=False)
         except Exception as error:  # its errors have no common base
             kind = CannotRun if type(error).__name__ == "NotImplemented" else Rejected
             raise kind(f"onnxruntime does not load it: {one_line(error)}") from error
-        self._inputs = {x.name for x in (*self._session.get_inputs(), *self._session.get_overridable_initializers())}
 
     def run(self, feeds: Mapping[str, Any]) -> list[Any]:
+        session = self._session or self._load()
+        self._session = None if self._restarts else session
         try:
-            return self._session.run(None, {name: value for name, value in feeds.items() if name in self._inputs})
+            return session.run(None, {name: value for name, value in feeds.items() if name in self._inputs})
         except Exception as error:
             raise RunFailed(one_line(error)) from error
 
 
 class OnnxEngine:
+    """A run `for_comparison` draws the same random numbers each time, and avoids the runtime's known quirks."""
+
     name = "onnxruntime"
 
-    def __init__(self, file: ModelFile) -> None:
-        external_files(file.proto, file.path)  # onnxruntime must not be led outside the folder
-        self._file = file
+    def __init__(self, file: ModelFile, for_comparison: bool = False) -> None:
+        self._file, self._model = file, _read(file.path)
         self._last: tuple[Hashable, Session] | None = None
+        self.notes: list[str] = []
+        self._restarts = False
+        if for_comparison:
+            self.notes = respelling.respell(self._model)
+            self._restarts = self._seed_draws()
+        graph = self._model.graph
+        self._tensors = {*(x.name for x in graph.initializer), *(y for node in graph.node for y in node.output)}
+
+    def _seed_draws(self) -> bool:
+        """Returns whether there are any. Those that a cut leaves out do not count."""
+        graph, options = self._model.graph, self._file.options
+        if not any(node.op_type in DISTRIBUTIONS for node in graph.node):
+            return False
+        ends = as_names(options.outputs, "outputs") or [y.name for y in graph.output]
+        respelling.seed_draws(nodes_between(graph, as_names(options.inputs, "inputs"), ends)[0])
+        return True
 
     def interface(self) -> tuple[list[Port], list[str]]:
         outline = self._file.outline
@@ -56,22 +95,21 @@ class OnnxEngine:
 
     def _optional_inputs(self) -> list[Port]:
         """As we write them: with an initializer. Other exporters list weights in the same way."""
-        model = self._file.proto
+        model = self._model
         names = {x.name for x in model.graph.input} if model.producer_name == "model-convert" else ()
-        defaults = {x.name: numpy_helper.to_array(x) for x in model.graph.initializer if x.name in names}
+        stored = (x for x in model.graph.initializer if x.name in names and not x.external_data)
+        defaults = {x.name: numpy_helper.to_array(x) for x in stored}
         return [Port(name, x.dtype, x.shape, default=x.item()) for name, x in defaults.items() if x.size == 1]
 
     def run(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> Arrays:
-        graph = self._file.proto.graph
-        known = {*feeds, *(x.name for x in graph.initializer), *(y for node in graph.node for y in node.output)}
-        names = list(dict.fromkeys(name for name in wanted if name and name in known))
+        names = list(dict.fromkeys(name for name in wanted if name and (name in self._tensors or name in feeds)))
         if not names:
             return {}
         key = (tuple(feeds), tuple(names))
         if self._last is None or self._last[0] != key:
             self.close()
-            model = _between(self._file.proto, feeds, names).SerializeToString()
-            self._last = key, Session(model, self._file.path.parent.absolute())
+            model = part_between(self._model, feeds, names).SerializeToString()
+            self._last = key, Session(model, self._file.path.parent.absolute(), self._restarts)
         results = self._last[1].run({name: unwrapped(array) for name, array in feeds.items()})
         return {name: as_array(y, self._file.outline.labels) for name, y in zip(names, results, strict=True)}
 
@@ -79,35 +117,17 @@ class OnnxEngine:
         self._last = None
 
 
+def _read(path: Path) -> onnx.ModelProto:
+    check_file(path)
+    # The runtime takes no external data from behind a link.
+    if path.stat().st_size >= _SMALLEST_MAPPED and not path.is_symlink():
+        model = read_onnx(path)
+    else:
+        model = read_proto(path, onnx.ModelProto, "an ONNX model")
+    external_files(model, path)  # onnxruntime must not be led outside the folder
+    return model
+
+
 def unwrapped(array: Array) -> Any:
     """A dictionary input travels as an array of one object."""
     return array.item() if array.size == 1 and isinstance(array.item(), dict) else array
-
-
-def _between(model: onnx.ModelProto, feeds: Mapping[str, Array], outputs: Sequence[str]) -> onnx.ModelProto:
-    """The part of the model that computes `outputs` from `feeds`. ONNX's extractor needs every type to be known."""
-    whole = model.graph
-    writers = {name: position for position, node in enumerate(whole.node) for name in node.output}
-    kept, needed, waiting = set(), set(), list(outputs)
-    while waiting:
-        name = waiting.pop()
-        if name and name not in needed:
-            needed.add(name)
-            if name in writers and name not in feeds:
-                kept.add(writers[name])
-                for node in all_nodes([whole.node[writers[name]]]):
-                    waiting += [*node.input, *(y.name for inner in subgraphs(node) for y in inner.output)]
-    declared = {info.name: info for info in (*whole.output, *whole.input)}
-    part = onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions)
-    part.graph.name = whole.name
-    part.graph.node.extend(whole.node[position] for position in sorted(kept))
-    part.graph.initializer.extend(tensor for tensor in whole.initializer if tensor.name in needed)
-    part.graph.sparse_initializer.extend(whole.sparse_initializer)
-    part.graph.input.extend(info for info in whole.input if info.name in needed)
-    for name in (name for name in feeds if name in writers and name in needed):
-        element = helper.np_dtype_to_tensor_dtype(feeds[name].dtype)
-        part.graph.input.append(helper.make_tensor_value_info(name, element, None))
-    for node in part.graph.node:  # one that is kept for another of its outputs
-        node.output[:] = [f"{name}.replaced" if name in feeds else name for name in node.output]
-    part.graph.output.extend(declared.get(name, onnx.ValueInfoProto(name=name)) for name in outputs)
-    return part

@@ -1,5 +1,6 @@
 """Any model through our own reader, and then on onnxruntime."""
 
+import gc
 import tempfile
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -7,15 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from convert.formats.onnx.model import OnnxModel
 from convert.formats.onnx.opset import at_opset
 from convert.formats.onnx.target import default_opset
 from convert.formats.onnx.writer import write_model
 from convert.hub.adapt.cuts import load_part
 from convert.hub.interface import Metadata, Port
 from convert.hub.model import Imported, Request
+from convert.hub.outline import size_on_disk
 from convert.options.values import as_names
 from convert.refusals import raise_problems
 from convert.running.engines.base import Arrays, CannotRun, Rejected, RunFailed, as_array, port_of
+from convert.running.engines.draws import draws, seed_draws
 from convert.running.engines.onnxruntime import Session, unwrapped
 from convert.running.engines.rounding import Rounding
 from convert.running.inputs.fixed import with_fixed_inputs
@@ -28,6 +32,8 @@ from translators.ir.lineage import nodes_behind
 
 Measure = Callable[[OnnxBuilder, Value], Value]
 
+_MOST_BYTES_UNCOLLECTED = 8 << 20
+
 
 def _itself(_: OnnxBuilder, x: Value) -> Value:
     return x
@@ -36,6 +42,12 @@ def _itself(_: OnnxBuilder, x: Value) -> Value:
 def _peak(g: OnnxBuilder, x: Value) -> Value:
     size = g.Abs(g.cast(x, FLOAT))
     return g.ReduceMax(g.Where(g.Less(size, np.inf), size, 0), keepdims=0)
+
+
+def _has_nan(g: OnnxBuilder, x: Value) -> Value:
+    if x.dtype.kind != "f":
+        return g.value(0.0)
+    return g.ReduceMax(g.cast(g.IsNaN(x), FLOAT), keepdims=0)
 
 
 def _tap(g: OnnxBuilder, whole: Imported, wanted: Sequence[str], measure: Measure) -> tuple[Graph[Value], list[str]]:
@@ -62,14 +74,30 @@ def _raise_failures(graph: Graph[Value], outputs: Sequence[Value]) -> None:
         raise kind(f"node {first.node!r} ({first.operator}): {first.reason}") from error
 
 
+def _with_fed_tensors(g: OnnxBuilder, graph: Graph[Value], names: Sequence[str]) -> dict[str, Value]:
+    """New inputs, which the nodes read in place of those tensors. The graph's outputs stay as they are computed."""
+    fed = {g.tensors[name]: name for name in names if name in g.tensors and g.tensors[name].const is None}
+    new: dict[Value | None, Value] = {x: g.variable(x.dtype, x.known_shape, name) for x, name in fed.items()}
+    for node in graph.all_nodes() if new else ():
+        node.inputs = [new.get(x, x) for x in node.inputs]
+    return {name: new[x] for x, name in fed.items()}
+
+
+class _WithExternalWeights(OnnxModel):
+    """The runtime maps external data, and would copy any other."""
+
+    is_large = True
+
+
 class ReadBack:
-    """`rounding` makes it lose what a narrower type would."""
+    """`rounding` makes it lose what a narrower type would. A run `for_comparison` draws the same numbers each time."""
 
     name = "read-back"
 
-    def __init__(self, file: ModelFile, rounding: Rounding | None = None) -> None:
-        self._file, self._rounding = file, rounding
+    def __init__(self, file: ModelFile, rounding: Rounding | None = None, for_comparison: bool = False) -> None:
+        self._file, self._rounding, self._for_comparison = file, rounding, for_comparison
         self._last: tuple[Hashable, list[str], Session | None] | None = None
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
 
     def interface(self) -> tuple[list[Port], list[str]]:
         outline = self._file.outline
@@ -87,8 +115,19 @@ class ReadBack:
         """The largest finite magnitude in each tensor, without holding the tensors."""
         return {name: float(peak) for name, peak in self._run(feeds, wanted, _peak).items()}
 
+    def with_nans(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> set[str]:
+        """Those of the tensors that hold a NaN."""
+        return {name for name, found in self._run(feeds, wanted, _has_nan).items() if found > 0}
+
     def close(self) -> None:
         self._last = None
+        if self._folder:
+            self._folder.cleanup()
+            self._folder = None
+
+    def _edit(self, _g: OnnxBuilder, _graph: Graph[Value], _fed: Mapping[str, Value]) -> dict[str, Value]:
+        """For a subclass that changes the graph before it runs. Returns the inputs that it adds."""
+        return {}
 
     def _run(self, feeds: Mapping[str, Array], wanted: Sequence[str], measure: Measure) -> Arrays:
         feeds = with_fixed_inputs(self._file, feeds)
@@ -103,30 +142,50 @@ class ReadBack:
     def _open(
         self, feeds: Mapping[str, Array], wanted: Sequence[str], measure: Measure
     ) -> tuple[list[str], Session | None]:
+        self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        path = Path(self._folder.name, "read-back.onnx")
+        found, has_draws = self._write(path, feeds, wanted, measure)
+        if not found:
+            return [], None
+        if size_on_disk(path.parent) > _MOST_BYTES_UNCOLLECTED:
+            gc.collect()  # the graph holds the weights, and its nodes and values refer to each other
+        try:
+            return found, Session(path, restarts=has_draws and self._for_comparison)
+        except Rejected as error:  # of what our reader made, which says nothing about the file
+            raise CannotRun(str(error)) from error
+
+    def _write(
+        self, path: Path, feeds: Mapping[str, Array], wanted: Sequence[str], measure: Measure
+    ) -> tuple[list[str], bool]:
+        """Returns the names of its outputs, and whether it draws random numbers."""
+        g = OnnxBuilder()
+        whole = self._load(g, feeds)
+        if self._for_comparison:
+            seed_draws(Graph([], nodes_behind(whole.graph, whole.graph.outputs), []))
+        graph, found = _tap(g, whole, wanted, measure)
+        if not found:
+            return [], False
+        own = {port.name for port in whole.inputs}
+        added = _with_fed_tensors(g, graph, [name for name in feeds if name not in own])
+        added |= self._edit(g, graph, added)
+        graph.inputs = [*graph.inputs, *added.values()]
+        graph, opset = at_opset(g, graph, default_opset(self._file.source), may_rise=True)
+        inputs = [*whole.inputs, *(Port.of(name, x) for name, x in added.items())]
+        taps = [Port.of(f"tap {name}", y) for name, y in zip(found, graph.outputs, strict=True)]
+        model = write_model(graph, opset, inputs, taps, Metadata())
+        _WithExternalWeights(model.outline, model.weights).save(path)
+        return found, any(map(draws, graph.nodes))
+
+    def _load(self, g: OnnxBuilder, feeds: Mapping[str, Array]) -> Imported:
         """Pinned to the sizes at hand, so that no layer lacks a size that it needs."""
         options = self._file.options
-        pinned = [x.name for x in self.interface()[0] if x.sizes is None or x.declared or str in map(type, x.sizes)]
-        pinned += list(options.input_shapes or ())
+        pinned = {x.name for x in self.interface()[0] if x.sizes is None or x.declared or str in map(type, x.sizes)}
+        pinned.update(options.input_shapes or ())
         shapes = {name: x.shape for name, x in feeds.items() if name in pinned and x.size and x.ndim}
         dtypes = {name: np.dtype(kind) for name, kind in (options.input_dtypes or {}).items()}
         cuts = as_names(options.inputs, "inputs"), as_names(options.outputs, "outputs")
-
         source = self._rounding(self._file) if self._rounding else self._file.source
-        g = OnnxBuilder()
         try:
-            whole = load_part(g, source, Request(shapes, dtypes, options.function), *cuts)
+            return load_part(g, source, Request(shapes, dtypes, options.function), *cuts)
         except ConversionError as error:
             raise CannotRun(str(error)) from error
-        graph, found = _tap(g, whole, wanted, measure)
-        if not found:
-            return [], None
-        graph, opset = at_opset(g, graph, default_opset(self._file.source), may_rise=True)
-        taps = [Port.of(f"tap {name}", y) for name, y in zip(found, graph.outputs, strict=True)]
-        model = write_model(graph, opset, whole.inputs, taps, Metadata())
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            model.save(path := Path(folder, "read-back.onnx"))
-            del model
-            try:
-                return found, Session(path)
-            except Rejected as error:  # of what our reader made, which says nothing about the file
-                raise CannotRun(str(error)) from error

@@ -26,18 +26,26 @@ class Runner:
     """Runs a model on its format's own runtime where there is one, and otherwise as a read-back.
 
     A model that its runtime rejects is read back too, unless it `must_load`. A read-back `rounds` where a
-    program holds float16.
+    program holds float16. A run `for_comparison` draws the same random numbers each time, where the engine allows.
     """
 
     def __init__(
-        self, file: ModelFile, mxnet_python: PathLike | None, *, must_load: bool = False, rounds: bool = True
+        self,
+        file: ModelFile,
+        mxnet_python: PathLike | None,
+        *,
+        must_load: bool = False,
+        rounds: bool = True,
+        for_comparison: bool = False,
     ) -> None:
         self.file, self._must_load = file, must_load
-        self._read_back = ReadBack(file, as_stored if rounds else None)
+        self._read_back = ReadBack(file, as_stored if rounds else None, for_comparison)
         self.engine: Engine = self._read_back
         self.fallback_reason: str | None = None
+        self.notes: list[str] = []
         if file.format is ONNX:
-            self.engine = OnnxEngine(file)
+            self.engine = OnnxEngine(file, for_comparison)
+            self.notes = self.engine.notes
         elif file.format is MXNET and mxnet_python is not None:
             self.engine = MxnetEngine(file, mxnet_python)
         elif file.format is not MXNET and has_core_ml():
@@ -46,6 +54,17 @@ class Runner:
     @property
     def is_read_back(self) -> bool:
         return self.engine is self._read_back
+
+    @property
+    def is_open_to_view(self) -> bool:
+        """Whether the engine can be seeded, shows the tensors inside, and takes values for them."""
+        return self.is_read_back or isinstance(self.engine, OnnxEngine)
+
+    def rest(self) -> None:
+        """Frees the memory of the last run, while another model has its turn."""
+        self._read_back.close()
+        if isinstance(self.engine, OnnxEngine):
+            self.engine.close()
 
     def interface(self) -> tuple[list[Port], list[str]]:
         """Only our reader knows the types and shapes at which a model is cut, and a dictionary's keys."""
@@ -57,8 +76,11 @@ class Runner:
         return [dictionaries.get(port.name, port) for port in ports], outputs
 
     def rounds_pixels(self, output: str) -> bool:
-        is_image = any(y.name == output and y.role == "image" for y in self.file.outline.outputs)
-        return is_image and isinstance(self.engine, CoreMLEngine)
+        """Core ML gives an image as bytes, unless it is one of float16."""
+        if not isinstance(self.engine, CoreMLEngine):
+            return False
+        images = (y for y in self.file.outline.outputs if y.name == output and y.role == "image")
+        return any(y.color != "float16 gray" for y in images)
 
     def run(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> Arrays:
         feeds = with_fixed_inputs(self.file, feeds)

@@ -36,7 +36,7 @@ def encoding_of(feature: Feature | None) -> Encoding | None:
     """Of an input that the model itself declares to be an image."""
     if feature is None or feature.role != "image":
         return None
-    return Encoding(channels_last=False, is_bgr="BGR" in feature.type)
+    return Encoding(channels_last=False, is_bgr=feature.color == "bgr")
 
 
 def guess_encoding(port: Port) -> Encoding:
@@ -58,7 +58,10 @@ def open_image(path: Path) -> Any:
                 image = module.fromarray((np.asarray(image) >> 8).astype(np.uint8))
             return image.convert("RGB")
     except (OSError, ValueError, module.DecompressionBombError) as error:
-        reason = getattr(error, "strerror", None) or "it is not a .npy file, a .npz file or an image, nor is its name that of a .json or .csv file"
+        reason = (
+            getattr(error, "strerror", None)
+            or "it is not a .npy file, a .npz file or an image, nor is its name that of a .json or .csv file"
+        )
         raise ConversionError(f"{str(path)!r} cannot be read: {reason}") from error
 
 

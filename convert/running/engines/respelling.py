@@ -1,0 +1,92 @@
+"""An ONNX model in forms for which onnxruntime computes what the specification says, and the same in every run."""
+
+import onnx
+from onnx import TensorProto, helper
+
+from convert.running.engines.draws import DISTRIBUTIONS, nth_seed
+from translators.analysis.schema import ML_DOMAIN, plain_attribute
+
+_NO_TRANSFORM = "NONE"
+
+
+def seed_draws(nodes: list[onnx.NodeProto]) -> None:
+    for number, node in enumerate(node for node in nodes if node.op_type in DISTRIBUTIONS and not node.domain):
+        _remove(node, "seed")
+        node.attribute.append(helper.make_attribute("seed", nth_seed(number)))
+
+
+def respell(model: onnx.ModelProto) -> list[str]:
+    """Changes the model, and returns a note for each change that a user could observe."""
+    notes, nodes, has_changed = [], list[onnx.NodeProto](), False
+    for node in model.graph.node:
+        parts = None
+        if node.op_type == "TreeEnsembleClassifier" and (parts := _two_class_trees(node)):
+            notes.append(
+                f"{node.name or node.output[0]!r} is compared as ONNX specifies it, by the higher score; "
+                f"for its form of two-class trees, onnxruntime alone may give the other class"
+            )
+        elif node.op_type == "Bernoulli":
+            parts = _bernoulli(node)
+        elif node.op_type == "MatMulNBits":  # a lower level only permits it to round the activations
+            _remove(node, "accuracy_level")
+        nodes += parts or [node]
+        has_changed |= bool(parts)
+    if has_changed:
+        model.graph.CopyFrom(_with_nodes(model.graph, nodes))
+        if not any(entry.domain in ("", "ai.onnx") for entry in model.opset_import):
+            model.opset_import.append(helper.make_opsetid("", 13))
+    return notes
+
+
+def _with_nodes(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> onnx.GraphProto:
+    (changed := onnx.GraphProto()).CopyFrom(graph)
+    changed.ClearField("node")
+    changed.node.extend(nodes)
+    return changed
+
+
+def _remove(node: onnx.NodeProto, name: str) -> None:
+    for attribute in [attribute for attribute in node.attribute if attribute.name == name]:
+        node.attribute.remove(attribute)
+
+
+def _bernoulli(node: onnx.NodeProto) -> list[onnx.NodeProto]:
+    """ONNX's own function body has the comparison the wrong way round."""
+    (x,), (y,) = node.input, node.output
+    drawn, hits = f"{y}.drawn", f"{y}.hits"
+    dtype = next((attribute.i for attribute in node.attribute if attribute.name == "dtype"), None)
+    return [
+        helper.make_node("RandomUniformLike", [x], [drawn]),
+        helper.make_node("Less", [drawn, x], [hits]),
+        helper.make_node("Cast", [hits], [y], to=dtype) if dtype else helper.make_node("CastLike", [hits, x], [y]),
+    ]
+
+
+def _two_class_trees(node: onnx.NodeProto) -> list[onnx.NodeProto] | None:
+    """onnxruntime picks between two classes by the sign of one score, which suits only exporters' forms."""
+    settings = {attribute.name: plain_attribute(attribute) for attribute in node.attribute}
+    labels = list(settings.get("classlabels_strings") or settings.get("classlabels_int64s") or [])
+    if len(labels) != 2 or len(node.output) != 2 or not all(node.output):
+        return None
+    label, scores = node.output
+    bases, weights = (settings.get(f"{x}_as_tensor", settings.get(x, ())) for x in ("base_values", "class_weights"))
+    (scoring := onnx.NodeProto()).CopyFrom(node)
+    if len(bases) < 2 and not any(settings.get("class_ids", ())):  # one score stands for both classes
+        if settings.get("post_transform", _NO_TRANSFORM) != "LOGISTIC" or min(weights, default=0) < 0:
+            return None
+        scoring.output[0] = f"{label}.unused"
+    else:
+        scoring.op_type, scoring.domain = "TreeEnsembleRegressor", ML_DOMAIN
+        del scoring.output[0]
+        _remove(scoring, "classlabels_strings")
+        _remove(scoring, "classlabels_int64s")
+        for attribute in scoring.attribute:
+            attribute.name = attribute.name.replace("class_", "target_")
+        scoring.attribute.append(helper.make_attribute("n_targets", 2))
+    kind = TensorProto.STRING if isinstance(labels[0], str) else TensorProto.INT64
+    return [
+        scoring,
+        helper.make_node("ArgMax", [scores], [f"{label}.best"], axis=1, keepdims=0),
+        helper.make_node("Constant", [], [f"{label}.all"], value=helper.make_tensor("", kind, [2], labels)),
+        helper.make_node("Gather", [f"{label}.all", f"{label}.best"], [label]),
+    ]

@@ -1,0 +1,173 @@
+"""How far rounding alone moves a source's results. It is measured on the source, so no fault can pass for it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from convert.hub.model import FEWEST_COMPRESSED
+from convert.hub.outline import FEWEST_WEIGHTS
+from convert.running.engines.base import Arrays
+from convert.running.engines.read_back import ReadBack
+from convert.running.model_file import ModelFile
+from convert.verification.comparing import differing, distances, is_discrete
+from convert.verification.jumps import Jump, is_float, jump_of, jumping_inputs, varying_values
+from convert.verification.links import OutputLink
+from convert.verification.tolerance import Tolerance
+from registry import Array
+from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.graph import FLOAT, INT, Graph, Node, Value, present
+from translators.ir.large_arrays import blocks
+from translators.ir.match import RESHAPES
+
+RUNS = 6
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly between whole numbers
+# In roundings: how far a value may be off at a jump, when it is the target's own and when it is not.
+_OWN_NUDGE, _DEEP_NUDGE = 2, 16
+_TIE_BREAK = 2**-21
+# They only move or pick values, so they round nothing.
+_EXACT = RESHAPES | {"Abs", "Concat", "Expand", "Gather", "GatherElements", "GatherND", "Max", "MaxPool", "Min", "Neg"}
+_EXACT |= {"Pad", "ReduceMax", "ReduceMin", "Relu", "Slice", "Split", "Tile", "TopK", "Transpose", "Where"}
+_ARITHMETIC = {"Add", "Div", "Mul", "Sub"}
+
+
+@dataclass(frozen=True)
+class _Setting:
+    """The inputs that choose how one run rounds. With the defaults it does not."""
+
+    phase: float = 1.0  # moves the grid of representable numbers
+    splitter: float = 1.0
+    tilt: float = 0.0  # the direction in which values are pushed at a jump
+
+    def feeds(self) -> Arrays:
+        return {f"probe {name}": np.array(value, FLOAT) for name, value in vars(self).items()}
+
+
+class Probe(ReadBack):
+    """The source, with every result rounded anew in each of several runs."""
+
+    def __init__(self, file: ModelFile, tolerance: Tolerance) -> None:
+        super().__init__(file, for_comparison=True)
+        self._tolerance = tolerance
+
+    def spreads(self, feeds: Mapping[str, Array], links: Sequence[OutputLink]) -> Arrays:
+        """The farthest that each value moved, by the link's name. It is infinite where the shape did not stay."""
+        tensors = list(dict.fromkeys(link.tensor for link in links))
+        exact = self.run({**feeds, **_Setting().feeds()}, tensors)
+        links = [link for link in links if link.tensor in exact]
+        spreads = {link.name: np.zeros(link.expected(exact[link.tensor]).shape, FLOAT) for link in links}
+        for number in range(1, RUNS + 1):
+            setting = _Setting(1 + number * _GOLDEN % 1, 2 ** (24 - self._tolerance.bits) + 1, (-1) ** number)
+            rough = self.run({**feeds, **setting.feeds()}, tensors)
+            for link in links:
+                moved = _moved(link.expected(exact[link.tensor]), link.expected(rough[link.tensor]))
+                with np.errstate(over="ignore"):
+                    np.maximum(spreads[link.name], moved, out=spreads[link.name])
+        return spreads
+
+    def _edit(self, g: OnnxBuilder, graph: Graph[Value], fed: Mapping[str, Value]) -> dict[str, Value]:
+        rounder = _Rounder(g, self._tolerance, set(fed.values()))
+        rounder.round_all(graph)
+        return {f"probe {name}": getattr(rounder, name) for name in vars(_Setting())}
+
+
+def _moved(exact: Array, rough: Array) -> Array:
+    if exact.shape != rough.shape:
+        return np.array(np.inf)
+    return differing(exact, rough) if is_discrete(exact) else distances(exact, rough)
+
+
+class _Rounder:
+    """`fed` are tensors whose values are the target's own, and so are rounded already."""
+
+    def __init__(self, g: OnnxBuilder, tolerance: Tolerance, fed: set[Value]) -> None:
+        self._g, self._tolerance, self._fed = g, tolerance, fed
+        self.phase, self.splitter, self.tilt = (g.variable(FLOAT, ()) for _ in range(3))
+        self._rounded: dict[Value, Value] = {}
+        self._settled = set(fed)  # nothing between the fed tensors and these has rounded
+        self._varying: set[Value] = set()
+
+    def round_all(self, graph: Graph[Value]) -> None:
+        self._varying = varying_values(Graph([*graph.inputs, *self._fed], graph.nodes, []))
+        if self._tolerance.is_float32:  # both models are given the same numbers
+            self._varying -= set(graph.inputs)
+        rounded = self._g.subgraph(lambda: self._emit(graph, is_main=True))
+        graph.nodes, graph.outputs = rounded.nodes, rounded.outputs
+
+    def _emit(self, graph: Graph[Value], is_main: bool) -> list[Value]:
+        g = self._g
+        for x in graph.inputs if is_main else ():
+            g.origin = ("input", x.name)
+            if x in self._varying and is_float(x):
+                self._rounded[x] = self._round(x)
+        for node in graph.nodes:
+            g.origin = node.origin
+            self._visit(node, is_main)
+        return [self._rounded.get(y, y) for y in graph.outputs]
+
+    def _visit(self, node: Node[Value], is_main: bool) -> None:
+        g, inputs = self._g, present(node.inputs)
+        varies = not is_main or not self._varying.isdisjoint(node.outputs)
+        read = {x: self._read(node, x) for x in inputs} if varies else {}
+        if kind := jump_of(node):
+            jumping = jumping_inputs(node, self._varying)
+            for x in jumping if kind is Jump.CHOICE else jumping[:1]:
+                read[x] = self._nudge(read[x], kind, x in self._settled)
+        if node.op in _EXACT and all(x in self._settled or x not in self._varying for x in inputs):
+            self._settled.update(present(node.outputs))
+        node.inputs = [read.get(x, x) if x else None for x in node.inputs]
+        for inner in node.subgraphs:
+            rounded = g.subgraph(lambda inner=inner: self._emit(inner, is_main=False))
+            inner.nodes, inner.outputs = rounded.nodes, rounded.outputs
+        g.record(node)
+        if varies and node.op not in _EXACT:
+            self._varying.update(present(node.outputs))
+            self._rounded |= {y: self._round(y) for y in present(node.outputs) if is_float(y)}
+
+    def _read(self, node: Node[Value], x: Value) -> Value:
+        if x.const is None or not is_float(x) or self._tolerance.is_float32:
+            return self._rounded.get(x, x)
+        if self._tolerance.weight_bits and x.const.ndim > 1 and x.const.size >= FEWEST_COMPRESSED:
+            return self._coarse(x, self._tolerance.weight_bits)
+        is_setting = x.const.size < FEWEST_WEIGHTS and node.op not in _ARITHMETIC
+        return x if is_setting or node.op in ("Resize", "Equal") else self._round(x)
+
+    def _round(self, x: Value) -> Value:
+        """Veltkamp's splitting keeps the leading bits. Whole numbers stay: they count, index or mask."""
+        g, value = self._g, self._g.cast(x, FLOAT)
+        moved = value * self.phase
+        split = moved * self.splitter
+        return g.cast(self._unless_whole(value, (split - (split - moved)) / self.phase), x.dtype)
+
+    def _unless_whole(self, value: Value, changed: Value) -> Value:
+        g = self._g
+        # The product keeps the builder from folding a copy of every weight.
+        kept = value if value.const is None else value * (self.phase / self.phase)
+        return g.Where(g.Equal(g.Floor(kept), kept), value, changed)
+
+    def _coarse(self, x: Value, bits: int) -> Value:
+        """Evenly spaced levels for a whole tensor, which is the roughest way that a tool compresses."""
+        assert x.const is not None
+        ends = np.array([(block.min(), block.max()) for block in blocks(x.const)], float)
+        step = float(np.ptp(ends)) / (2**bits - 1)
+        if not 0 < step < 1:  # a constant, or a mask
+            return self._round(x)
+        g, value = self._g, self._g.cast(x, FLOAT)
+        levels = (value + self.phase * step) / step
+        return g.cast(value + (g.Round(levels) - levels) * (g.Abs(self.tilt) * step), x.dtype)
+
+    def _nudge(self, x: Value, kind: Jump, is_settled: bool) -> Value:
+        """Rounding seldom happens to cross an edge, so the value is pushed as far as rounding could take it."""
+        if kind is Jump.EQUALITY:
+            return x
+        g, value, rounding = self._g, self._g.cast(x, FLOAT), 2.0**-self._tolerance.bits
+        if is_settled or kind is Jump.QUANTIZER:
+            reach = g.Abs(value) * (_TIE_BREAK if kind is Jump.CHOICE else _OWN_NUDGE * rounding)
+        else:
+            sizes = g.Where(g.Equal(g.Floor(value), value), 0.0, g.Abs(value))
+            reach = (sizes + g.ReduceMean(sizes, keepdims=0)) * (_DEEP_NUDGE * rounding)
+        if kind is Jump.CHOICE:  # each in a direction of its own
+            places = g.cast(g.Range(np.array(1, INT), g.Size(value) + 1, 1), FLOAT)
+            reach *= g.Reshape(g.Sin(places * places * self.phase), g.Shape(value))
+        return g.cast(self._unless_whole(value, value + reach * self.tilt), x.dtype)
