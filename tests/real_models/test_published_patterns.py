@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.float16 import assert_close, float16_kinds
 from support.onnx_cases import W, assert_converts, parse
 from support.programs import Package, assert_program_converts, with_float16_rounding
 from support.running import assert_same, run, to_onnx
@@ -103,3 +104,20 @@ def test_sizes_found_in_a_branch_are_not_used_outside_it():
         }"""
     )
     assert_converts(model, {"x": W(2, 4), "c": True}, {"x": W(3, 5), "c": False})
+
+
+def test_the_encoder_before_a_random_length_is_float16():
+    """Piper draws its durations, so only the layers that predict them need float32."""
+    model = parse(
+        """g (float[1,2] x, float[1] spread) => (y) {
+            code = Tanh(x) mean = MatMul(code, w) noise = RandomNormalLike(mean) jitter = Mul(noise, spread)
+            t = Add(mean, jitter) whole = Ceil(t) total = ReduceSum<keepdims=0>(whole) n = Cast<to=7>(total)
+            frames = Range(zero, n, one) column = Unsqueeze(frames, last) f = Cast<to=1>(column) y = Add(f, code)
+        }""",
+        zero=0,
+        one=1,
+        last=[1],
+        w=np.float32([[9, 3], [1, -2]]),
+    )
+    package = assert_close(model, {"x": [[0.5, -1]], "spread": [0]})
+    assert float16_kinds(package) == ["tanh"]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from convert.hub.float16.decisions import deciding_nodes
 from convert.hub.float16.masks import masking_nodes
 from convert.hub.float16.numbers import (
     ARITHMETIC,
@@ -19,8 +20,6 @@ from convert.hub.float16.signals import sensitive_nodes
 from registry import Array
 from translators.ir.graph import Graph, Node, Value, is_integer, present
 
-# The position from which on their inputs decide a size or a range.
-_DECIDING_INPUTS = {"ConstantOfShape": 0, "DynamicQuantizeLinear": 0, "Expand": 1, "Range": 0, "Tile": 1}
 _GUARDS = {"Add", "Clip", "Max", "Sub"}
 # Whatever the size of their inputs, these give numbers that float16 holds.
 _BOUNDED = {
@@ -35,7 +34,7 @@ def float32_nodes(graph: Graph[Value], given: set[Node[Value]]) -> set[Node[Valu
     chosen = (
         given
         | _making_indices(nodes)
-        | _deciding(nodes)
+        | deciding_nodes(nodes, graph.outputs)
         | _using_integers(nodes, masking_nodes(nodes, graph.outputs))
         | _out_of_range(nodes)
         | _summing_squares(nodes)
@@ -79,21 +78,6 @@ def _making_indices(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
             wanted.update(x for x in present(node.inputs) if is_float(x))
         elif node.op == "Resize":
             wanted.update(node.inputs[1:])
-    return chosen
-
-
-def _deciding(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
-    """All that leads to the size of a generated tensor, such as a sound's length, or to a range to quantize in.
-
-    A rounding error there does not stay small: it changes the output's shape, or moves every level.
-    """
-    chosen, deciding = {node for node in nodes if node.op == "DynamicQuantizeLinear"}, set[Value | None]()
-    for node in reversed(nodes):
-        if node.op not in ("Shape", "Size") and not deciding.isdisjoint(present(node.outputs)):
-            chosen.add(node)
-            deciding.update(operands(node))
-        elif node.op in _DECIDING_INPUTS:
-            deciding.update(node.inputs[_DECIDING_INPUTS[node.op] :])
     return chosen
 
 
