@@ -114,7 +114,7 @@ def run_model(
         if scene is None:
             raise ConversionError("--draw finds no boxes and no mask in the outputs of this run")
         save_drawing(drawing, picture_of(data, wanted, feeds), scene)
-    for path, arrays in zip(paths, (outputs | inside, feeds), strict=True):
+    for path, arrays in zip(paths, ({**outputs, **inside}, feeds), strict=True):
         if path:
             save_arrays(path, arrays, runner.is_read_back and arrays is not feeds)
     objects = scene.objects if scene and scene.classes is None else None
