@@ -3,6 +3,8 @@
 It makes the checks that coremlpython's sources make, and those that Core ML's schema describes.
 """
 
+import inspect
+
 import coremltools as ct
 
 from convert.running.engines import runner
@@ -31,6 +33,8 @@ def on_a_mac(monkeypatch, compute=None, newest_version=10, compile_error=None):
                 if feature.type.HasField("multiArrayType"):
                     _check_array(self.spec, feature, values[feature.name])
             calls.append(values)
+            if state is not None and "state" in inspect.signature(compute).parameters:
+                return compute(**values, state=state)
             return compute(**values)
 
     monkeypatch.setattr(ct.models.model, "_MLModelProxy", Proxy)

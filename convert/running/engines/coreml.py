@@ -27,6 +27,11 @@ class CoreMLEngine:
     def __init__(self, file: ModelFile) -> None:
         self._file, self._read_back = file, ReadBack(file)
         self._states = {x.name for x in file.outline.inputs if x.role == "state"}
+        self._kept_state: Any = None
+
+    def keep_state(self) -> None:
+        """From now on the runs share a new state. Otherwise each starts from zeros."""
+        self._kept_state = self._model.make_state()
 
     def interface(self) -> tuple[list[Port], list[str]]:
         """Our reader knows which axes the shape mapping adds, and where a model takes a batch of items."""
@@ -74,12 +79,15 @@ class CoreMLEngine:
     def _predict(self, values: dict[str, Any]) -> Mapping[str, Any]:
         model = self._model
         try:
-            return model.predict(values, state=model.make_state()) if self._states else model.predict(values)
+            if not self._states:
+                return model.predict(values)
+            return model.predict(values, state=model.make_state() if self._kept_state is None else self._kept_state)
         except Exception as error:  # it raises plain Exception too
             raise RunFailed(one_line(error)) from error
 
     def close(self) -> None:
         vars(self).pop("_model", None)
+        self._kept_state = None
         self._read_back.close()
 
 
