@@ -267,14 +267,21 @@ class Options(_Declared):
     )
     quantize: str | None = option(
         STORAGE,
-        "Compress the weights.",
+        "Compress the weights. An ONNX target takes int8 and int4.",
         "int8|int4|palette:BITS",
         values=Values(
             lambda x: isinstance(x, str) and re.fullmatch(r"int[48]|palette:[1-8]", x),
             "int8, int4 or palette:1 to palette:8",
         ),
-        targets=CORE_ML,
-        page="app-options.md#compression",
+        targets=(*CORE_ML, *ONNX),
+        page="compression.md",
+    )
+    float_activations: bool = option(
+        STORAGE,
+        "Drop the dynamic quantization of activations, and keep the 8-bit weights.",
+        None,
+        "switch",
+        page="compression.md#quantized-activations",
     )
     min_ios: int | None = option(
         STORAGE,
