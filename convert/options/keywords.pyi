@@ -45,6 +45,7 @@ class Keywords(TypedDict, total=False):
     keep_float32: Iterable[str] | None
     calibrate: Data | Sequence[Data] | None
     quantize: str | None
+    float_activations: bool
     min_ios: int | None
     opset: int | None
 
