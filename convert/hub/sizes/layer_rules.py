@@ -8,6 +8,7 @@ from convert.hub.sizes import formula as f
 from convert.hub.sizes.facts import Step
 from convert.hub.sizes.formula import UNKNOWN, Term
 from convert.hub.sizes.tensor_rules import Rule, Sizes, require_multiple, same, together
+from registry import Invalid
 from translators.analysis.windows import Window
 from translators.ir.dims import is_static
 from translators.ir.graph import present
@@ -58,6 +59,8 @@ def _causal_conv(step: Step) -> None:
 
 
 def _deform_conv(step: Step) -> Sizes:
+    if len({step.input(position).rank for position in (0, 1, 2, 4) if step.has(position)}) > 1:
+        raise Invalid("its input, weights and offsets differ in rank")
     shape = list(_conv(step))
     for position in (2, 4):
         if step.has(position):

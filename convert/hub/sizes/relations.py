@@ -55,7 +55,10 @@ class Relations:
         self._conditions = Conditions(assumes_equal)
         if graph is not None and self._axes:
             values = {port.name: x for port, x in zip(ports, graph.inputs, strict=True)}
-            sizes: dict[Dim, Term] = {values[a.port.name].shape[a.number]: a.variable for a in self._axes}
+            sizes: dict[Dim, Term] = {}
+            for axis in self._axes:  # a source may know that two axes are equal, and give them one symbol
+                first = sizes.setdefault(values[axis.port.name].shape[axis.number], axis.variable)
+                self._conditions.require_equal(first, axis.variable, "dimensions of one name must be equal")
             trace(graph, sizes, self._conditions)
 
     @cached_property

@@ -197,7 +197,7 @@ def _require_within(step: Step, indices: Value, size: Term) -> None:
 
 
 def _gather(step: Step) -> None:
-    _require_within(step, step.input(1), step.shape(0)[step.attribute("axis")])
+    _require_within(step, step.input(1), step.shape(0)[step.input(0).axis(step.attribute("axis"))])
 
 
 def _by_elements(step: Step) -> None:

@@ -1,6 +1,7 @@
 """One pass over a built graph, which gives each size as a formula and gathers what the nodes ask of them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from convert.hub.sizes import formula as f
 from convert.hub.sizes.conditions import Conditions
@@ -10,6 +11,7 @@ from convert.hub.sizes.formula import UNKNOWN, Term
 from convert.hub.sizes.layer_rules import LAYER_RULES
 from convert.hub.sizes.tensor_rules import TENSOR_RULES
 from convert.walker import faults_reported
+from registry import Invalid
 from translators.ir.dims import Dim
 from translators.ir.graph import Graph, Node, Value, is_integer, present
 
@@ -27,12 +29,15 @@ def trace(graph: Graph[Value], input_sizes: Mapping[Dim, Term], conditions: Cond
 def _trace_graph(facts: Facts, graph: Graph[Value]) -> None:
     for node in graph.nodes:
         facts.conditions.node = node.origin[1]
+        if node.problem:
+            continue
         if node.op == "If":
             _trace_branches(facts, node)
         elif node.op == "Loop":
             _trace_loop(facts, node)
         elif all(x.known_shape is not None and not x.guessed for x in present([*node.inputs, *node.outputs])):
-            _trace_node(facts, node)
+            with suppress(Invalid):  # such as an axis out of range, which lowering reports with the node's name
+                _trace_node(facts, node)
 
 
 def _trace_node(facts: Facts, node: Node[Value]) -> None:
