@@ -15,7 +15,9 @@ class SizeNames:
     def __init__(self, model: Imported | None) -> None:
         self._names: dict[int, str] = {}
         self._unnamed = 0
-        for value, port in zip(model.graph.inputs, model.inputs, strict=True) if model else ():
+        if model is None:
+            return
+        for value, port in zip(model.graph.inputs, model.inputs, strict=True):
             for dim, size in zip(value.known_shape or (), port.sizes or (), strict=False):
                 if isinstance(dim, Symbol) and isinstance(size, str) and size:
                     self._names[dim.unknowns[0][0]] = size
@@ -24,7 +26,8 @@ class SizeNames:
         return tuple(dim if isinstance(dim, int) else self._product(dim) for dim in shape)
 
     def _product(self, dim: Symbol) -> str:
-        return "*".join([*[str(dim.factor)] * (dim.factor != 1), *map(self._name, dim.unknowns)])
+        names = "*".join(map(self._name, dim.unknowns))
+        return names if dim.factor == 1 else f"{dim.factor}*{names}"
 
     def _name(self, serials: Unknown) -> str:
         for serial in serials:

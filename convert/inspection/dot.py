@@ -30,7 +30,7 @@ def write_dot(
         lines.append(f'in{number} [label={_label(feature.name)}, shape=ellipse, fillcolor="#d0ebff"]')
         writers[feature.name] = f"in{number}", str(feature)
     for number, node in enumerate(nodes):
-        colour = ', fillcolor="#ffc9c9"' * (node.name in refused)
+        colour = ', fillcolor="#ffc9c9"' if node.name in refused else ""
         lines.append(f"node{number} [label={_label(node.operator, node.name)}{colour}]")
         connect(node.inputs, f"node{number}")
         writers |= {tensor.name: (f"node{number}", str(tensor)) for tensor in node.outputs}

@@ -1,6 +1,7 @@
 """The estimate of what stays on the Neural Engine. The expected shares are multiply-adds, counted by hand."""
 
 import json
+import warnings
 
 import coremltools as ct
 import numpy as np
@@ -12,7 +13,7 @@ from support import mil_cases
 from support.onnx_cases import W, X, parse
 from support.running import FIXTURES
 
-from convert import convert_file, inspect_model
+from convert import ConversionWarning, convert_file, inspect_model
 from convert.commands.inspect import inspect
 
 TWO_CONVOLUTIONS = "g (float[{}] x) => (y) {{ [first] a = Conv(x, w1) [second] y = Conv(a, w2) }}"
@@ -74,6 +75,15 @@ def test_size_limits(shape, leaves, tmp_path):
     assert causes(of_program(tmp_path, lambda x: mb.relu(x=x), {"x": X(*shape)})) == [("size", "relu")] * leaves
 
 
+def test_compressed_weights_are_constants(tmp_path):
+    onnx.save(parse("g (float[1,8,8,8] x) => (y) { y = Conv(x, w) }", w=W(16, 8, 3, 3)), source := tmp_path / "in.onnx")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", ConversionWarning)
+        written = estimate_of(source, quantize="int8")
+    for found in (written, inspect_model(source, quantize="int8").neural_engine):
+        assert (found.share, found.ops) == (1, 1)
+
+
 def test_rank(tmp_path):
     def build(x):
         return mb.batch_norm(x=x, mean=np.zeros(2, np.float16), variance=np.ones(2, np.float16))
@@ -102,6 +112,7 @@ def test_the_command_says_that_it_is_an_estimate(tmp_path):
     convert_file(convolutions(tmp_path), target := tmp_path / "out.mlpackage", precision="float32")
     text = CliRunner().invoke(inspect, [str(target)]).stdout
     assert "Neural Engine (an estimate)\n  0% of the work (0 of 2 ops) can stay on it" in text
-    assert "100%  float32  2 conv" in text
+    assert "100% leaves (float32): it computes in float32" in text
+    assert "ops:   2 conv\n" in text
     assert "estimate from published reports" in text
     assert json.loads(CliRunner().invoke(inspect, [str(target), "--json"]).stdout)["neural_engine"]["share"] == 0

@@ -175,6 +175,16 @@ def test_a_clean_file_has_no_risks_and_another_format_has_no_list():
     assert inspect_model(FIXTURES / "shapes.onnx").device_risks is None
 
 
+def test_an_op_without_an_argument_is_named(tmp_path):
+    source = saved(tmp_path, lambda x: pooled(x, name="mean"), SIGNAL)
+    spec = ct.utils.load_spec(str(file := next(source.rglob("*.mlmodel"))))
+    (block,) = spec.mlProgram.functions["main"].block_specializations.values()
+    del block.operations[-1].inputs["kernel_sizes"]
+    file.write_bytes(spec.SerializeToString())
+    with pytest.warns(ConversionWarning, match="not known: node 'mean' lacks an argument of avg_pool"):
+        assert inspect_model(source).device_risks is None
+
+
 def test_a_package_without_its_weights_is_still_inspected(tmp_path):
     source = saved(tmp_path, lambda x: mb.add(x=x, y=W(2, 5)), ROWS)
     next(source.rglob("weight.bin")).unlink()

@@ -9,6 +9,8 @@ from support.onnx_cases import W, X, parse
 from support.programs import Package, assert_program_converts
 from support.running import assert_same, layer_kinds, run, to_onnx, to_spec
 
+from convert import ConversionWarning
+
 
 def network(model, *feeds, **options):
     spec = to_spec(model, **options)
@@ -175,6 +177,20 @@ def test_an_expansion_by_fixed_counts_is_a_constant_tiling():
 def test_an_expansion_to_a_computed_size_broadcasts_without_a_tile():
     model = parse("g (float[1,S] x, float[N,S] like) => (y) { to = Shape(like) y = Expand(x, to) }")
     assert "tile" not in assert_program_converts(model, {"x": W(1, 5), "like": W(3, 5)}).kinds()
+
+
+@pytest.mark.parametrize(("counts", "tiles"), [("n, one, one", 0), ("n, two, one", 1), ("n, one, n", 0)])
+def test_a_tiling_of_single_rows_is_a_broadcast(counts, tiles):
+    body = f"n = Shape<end=1>(like) r = Concat<axis=0>({counts}) y = Tile(x, r)"
+    model = parse(f"g (float[1,S,1] x, float[N] like) => (y) {{ {body} }}", one=[1], two=[2])
+    ops = assert_program_converts(model, {"x": W(1, 5, 1), "like": W(3)}).ops("tile")
+    assert [op.reps.val is not None for op in ops] == [True] * tiles
+
+
+def test_offsets_beyond_what_a_device_holds_are_warned_of():
+    model = parse("g (float[5000,5000] x, int64[3,2] i) => (y) { y = GatherND(x, i) }")
+    with pytest.warns(ConversionWarning, match="node 'y' gathers by offsets above 2"):
+        Package(model)
 
 
 def test_sequences_are_reversed_with_the_batch_first():

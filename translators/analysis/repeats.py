@@ -1,7 +1,16 @@
-"""An Expand as a tiling by fixed counts. Expanding to a shape that is computed has crashed off the CPU."""
+"""The counts of a tiling, which should be fixed: a tiling by computed ones has crashed off the CPU."""
 
 from translators.analysis.elements import elements_of
 from translators.ir.graph import Value
+
+
+def counts_beside_broadcasts(x: Value, repeats: Value) -> list[int] | None:
+    """A Tile's fixed counts, with 1 for the computed ones, if each of those is for an axis of size 1."""
+    counts = elements_of(repeats)
+    pairs = list(zip([None] * x.rank if counts is None else counts, x.shape, strict=True))
+    if all(isinstance(count, int) or size == 1 for count, size in pairs):
+        return [count if isinstance(count, int) else 1 for count, _ in pairs]
+    return None
 
 
 def fixed_repeats(x: Value, shape: Value) -> list[int] | None:

@@ -4,6 +4,7 @@ import numpy as np
 from onnx import helper
 
 from registry import decompose
+from translators.analysis.repeats import counts_beside_broadcasts
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import BOOL, FLOAT, Size, Value
 
@@ -30,6 +31,15 @@ def expand(g: OnnxBuilder, x: Value, shape: Value) -> Value:
     return (
         g.cast(g.cast(x, FLOAT) * g.full(shape, 1), x.dtype) if x.dtype.itemsize <= 2 else x * g.full(shape, 1, x.dtype)
     )
+
+
+@decompose("Tile")
+def tile(g: OnnxBuilder, x: Value, repeats: Value) -> Value | None:
+    """Computed counts for axes of size 1, as an Expand."""
+    if repeats.const is not None or (counts := counts_beside_broadcasts(x, repeats)) is None:
+        return None
+    y = g.Tile(x, counts) if set(counts) != {1} else x
+    return g.Expand(y, [g.Gather(repeats, axis) if size == 1 else 1 for axis, size in enumerate(y.shape)])
 
 
 @decompose("Size")

@@ -1,3 +1,4 @@
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -6,7 +7,7 @@ from registry import Unsupported, onnx_to_mil
 from translators.analysis.slices import masked_bounds, may_pass_the_front
 from translators.analysis.values import is_from_zero_up
 from translators.builders.coreml.mil import INT32, MilBuilder
-from translators.builders.coreml.nn_limits import MAX_RANK
+from translators.builders.coreml.nn_limits import LARGEST_EXACT_INTEGER, MAX_RANK
 from translators.ir.dims import is_static
 from translators.ir.graph import Value
 from translators.onnx_to_mil.elementwise import wrapped
@@ -74,6 +75,8 @@ def gather_nd(g: MilBuilder, x: Value, indices: Value) -> Value:
     depth = indices.size(-1)
     # With computed indices the op has given slice 0 for every one.
     if indices.const is None or not (is_from_zero_up(indices) or is_static(x.shape[:depth])):
+        if depth > 1 and math.prod(size for size in x.shape[:depth] if isinstance(size, int)) > LARGEST_EXACT_INTEGER:
+            g.warn(f"node {g.origin[1]!r} gathers by offsets above 2^24, whose low bits a device may lose")
         raise Unsupported("input 'indices' is computed at run time")
     return g.gather_nd(x=x, indices=_from_the_front(g, indices, x, range(depth), is_tuple=True))
 

@@ -2,7 +2,7 @@ from typing import Literal
 
 from registry import Unsupported, onnx_to_mil
 from translators.analysis.elements import elements_of
-from translators.analysis.repeats import fixed_repeats
+from translators.analysis.repeats import counts_beside_broadcasts, fixed_repeats
 from translators.analysis.simplify import permutation
 from translators.builders.coreml.mil import MilBuilder
 from translators.ir.graph import Value
@@ -72,6 +72,8 @@ def expand(g: MilBuilder, x: Value, shape: Value) -> Value:
 
 @onnx_to_mil("Tile")
 def tile(g: MilBuilder, x: Value, repeats: Value) -> Value:
+    if repeats.const is None and counts_beside_broadcasts(x, repeats) is not None:
+        raise Unsupported("input 'repeats' is computed at run time")  # a broadcast does the same, and is safer
     return g.tile(x=x, reps=repeats)
 
 

@@ -30,7 +30,8 @@ def _emit(
             raise Unsupported(f"attribute auto_pad={window.auto_pad!r} is not supported in three dimensions")
         geometry = per_axis(kernel=window.kernel, stride=window.strides, dilation=window.dilations)
         return g.convolution3d(x, inputChannels=inputs, **shared, **geometry, **padding_3d(window), **transposed)
-    height, window = [2] * (window.rank == 1), window.as_2d()
+    height = [2] if window.rank == 1 else []
+    window = window.as_2d()
     y = g.convolution(
         *(g.unsqueeze(operand, height) for operand in ([x] if w.const is not None else [x, w])),
         kernelChannels=first if transposed else second,
@@ -88,7 +89,7 @@ def conv_transpose(
     sizes = None
     if is_static(x.shape[2:]):  # as Apple's converter does
         axes = zip(range(2, x.rank), window.strides, window.kernel, window.before, strict=True)
-        sizes = [1] * (window.rank == 1) + [
-            (x.size(axis) - 1) * stride + size - 2 * pad for axis, stride, size, pad in axes
-        ]
+        sizes = [(x.size(axis) - 1) * stride + size - 2 * pad for axis, stride, size, pad in axes]
+        if window.rank == 1:
+            sizes = [1, *sizes]
     return _emit(g, x, g.constant(w), bias, window, group, isDeconvolution=True, outputShape=sizes)

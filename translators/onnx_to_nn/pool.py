@@ -37,10 +37,12 @@ def _pool(g: NeuralNetworkBuilder, kind: str, x: Value, window: Window, ceil_mod
     if window.rank == 3:
         geometry = per_axis(kernel=window.kernel, stride=window.strides)
         return g.pooling3d(x, type=kind, countExcludePadding=not count_pads, **geometry, **padding_3d(window))
-    height, window = [2] * (window.rank == 1), window.as_2d()
+    height = [2] if window.rank == 1 else []
+    window = window.as_2d()
     image = g.unsqueeze(x, height)
     if rounds_up and count_pads and window.may_overhang([1] * len(height) + list(x.shape[2:])):
-        image, window, count_pads = *_padded_beforehand(g, image, window), 0
+        image, window = _padded_beforehand(g, image, window)
+        count_pads = 0
     y = g.pooling(
         image,
         type=kind,

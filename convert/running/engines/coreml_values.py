@@ -34,7 +34,9 @@ def _picture(feature: Feature, planes: Array) -> Any:
     if feature.color == "float16 gray":
         return from_array(planes[0].astype(np.float32))
     pixels = np.moveaxis(planes.round().clip(0, 255).astype(np.uint8), 0, -1)
-    return from_array(pixels[..., 0] if len(planes) == 1 else pixels[..., ::-1] if feature.color == "bgr" else pixels)
+    if feature.color == "gray":
+        return from_array(pixels[..., 0])
+    return from_array(pixels[..., ::-1] if feature.color == "bgr" else pixels)
 
 
 def as_tensor(feature: Feature, items: Sequence[Any], labels: Sequence[str | int]) -> Array:

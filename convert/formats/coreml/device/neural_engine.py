@@ -4,8 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from convert.formats.coreml.device.ranges import unshaped
-from convert.formats.coreml.device.stage import Shapes, Stage, argument, setting
+from convert.formats.coreml.device.stage import Shapes, Stage, argument, setting, trusting
 from convert.hub.device_review import Departure, NeuralEngineEstimate
 from translators.builders.coreml.device_limits import ENGINE_LONGEST_SIDE, ENGINE_MOST_BYTES, ENGINE_MOST_CHANNELS
 from translators.builders.coreml.mil import INT32
@@ -19,7 +18,7 @@ _BASIS = "This is an estimate from published reports, not a measurement. Xcode's
 _OTHER_STAGES = "Only networks and programs are counted. Most of a pipeline's other stages run on the CPU."
 _MOST_OPS_ON_THE_CPU = 2
 
-_NO_WORK = ("classify", "const", "identity", "loadConstant", "read_state", "write_state")
+_NO_WORK = ("classify", "identity", "read_state", "write_state")
 _CONTROL = "the CPU runs branches and loops"
 _BY_VALUE = "it sorts or selects by value"
 _RECURRENT = "recurrent layers are thought to run elsewhere"
@@ -68,17 +67,16 @@ def _rows(stage: Stage) -> Iterator[tuple[tuple[str, str], int, Cause | None]]:
     attentions = sum(node.op == "scaled_dot_product_attention" for node in stage.graph.all_nodes())
     for node in stage.graph.all_nodes():
         is_at_a_port = node.op == "cast" and not ports.isdisjoint([*node.inputs, *node.outputs])
-        if is_at_a_port or node.op.startswith(_NO_WORK) or not present(node.outputs):
+        if is_at_a_port or node.op in _NO_WORK or stage.varying.isdisjoint(node.outputs):
             continue
-        cause = _float32(node) or _rank(node) or _size(node, shapes) or _op(node, stage, attentions)
-        cause = cause or (("op", _CONTROL) if node in inner else _dynamic_shape(node, stage))
-        yield node.origin, _work(node, shapes), cause
-
-
-def _tensors(node: Node[Value]) -> list[Value]:
-    """Those that change from run to run."""
-    tensors = present([*node.inputs, *node.outputs])
-    return [x for x in tensors if x.const is None and not (x.producer and x.producer.op.startswith("constexpr"))]
+        tensors = [x for x in present([*node.inputs, *node.outputs]) if x in stage.varying]
+        sizes = [_sizes(x, shapes) for x in tensors]
+        cause = _float32(tensors) or _rank(node, sizes) or _size(sizes) or _op(node, tensors, stage, attentions)
+        if cause is None:
+            cause = ("op", _CONTROL) if node in inner else _dynamic_shape(node, tensors, stage)
+        with trusting(node):
+            work = 1 if node.subgraphs else max(_products(node, shapes), *map(math.prod, sizes))
+        yield node.origin, work, cause
 
 
 def _sizes(x: Value | None, shapes: Shapes) -> list[int]:
@@ -87,13 +85,9 @@ def _sizes(x: Value | None, shapes: Shapes) -> list[int]:
     return [size if isinstance(size, int) else 1 for size in known]
 
 
-def _work(node: Node[Value], shapes: Shapes) -> int:
-    """Multiply-adds for an op that has them, and otherwise the elements of its largest tensor."""
-    if node.subgraphs:
-        return 1
+def _products(node: Node[Value], shapes: Shapes) -> int:
     result = _sizes(present(node.outputs)[0], shapes)
-    largest = max((math.prod(_sizes(x, shapes)) for x in _tensors(node)), default=1)
-    return max(math.prod(result) * _terms(node, result, shapes), largest)
+    return math.prod(result) * _terms(node, result, shapes)
 
 
 def _terms(node: Node[Value], result: list[int], shapes: Shapes) -> int:
@@ -126,22 +120,23 @@ def _terms(node: Node[Value], result: list[int], shapes: Shapes) -> int:
     return given.get("inputChannels", 1) if node.op == "innerProduct" else 1
 
 
-def _float32(node: Node[Value]) -> Cause | None:
-    is_wide = any(x.dtype == FLOAT for x in _tensors(node))
+def _float32(tensors: Sequence[Value]) -> Cause | None:
+    is_wide = any(x.dtype == FLOAT for x in tensors)
     return ("float32", "it computes in float32, which the Neural Engine never does") if is_wide else None
 
 
-def _rank(node: Node[Value]) -> Cause | None:
-    rank = max((len(x.known_shape or ()) for x in _tensors(node)), default=0)
+def _rank(node: Node[Value], shapes: Sequence[list[int]]) -> Cause | None:
+    rank, indices = max(map(len, shapes)), argument(node, "indices")
     if rank > MAX_RANK:
         return "rank", f"it works on more than {MAX_RANK} axes"
-    if rank == MAX_RANK and node.op in ("batch_norm", "gather"):
-        return "rank", f"at rank {MAX_RANK} it has worked only on the CPU"
+    takes_one_index = node.op == "gather" and indices is not None and indices.known_shape == ()
+    if rank == MAX_RANK and (node.op == "batch_norm" or takes_one_index):
+        return "rank", f"at rank {MAX_RANK} it has failed off the CPU"
     return None
 
 
-def _size(node: Node[Value], shapes: Shapes) -> Cause | None:
-    for sizes in (_sizes(x, shapes) for x in _tensors(node)):
+def _size(shapes: Sequence[list[int]]) -> Cause | None:
+    for sizes in shapes:
         sides = 3 if len(sizes) == MAX_RANK else 2
         if max(sizes[-sides:], default=0) > ENGINE_LONGEST_SIDE:
             return "size", f"a height, width or depth is above {ENGINE_LONGEST_SIDE}"
@@ -150,7 +145,7 @@ def _size(node: Node[Value], shapes: Shapes) -> Cause | None:
     return None
 
 
-def _op(node: Node[Value], stage: Stage, attentions: int) -> Cause | None:
+def _op(node: Node[Value], tensors: Sequence[Value], stage: Stage, attentions: int) -> Cause | None:
     kind = node.op if stage.is_program else node.origin[0]
     if explanation := (_PROGRAM_OPS if stage.is_program else _LAYERS).get(kind):
         return "op", explanation
@@ -160,15 +155,15 @@ def _op(node: Node[Value], stage: Stage, attentions: int) -> Cause | None:
         return "op", "broadcasting, N-D and gather layers are thought to run elsewhere"
     if kind == "scaled_dot_product_attention" and attentions > 1:
         return "op", "two of these in one function have pushed a model off the Neural Engine"
-    if kind == "conv" and unshaped(argument(node, "weight")) in _tensors(node):
+    if kind == "conv" and argument(node, "weight") in tensors:
         return "op", "its weights are computed at run time"
-    if not kind.startswith("slice_") and any(x.dtype == INT32 for x in _tensors(node)):
+    if not kind.startswith("slice_") and any(x.dtype == INT32 for x in tensors):
         return "op", "it works on int32 indices or sizes"
     return None
 
 
-def _dynamic_shape(node: Node[Value], stage: Stage) -> Cause | None:
-    if all(is_static(x.known_shape or ()) for x in _tensors(node)):
+def _dynamic_shape(node: Node[Value], tensors: Sequence[Value], stage: Stage) -> Cause | None:
+    if all(is_static(x.known_shape or ()) for x in tensors):
         return None
     if not stage.flexible_inputs:
         return "dynamic shape", "its sizes depend on the data"

@@ -75,12 +75,12 @@ def _takes_off_the_maximum(node: Node[Value]) -> bool:
     return node.op == "sub" and _is_maximum_of(y, x)
 
 
-def _is_maximum_of(top: Value | None, x: Value | None) -> bool:
+def _is_maximum_of(top: Value | None, x: Value | None, depth: int = 4) -> bool:
     """Converters clamp the maximum, or replace an infinite one, so that it can be subtracted."""
-    if (top := unshaped(top)) is None or (node := top.producer) is None:
+    if (top := unshaped(top)) is None or (node := top.producer) is None or not depth:
         return False
     if node.op in ("maximum", "reduce_max") and unshaped(x) in map(unshaped, node.inputs):
         return True
     return node.op in ("clip", "maximum", "minimum", "select") and any(
-        _is_maximum_of(operand, x) for operand in node.inputs if operand and operand.dtype.kind == "f"
+        _is_maximum_of(operand, x, depth - 1) for operand in node.inputs if operand and operand.dtype.kind == "f"
     )

@@ -30,7 +30,8 @@ def stages_of(model: CoreMLSource, function: str | None) -> Iterator[Stage]:
         source = CoreMLSource(spec, model.path)
         if source.is_network:
             yield _network(source)
-        for name in [function] if function in source.functions else source.functions:
+        names = [function] if function in source.functions else source.functions
+        for name in names:
             yield _program(source, name)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from convert.formats.coreml.device import reports
 from convert.formats.coreml.device.ranges import SELECTING, unshaped, value_range
 from convert.formats.coreml.device.reports import Report
-from convert.formats.coreml.device.stage import Stage, argument, setting
+from convert.formats.coreml.device.stage import Stage, argument, setting, trusting
 from convert.hub.device_review import DeviceRisk
 from registry import Array
 from translators.analysis.windows import Window
@@ -32,11 +32,15 @@ _RULES: dict[tuple[bool, str], list[tuple[Report, Test]]] = {}
 
 
 def find_risks(stage: Stage, only_without_twin: bool = False) -> Iterator[DeviceRisk]:
-    for name, report in () if only_without_twin else _risky_inputs(stage):
-        yield _risk(report, "input", name)
+    if stage.is_program and not only_without_twin:
+        yield from (_risk(report, "input", name) for name, report in _risky_inputs(stage))
     for node in stage.graph.all_nodes():
         for report, test in _RULES.get((stage.is_program, node.op), ()):
-            if not (only_without_twin and report.twin) and _has_shapes(node, stage) and test(node, stage):
+            if only_without_twin and report.twin:
+                continue
+            with trusting(node):
+                is_found = _has_shapes(node, stage) and test(node, stage)
+            if is_found:
                 yield _risk(report, *node.origin)
 
 
@@ -53,9 +57,9 @@ def _has_shapes(node: Node[Value], stage: Stage) -> bool:
 
 def _risky_inputs(stage: Stage) -> Iterator[tuple[str, Report]]:
     read = {*stage.graph.outputs, *(x for node in stage.graph.nodes for x in reads(node))}
-    yield from ((x.name, reports.UNUSED_INPUT) for x in stage.graph.inputs if stage.is_program and x not in read)
+    yield from ((x.name, reports.UNUSED_INPUT) for x in stage.graph.inputs if x not in read)
     for port in stage.inputs:
-        if stage.is_program and any(low == 0 for low, _ in port.bounds.values()):
+        if any(low == 0 for low, _ in port.bounds.values()):
             yield port.name, reports.ZERO_LOWER_BOUND
 
 
@@ -77,11 +81,6 @@ def _is_half(node: Node[Value]) -> bool:
 def _shape(node: Node[Value], name: str) -> tuple[Any, ...]:
     x = argument(node, name)
     return (x and x.known_shape) or ()
-
-
-def _is_constant(x: Value | None) -> bool:
-    x = unshaped(x)
-    return x is not None and (x.const is not None or (x.producer is not None and x.producer.op.startswith("constexpr")))
 
 
 def _pads(node: Node[Value]) -> list[int]:
@@ -170,7 +169,7 @@ def _has_a_base_of_two(node: Node[Value], _: Stage) -> bool:
 
 @_rule(reports.COMPUTED_POINTS, "gather_nd")
 def _has_computed_indices(node: Node[Value], _: Stage) -> bool:
-    return not _is_constant(argument(node, "indices"))
+    return setting(node, "indices") is None
 
 
 @_rule(reports.BATCH_NORM_RANK, "batch_norm")
@@ -217,8 +216,8 @@ def _starts_before_a_single_row(node: Node[Value], _: Stage) -> bool:
 
 
 @_rule(reports.COMPUTED_TILING, "tile")
-def _has_computed_counts(node: Node[Value], _: Stage) -> bool:
-    return not _is_constant(argument(node, "reps"))
+def _has_computed_counts(node: Node[Value], stage: Stage) -> bool:
+    return argument(node, "reps") in stage.varying
 
 
 @_rule(reports.LOW_BITS, "abs select")
@@ -237,7 +236,7 @@ def _has_a_reported_geometry(node: Node[Value], _: Stage) -> bool:
 
 @_rule(reports.COMPUTED_KERNEL, "conv", "convolution")
 def _has_computed_weights(node: Node[Value], stage: Stage) -> bool:
-    return not _is_constant(argument(node, "weight")) if stage.is_program else len(node.inputs) > 1
+    return argument(node, "weight") in stage.varying if stage.is_program else len(node.inputs) > 1
 
 
 @_rule(reports.NESTED_LOOPS, layers="loop")

@@ -1,14 +1,16 @@
 """One network, or one function of a program, as a graph in which each tensor knows the op that made it."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from convert.hub.interface import Port
+from registry import ConversionError
 from translators.ir.dims import is_static
-from translators.ir.graph import Graph, Node, Value
+from translators.ir.graph import Graph, Node, Value, present
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -27,6 +29,16 @@ class Stage:
         return [port for port in self.inputs if not is_static(port.sizes or ())]
 
     @cached_property
+    def varying(self) -> set[Value]:
+        """The tensors that may change from run to run. The others are constants, or are expanded from constants."""
+        varying = set(self.graph.inputs)
+        for node in self.graph.all_nodes():
+            varying.update(x for body in node.subgraphs for x in body.inputs)
+            if node.subgraphs or node.op.startswith("random") or not varying.isdisjoint(node.inputs):
+                varying.update(present(node.outputs))
+        return varying
+
+    @cached_property
     def default_shapes(self) -> Shapes:
         """Empty where the inputs are fixed, since the graph then has the shapes itself."""
         given = {port.name: port.default_shape for port in self.flexible_inputs if port.default_shape}
@@ -35,6 +47,16 @@ class Stage:
     @cached_property
     def smallest_shapes(self) -> Shapes:
         return self.shapes_at({port.name: _smallest(port) for port in self.flexible_inputs})
+
+
+@contextmanager
+def trusting(node: Node[Value]) -> Iterator[None]:
+    """The rules take an op's arguments to be as Apple defines them, which in a damaged file they are not."""
+    try:
+        yield
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        operator, name = node.origin
+        raise ConversionError(f"node {name!r} lacks an argument of {operator}, or has a malformed one") from error
 
 
 def argument(node: Node[Value], name: str) -> Value | None:
