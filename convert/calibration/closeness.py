@@ -1,33 +1,41 @@
 """When a result in float16 counts as restored."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from convert.verification.comparing import compare, magnitudes
+from convert.verification.tolerance import FLOAT16, UNQUANTIZED, Tolerance
 from registry import Array
 
-# Verification allows 45 dB, 2% and 2%. The margin is for inputs that are not among the samples.
-LEAST_SNR, _LARGEST_ERROR, _MOST_STRAYS = 48, 0.014, 0.01
-_NEGLIGIBLE = 1e-6  # of an output's largest value in any sample
+_MARGIN = 3  # dB
 
 
 def scale_of(results: Sequence[Array]) -> float:
     """Returns the largest finite magnitude of one output, over all samples."""
-    floats = (y.astype(float) for y in results if y.dtype.kind == "f")
-    return max((float(np.abs(y[np.isfinite(y)]).max(initial=0)) for y in floats), default=0)
+    return max((float(magnitudes(y).max(initial=0)) for y in results if y.dtype.kind == "f"), default=0)
 
 
-def is_restored(expected: Array, got: Array, scale: float) -> bool:
-    if expected.shape != got.shape:
-        return False
-    if expected.dtype.kind != "f":
-        return bool(np.count_nonzero(expected != got) <= _MOST_STRAYS * expected.size)
-    is_finite = np.isfinite(expected)
-    if not np.array_equal(expected[~is_finite], got[~is_finite], equal_nan=True):
-        return False
-    signal = expected[is_finite].astype(float)
-    errors = np.abs(got[is_finite] - signal)
-    if (largest := errors.max(initial=0)) <= _NEGLIGIBLE * scale:
-        return True
-    is_quiet = np.linalg.norm(errors) <= np.linalg.norm(signal) * 10 ** (-LEAST_SNR / 20)
-    return bool(is_quiet and largest <= _LARGEST_ERROR * np.abs(signal).max())
+def tolerance_for(is_quantized: bool) -> Tolerance:
+    """Returns verification's. With quantized activations, any rounding at all flips some levels."""
+    return UNQUANTIZED if is_quantized else replace(FLOAT16, stray_share=0.02)
+
+
+def with_margin(tolerance: Tolerance) -> Tolerance:
+    """A search stops at the very edge of its tolerance, and inputs that are not among the samples need room."""
+    share = 10 ** (-_MARGIN / 20)
+    return replace(
+        tolerance,
+        rtol=tolerance.rtol * share,
+        of_channel=tolerance.of_channel * share,
+        min_snr=(tolerance.min_snr or 0) + _MARGIN,
+        stray_share=tolerance.stray_share * share,
+    )
+
+
+def is_restored(tolerance: Tolerance, expected: Array, got: Array, scale: float) -> bool:
+    """An output that is faint in every sample is scaled up, or its underflow would pass for a negligible error."""
+    if 0 < scale < 1:
+        expected, got = expected / np.float64(scale), got / np.float64(scale)
+    return compare("", [(expected, got)], tolerance).passed

@@ -14,7 +14,8 @@ def least_needed(groups: Sequence[Sequence[Item]], is_enough: Callable[[set[Item
 
     What it holds is enough at every step, so the limit on trials costs only some items too many.
     """
-    needed, waiting = {item for group in groups for item in group}, deque(group for group in groups if group)
+    needed = {item for group in groups for item in group}
+    waiting = deque(group for group in groups if group)
     for _ in range(_MOST_TRIALS):
         if not waiting:
             break

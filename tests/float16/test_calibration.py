@@ -143,3 +143,16 @@ def test_the_search_needs_few_trials():
 def test_a_module_that_is_kept_whole_is_one_pattern():
     names = [*(f"/net/head/{n}" for n in "abcd"), "/net/body/a", "/net/body/b"]
     assert describe(names[:5], names, 2)[0].endswith("float32: '/net/head/*' '/net/body/a'")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a = Mul(h, tiny) y = MatMul(a, down)",
+        "a = Add(h, shift) b = Abs(a) c = Sub(b, shift) d = Mul(c, tiny) y = Concat<axis=1>(d, h)",
+    ],
+)
+def test_a_faint_output_or_channel_counts(body):
+    model = parse(f"g (float[2,4] x) => (y) {{ h = Sigmoid(x) {body} }}", **WEIGHTS)
+    package = Package(model, calibrate=X)
+    assert_same(run(with_float16_rounding(package.path), {"x": X}), run(model, {"x": X}), 2e-2, 0)

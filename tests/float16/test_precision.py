@@ -167,3 +167,10 @@ def test_a_pattern_keeps_a_module():
     assert float16_kinds(assert_close(model, {"x": W(3)}, keep_float32="*/head/*")) == ["tanh"]
     with pytest.raises(ConversionError, match="no operator type or node '/head/\\*'"):
         Package(model, keep_float32="/head/*")
+
+
+def test_weights_by_a_distance_that_may_be_zero():
+    body = """d = Max(x, floor) w = Reciprocal(d) t = Mul(w, values) total = ReduceSum(t) norm = ReduceSum(w)
+        mean = Div(total, norm) y = Tanh(mean)"""
+    model = parse(f"g (float[3] x) => (y) {{ {body} }}", floor=1e-6, values=W(3))
+    assert float16_kinds(assert_close(model, {"x": [0, 1, 2]})) == ["maximum", "tanh"]

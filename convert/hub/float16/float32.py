@@ -98,7 +98,8 @@ def _using_integers(nodes: Sequence[Node[Value]], masking: set[Node[Value]]) -> 
 
 def _out_of_range(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
     """A constant that float16 cannot hold, and what is computed from it until that is back in range."""
-    chosen, large, small, guarded = set(), set[Value](), set[Value](), set[Value]()
+    chosen = set()
+    large, small, guarded = set[Value](), set[Value](), set[Value]()
 
     def is_other_data(x: Value) -> bool:
         return is_float(x) and x.const is None and x not in guarded

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from convert.hub.float16.numbers import ARITHMETIC, MOVERS, is_float
+from convert.hub.float16.numbers import ARITHMETIC, LARGEST, MOVERS, is_float
 from translators.ir.graph import Node, Value, is_integer, present
-from translators.ir.match import number_of
+from translators.ir.match import Either, Number, Op, Through, match, number_of
 
 Nodes = Sequence[Node[Value]]
 
@@ -14,10 +14,14 @@ _LOGARITHMS = {"Log", "ReduceLogSum"}
 _SUMMING = MOVERS | {"Add", "Cast", "Clip", "CumSum", "Div", "Max", "Mul", "ReduceMean", "ReduceSum", "Where"}
 _SPECTRAL = _SUMMING | {"Abs", "Einsum", "MatMul", "Pow", "ReduceL2", "ReduceSumSquare", "Sqrt"}
 _COORDINATE_INPUTS = {"AffineGrid": 0, "DeformConv": 2, "GridSample": 1, "MaxRoiPool": 1, "RoiAlign": 1}
+_FLOOR = Number(name="floor")
+_FLOORED = Through(Either(Op(("Add", "Max"), "x", _FLOOR), Op("Clip", "x", _FLOOR)), MOVERS | {"Cast"})
+_RECIPROCAL = Either(Op("Reciprocal", _FLOORED), Op("Div", Number(), _FLOORED))
 
 
 def sensitive_nodes(nodes: Nodes) -> set[Node[Value]]:
-    return _angles(nodes) | _spectra(nodes) | _arctangents(nodes) | _coordinates(nodes) | _exponentials(nodes)
+    rules = _angles, _spectra, _arctangents, _coordinates, _exponentials, _reciprocals
+    return {node for rule in rules for node in rule(nodes)}
 
 
 def _variables(node: Node[Value]) -> list[Value]:
@@ -133,3 +137,24 @@ def _exponentials(nodes: Nodes) -> set[Node[Value]]:
     """The way from an exponential to its logarithm, where `logarithms.py` has no form for it."""
     terms = _after(nodes, lambda node: node.op in ("Exp", "Softmax"), lambda node: node.op in _SUMMING)
     return _ending_in(nodes, _LOGARITHMS, terms)
+
+
+def _reciprocals(nodes: Nodes) -> set[Node[Value]]:
+    """One over a number with a tiny floor, as in weights by distance, until it is divided out or added to others."""
+    chosen, large = set(), set[Value | None]()
+    for node in nodes:
+        found = match(_RECIPROCAL, node.outputs[0]) if node.op in ("Div", "Reciprocal") else None
+        if found and 0 < found.number("floor") < 2 / LARGEST:
+            large.update(node.outputs)
+        elif large.isdisjoint(node.inputs):
+            continue
+        elif node.op in _SUMMING and not _cancels(node, large):
+            large.update(present(node.outputs))
+        chosen.add(node)
+    return chosen
+
+
+def _cancels(node: Node[Value], large: set[Value | None]) -> bool:
+    if node.op == "Div":
+        return node.inputs[1] in large
+    return node.op == "Add" and not large.issuperset(_variables(node))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -42,12 +41,6 @@ def in_float16(file: ModelFile) -> Loadable:
     return _Changed(file.source, [*graph.inputs, *graph.constants, *written(graph)], _half_where_it_fits)
 
 
-def with_coarse_weights(bits: int, file: ModelFile) -> Loadable:
-    """And otherwise `in_float16`."""
-    graph = file.graph()
-    return _Changed(file.source, [*graph.inputs, *graph.constants, *written(graph)], partial(_coarse, bits))
-
-
 def _half(g: OnnxBuilder, x: Value) -> Value:
     return g.cast(g.cast(x, np.dtype(np.float16)), FLOAT)
 
@@ -56,15 +49,3 @@ def _half_where_it_fits(g: OnnxBuilder, x: Value) -> Value:
     if x.const is not None and x.const.size < FEWEST_WEIGHTS:  # a setting, which a conversion keeps exact
         return x
     return g.Where(g.Less(g.Abs(x), LARGEST_HALF), _half(g, g.Clip(x, -LARGEST_HALF, LARGEST_HALF)), x)
-
-
-def _coarse(bits: int, g: OnnxBuilder, x: Value) -> Value:
-    """Evenly spaced levels for a whole tensor, which is the roughest way that a tool compresses."""
-    if (
-        x.const is None
-        or x.const.ndim < 2
-        or not 0 < (span := float(np.ptp(x.const)) if x.const.size else 0) < LARGEST_HALF
-    ):
-        return _half_where_it_fits(g, x)
-    step = span / (2**bits - 1)
-    return g.constant((np.round(x.const / step) * step).astype(FLOAT))

@@ -23,6 +23,7 @@ from registry import Array
 from translators.analysis.schema import CURRENT_OPSET, RANDOM
 from translators.ir.graph import BOOL, DOUBLE, FLOAT, DType, Graph, Node, Value, present
 
+_QUANTIZERS = {"DynamicQuantizeLinear", "QuantizeLinear"}
 _SWITCHES = "model-convert switches"
 
 
@@ -44,6 +45,7 @@ class Switchable:
         self._inputs = [*inputs, Port.of(_SWITCHES, self._switches)]
         self._output_count = len(graph.outputs)
         self._is_random = any(node.op in RANDOM for node in graph.all_nodes())
+        self.is_quantized = any(node.op in _QUANTIZERS for node in graph.all_nodes())
         self._write(graph)
         self._session: Session | None = None
 
