@@ -126,7 +126,8 @@ class Adviser:
         if not names or len(names) == len(ports):
             return
         has_switch = any(small[name].dtype == BOOL for name in names)
-        for switch in ("true", "false") if has_switch else ("true",):
+        switches = ["true", "false"] if has_switch else ["true"]
+        for switch in switches:
             values = {name: switch if small[name].dtype == BOOL else "1" for name in names}
             flags = " ".join(f"--constant {shlex.quote(f'{name}={value}')}" for name, value in values.items())
             options = replace(self._options, constants={**(self._options.constants or {}), **values})

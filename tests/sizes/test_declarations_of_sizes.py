@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from support.onnx_cases import W, parse
+from support.programs import assert_program_converts
 from support.running import run
 from support.sized import declared, decoder
 
@@ -110,6 +111,21 @@ def test_a_top_k_over_two_axes_fits_at_the_lower_bounds(to):
     model = parse("g (float[N,H,W] x) => (y) { f = Flatten(x) y, i = TopK(f, k) }", k=[30])
     ((_, ranges),) = declared(convert_onnx(model, to)).values()
     assert [low for low, _ in ranges] == [1, 6, 6]
+
+
+def test_apple_finds_room_for_a_top_k_over_the_rows_of_a_scan():
+    model = parse(
+        """g (float[N,2] x) => (y) {
+            d = Scan<num_scan_inputs=1, body = b (float[2] row) => (far) {
+                e = Sub(x, row) far = ReduceSumSquare<keepdims=0>(e, one)
+            }>(rows)
+            t = Transpose(d) y, i = TopK(t, k)
+        }""",
+        rows=W(9, 2),
+        one=[1],
+        k=[5],
+    )
+    assert_program_converts(model, {"x": W(1, 2)}, {"x": W(3, 2)})
 
 
 def test_a_given_range_is_raised_only_where_the_model_would_not_load(to):

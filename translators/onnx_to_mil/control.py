@@ -49,6 +49,9 @@ def _with_open_sizes(g: MilBuilder, pred: Value, results: Sequence[Value], merge
             return x
         end = g.add(x=g.sizes(x, range(x.rank)), y=g.mul(x=g.cast(pred, INT32), y=0))  # known only at run time
         is_whole = [size is not None for size in sizes_of(like)]
+        for axis, size in enumerate(sizes_of(x)):
+            if size == 1 and not is_whole[axis]:  # Apple takes any slice of one element to have one
+                x = g.concat(values=(x, x), axis=axis, interleave=False)
         masks = {"begin_mask": [True] * x.rank, "end_mask": is_whole, "squeeze_mask": [False] * x.rank}
         bound = {name: g.cast(mask, BOOL) for name, mask in masks.items()}
         bound |= {"begin": g.cast([0] * x.rank, INT32), "stride": g.cast([1] * x.rank, INT32)}

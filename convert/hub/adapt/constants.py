@@ -106,21 +106,22 @@ class WithConstants:
     def _fill(self, g: OnnxBuilder, port: Port, x: Value, others: Sequence[tuple[Port, Value]]) -> list[Value]:
         """Emits the node that gives `x` its value."""
         g.origin = ("input", port.name)
-        sizes: list[Size] = []
-        for size in port.sizes or ():
-            namesakes = (
-                g.dim(y, other.sizes.index(size)) for other, y in others if other.sizes and size in other.sizes
+        sizes = [size if isinstance(size, int) else _namesake(g, size, others) for size in port.sizes or ()]
+        if None in sizes:
+            raise ConversionError(
+                f"the constant for {port.name!r} is one number, and no other input tells the sizes of "
+                f"{show(port.sizes or ())}; give them with {shape_flag(port.name)}, or give a .npy file"
             )
-            found = size if isinstance(size, int) else next(namesakes, None) if is_name(size) else None
-            if found is None:
-                raise ConversionError(
-                    f"the constant for {port.name!r} is one number, and no other input tells the sizes of "
-                    f"{show(port.sizes or ())}; give them with {shape_flag(port.name)}, or give a .npy file"
-                )
-            sizes.append(found)
         value = in_type(port.name, self._constants[port.name], x.dtype).reshape(1)
         g.attach("ConstantOfShape", [g.value(sizes)], [x], {"value": value})
         return []
+
+
+def _namesake(g: OnnxBuilder, name: str, inputs: Sequence[tuple[Port, Value]]) -> Size | None:
+    for port, x in inputs:
+        if is_name(name) and port.sizes and name in port.sizes:
+            return g.dim(x, port.sizes.index(name))
+    return None
 
 
 def drop_idle_ports(g: OnnxBuilder, model: Imported) -> None:

@@ -129,7 +129,9 @@ class Conditions:
 
 def _candidates_for_greatest(x: Term) -> list[Term]:
     """Terms of which `x` is the greatest. Intervals bound a and b more tightly than they do max(a - b, 0) + b."""
-    for factors, count in f.monomials_of(x).items() if f.is_whole(x) else ():
+    if not f.is_whole(x):
+        return [x]
+    for factors, count in f.monomials_of(x).items():
         if len(factors) == 1 and factors[0].op == "maximum" and count == 1:
             return [x - factors[0] + operand for operand in factors[0].operands]
     return [x]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -107,9 +107,14 @@ def _entrywise(step: Step, y: Value) -> Callable[..., Term] | None:
         quotient = _whole_quotient if step.attribute("fmod") else f.floor_divide
         return lambda a, b: a - quotient(a, b) * b
     if op == "Clip":
-        limits = [limit for position, limit in ((1, f.maximum), (2, f.minimum)) if step.has(position)]
-        return lambda x, *ends: reduce(lambda z, pair: pair[0](z, pair[1]), zip(limits, ends, strict=True), x)
+        return partial(_clipped, step)
     return _ENTRYWISE.get(op)
+
+
+def _clipped(step: Step, x: Term, *limits: Term) -> Term:
+    if step.has(1):
+        x = f.maximum(x, limits[0])
+    return f.minimum(x, limits[-1]) if step.has(2) else x
 
 
 _ENTRYWISE: dict[str, Callable[..., Term]] = {
@@ -159,7 +164,9 @@ def _span(step: Step) -> Span | None:
     if op == "Range":
         start, delta = step.number(0), step.number(2)
         last = start + (facts.shape(present(step.node.outputs)[0])[0] - 1) * delta
-        return (start, last) if f.least(delta) > 0 else (last, start) if f.greatest(delta) < 0 else None
+        if f.least(delta) > 0:
+            return start, last
+        return (last, start) if f.greatest(delta) < 0 else None
     inputs = present(step.node.inputs)
     if op in _KEEP_SPAN or (op == "Cast" and present(step.node.outputs)[0].dtype.itemsize >= 4):
         return facts.span(inputs[0])

@@ -67,8 +67,13 @@ def _in_float32(operation: Callable[..., Interval]) -> Callable[..., Interval]:
     return lambda *operands: narrow(operation(*operands))
 
 
+def _one_where(holds: Any) -> Any:
+    return np.asarray(holds, float)
+
+
 def _is_zero(x: Interval) -> Interval:
-    return 1.0 * ((x[0] == 0) & (x[1] == 0)), 1.0 * ((x[0] <= 0) & (x[1] >= 0))
+    low, high = x
+    return _one_where((low == 0) & (high == 0)), _one_where((low <= 0) & (high >= 0))
 
 
 def _where(condition: Interval, a: Interval, b: Interval) -> Interval:
@@ -91,6 +96,6 @@ OPERATIONS: dict[str, Callable[..., Interval]] = {
     "minimum": _rising(np.minimum),
     "maximum": _rising(np.maximum),
     "where": _where,
-    "is_from_zero_up": _rising(lambda x: 1.0 * (x >= 0)),
+    "is_from_zero_up": _rising(lambda x: _one_where(x >= 0)),
     "is_zero": _is_zero,
 }

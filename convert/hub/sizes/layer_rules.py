@@ -216,7 +216,8 @@ def _rotary(step: Step) -> Sizes:
 def _stft(step: Step) -> Sizes:
     batch, samples, parts = step.shape(0)
     step.conditions.require(f.at_most(parts, 2), "real or complex numbers")
-    length = step.number(3) if step.has(3) else step.shape(2)[0] if step.has(2) else samples
+    window = step.shape(2)[0] if step.has(2) else samples
+    length = step.number(3) if step.has(3) else window
     step.conditions.require(f.at_most(length, samples), "room for one frame")
     bins = f.floor_divide(length, 2) + 1 if step.attribute("onesided") else length
     return [batch, f.floor_divide(samples - length, step.number(1)) + 1, bins, 2]
@@ -229,7 +230,8 @@ def _dft(step: Step) -> Sizes | None:
         return None
     axis, is_inverse = axes[0] if axes else -2, step.attribute("inverse")
     is_halved = step.attribute("onesided")
-    length = step.number(1) if step.has(1) else (shape[axis] - 1) * 2 if is_halved and is_inverse else shape[axis]
+    whole = (shape[axis] - 1) * 2 if is_halved and is_inverse else shape[axis]
+    length = step.number(1) if step.has(1) else whole
     shape[axis] = f.floor_divide(length, 2) + 1 if is_halved and not is_inverse else length
     return shape
 

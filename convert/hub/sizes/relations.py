@@ -225,13 +225,18 @@ def _resolved(conditions: Conditions) -> dict[Term, Need]:
 
 def _ends(size: Term, required: Sequence[Term], box: Box) -> Bounds:
     ((low, high),) = solving.evaluate([size], {x: (float(box[x][0]), float(box[x][1])) for x in f.variables_of(size)})
-    # A sum may have a bound of its own: past and sequence may each be 511, and together only 512.
-    for condition in required if len(f.variables_of(size)) > 1 else ():
+    if len(f.variables_of(size)) > 1:
+        high = min([high, *_own_limits(size, required, box)])
+    return max(int(low), 1), int(high) if high < UNBOUNDED_FROM else None
+
+
+def _own_limits(size: Term, required: Sequence[Term], box: Box) -> Iterator[int]:
+    """A sum may have an upper bound of its own: past and sequence may each be 511, and together only 512."""
+    for condition in required:
         for part in f.parts([condition], {}):
             limit = part.operands[0] + size if part.op == "is_from_zero_up" else None
             if isinstance(limit, int) and _rests_on(condition, part, box):
-                high = min(high, limit)
-    return max(int(low), 1), int(high) if high < UNBOUNDED_FROM else None
+                yield limit
 
 
 def _rests_on(condition: Term, part: Formula, box: Box) -> bool:

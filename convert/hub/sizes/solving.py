@@ -1,8 +1,10 @@
 """Solutions of conditions on sizes: how far each variable can go, and the solution nearest to a wish."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +15,13 @@ from registry import Array
 
 Box = dict[Formula, tuple[int, int]]  # the least and the greatest value of each variable
 Point = dict[Formula, int]
+Move = Mapping[Formula, Array]  # sizes to put in place of a point's, in arrays of one length
 
 UNBOUNDED_FROM = 2**24  # a greater bound only echoes LARGEST
 # The distances from an end of a range at which it is cut into cells: single sizes at first, then ever wider cells.
 _CUTS = np.concatenate([np.arange(1024), np.geomspace(1024, LARGEST, 512).round()])
 _MOST_ROUNDS = 8
-_LINE_LENGTHS = (1024, 65536)
+_SHORT_LINE, _LONG_LINE = 1024, 65536
 _GRID_SIDE = 256
 
 
@@ -104,60 +107,78 @@ def _independent_groups(conditions: Sequence[Term]) -> list[set[Term]]:
     return list({id(group): group[1] for group in groups.values()}.values())
 
 
+class _Score(NamedTuple):
+    """Less is better, in this order."""
+
+    broken_required: float
+    broken_preferred: float
+    firm_distance: float
+    other_distance: float
+
+
+@dataclass(frozen=True)
 class _Search:
     """Evaluates the conditions along whole lines of sizes at once, and moves to the best point on any of them."""
 
-    def __init__(
-        self, required: Sequence[Term], preferred: Sequence[Term], box: Box, wish: Point, firm: set[Formula]
-    ) -> None:
-        self._required, self._preferred, self._box, self._wish, self._firm = required, preferred, box, wish, firm
+    required: Sequence[Term]
+    preferred: Sequence[Term]
+    box: Box
+    wish: Point
+    firm: set[Formula]
 
     def run(self) -> Point:
-        point = self._wish
-        score, _ = self._best(point, {})
-        for length in (*_LINE_LENGTHS, None):
-            while score[0] or (score[1] and length == _LINE_LENGTHS[0]):
-                moves = self._lines(point, length) if length else self._grids(point)
-                better, moved = min(
-                    (self._best(point, move) for move in moves), key=lambda x: x[0], default=(score, point)
-                )
-                if better[:2] >= score[:2]:
-                    break
-                score, point = better, moved
+        """The wider searches are slower, and are only for a required condition."""
+        score, point = self._descend(self.wish, partial(self._lines, length=_SHORT_LINE))
+        for moves in (partial(self._lines, length=_LONG_LINE), self._grids):
+            if score.broken_required:
+                score, point = self._descend(point, moves)
         return point
 
+    def _descend(self, point: Point, moves: Callable[[Point], Iterator[Move]]) -> tuple[_Score, Point]:
+        """Moves for as long as that mends a condition."""
+        score, _ = self._best(point, {})
+        while score.broken_required or score.broken_preferred:
+            found = [self._best(point, move) for move in moves(point)]
+            better, moved = min(found, key=lambda pair: pair[0], default=(score, point))
+            if better[:2] >= score[:2]:
+                break
+            score, point = better, moved
+        return score, point
+
     def _blamed(self, point: Point) -> list[Formula]:
-        conditions = [*self._required, *self._preferred]
+        conditions = [*self.required, *self.preferred]
         results = evaluate(conditions, {x: intervals.point(size) for x, size in point.items()})
         return variables_in(x for x, (holds, _) in zip(conditions, results, strict=True) if not holds)
 
     def _sizes(self, variable: Formula, count: int) -> Array:
-        low, high = self._box[variable]
+        low, high = self.box[variable]
         return np.minimum(low + np.arange(count, dtype=float), high)
 
-    def _lines(self, point: Point, length: int) -> Iterator[dict[Formula, Array]]:
+    def _lines(self, point: Point, length: int) -> Iterator[Move]:
         """All variables together come first, so that a picture stays square where it can."""
         blamed = self._blamed(point)
-        loose = [x for x in blamed if x not in self._firm]
+        loose = [x for x in blamed if x not in self.firm]
         for chosen in dict.fromkeys(map(tuple, (loose, blamed, *([x] for x in blamed)))):
             if chosen:
-                line = min(self._box[x][0] for x in chosen) + np.arange(length, dtype=float)
-                yield {x: np.clip(line, *self._box[x]) for x in chosen}
+                line = min(self.box[x][0] for x in chosen) + np.arange(length, dtype=float)
+                yield {x: np.clip(line, *self.box[x]) for x in chosen}
 
-    def _grids(self, point: Point) -> Iterator[dict[Formula, Array]]:
+    def _grids(self, point: Point) -> Iterator[Move]:
         for a, b in itertools.islice(itertools.combinations(self._blamed(point), 2), _GRID_SIDE):
             rows, columns = np.meshgrid(self._sizes(a, _GRID_SIDE), self._sizes(b, _GRID_SIDE))
             yield {a: rows.ravel(), b: columns.ravel()}
 
-    def _best(self, point: Point, move: Mapping[Formula, Array]) -> tuple[tuple[float, ...], Point]:
-        """Of the points that `move` makes of `point`. Its score comes first, and less is better."""
+    def _best(self, point: Point, move: Move) -> tuple[_Score, Point]:
+        """Of the points that `move` makes of `point`."""
         sizes: dict[Formula, Any] = {**point, **move}
         count = max(map(len, move.values()), default=1)
-        results = evaluate([*self._required, *self._preferred], {x: intervals.point(sizes[x]) for x in sizes})
-        scores = np.zeros((4, count))
-        for position, (holds, _) in enumerate(results):
-            scores[int(position >= len(self._required))] += holds != 1
-        for x, wished in self._wish.items():
-            scores[2 if x in self._firm else 3] += np.log(sizes[x] / wished) ** 2
+        results = evaluate([*self.required, *self.preferred], {x: intervals.point(sizes[x]) for x in sizes})
+        is_broken = np.array([np.broadcast_to(holds != 1, count) for holds, _ in results])
+        firm_distance, other_distance = np.zeros((2, count))
+        for x, wished in self.wish.items():
+            distance = firm_distance if x in self.firm else other_distance
+            distance += np.log(sizes[x] / wished) ** 2
+        first = len(self.required)
+        scores = np.array([is_broken[:first].sum(0), is_broken[first:].sum(0), firm_distance, other_distance])
         best = np.lexsort(scores[::-1])[0]
-        return tuple(scores[:, best].tolist()), point | {x: int(line[best]) for x, line in move.items()}
+        return _Score(*scores[:, best]), point | {x: int(line[best]) for x, line in move.items()}

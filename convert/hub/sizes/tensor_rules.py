@@ -172,7 +172,7 @@ def _pad(step: Step) -> Sizes | None:
 def _center_crop_pad(step: Step) -> Sizes | None:
     shape, sizes = step.shape(0), step.numbers(1)
     for axis, size in zip(step.attribute("axes") or range(len(shape)), sizes or (), strict=False):
-        shape[axis] = size
+        shape[step.input(0).axis(axis)] = size
     return shape if sizes else None
 
 
@@ -231,7 +231,12 @@ def _by_points(step: Step) -> None:
 
 
 def _reverse_sequence(step: Step) -> None:
-    same(step, [step.shape(0)[step.attribute("batch_axis")]], step.shape(1), "a length for each sequence")
+    same(
+        step,
+        [step.shape(0)[step.input(0).axis(step.attribute("batch_axis"))]],
+        step.shape(1),
+        "a length for each sequence",
+    )
 
 
 TENSOR_RULES: dict[str, Rule] = {

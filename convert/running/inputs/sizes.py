@@ -72,7 +72,8 @@ def space_of(port: Port, declared: Sequence[Feature]) -> Space:
     axes, rank = [], len(shapes[0])
     for axis, size in enumerate(shapes[0]):
         bounds = [_bounds(shape[axis - rank]) for shape in shapes if rank - axis <= len(shape)]
-        low, high = max(low for low, _ in bounds), min((high for _, high in bounds if high is not None), default=None)
+        low = max(low for low, _ in bounds)
+        high = min((high for _, high in bounds if high is not None), default=None)
         if isinstance(size, int) and size:
             low = high = size
         elif any(0 < len(shape) < rank - axis for shape in shapes):
@@ -119,8 +120,9 @@ def _has_the_inputs(model: Imported, spaces: Mapping[str, Space]) -> bool:
 
 
 def _wishes(is_second: bool) -> Iterator[Wish]:
-    for size in _USUAL_SIZES[is_second:]:
-        for batch in (3, 1) if is_second else (1,):
+    sizes, batches = (_USUAL_SIZES[1:], [3, 1]) if is_second else (_USUAL_SIZES, [1])
+    for size in sizes:
+        for batch in batches:
             if is_second:
                 yield Wish([size, max(1, size // 2)], batch)
             yield Wish([size], batch)
