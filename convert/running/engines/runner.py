@@ -93,6 +93,18 @@ class Runner:
             self.engine, self.fallback_reason = self._read_back, str(error)
         return self.engine.run(feeds, wanted)
 
+    def keep_state(self) -> bool:
+        """Whether the next runs share a new state inside the engine. A read-back takes and gives it instead."""
+        if not isinstance(self.engine, CoreMLEngine):
+            return False
+        try:
+            self.engine.keep_state()
+        except CannotRun as error:
+            if self._must_load and isinstance(error, Rejected):
+                raise
+            self.engine, self.fallback_reason = self._read_back, str(error)
+        return not self.is_read_back
+
     def look_inside(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> Arrays:
         """As many of the tensors as can be had. A read-back shows those before a node that cannot run."""
         feeds = with_fixed_inputs(self.file, feeds)
