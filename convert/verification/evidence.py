@@ -54,6 +54,8 @@ def unasked_cut(source: ModelFile, target: ModelFile, left_out: Sequence[str]) -
     """A conversion records a cut wherever it can, so one that is only guessed from the names may be a lost node."""
     if not left_out or not target.format.has_metadata:
         return []
+    if not source.options.is_given("outputs"):  # constants have left those outputs empty
+        return []
     flag = shlex.quote(",".join(as_names(source.options.outputs, "outputs")))
     return [
         f"nothing says that the target was meant to end before {listed(left_out)}; if it was, give --outputs {flag}"
