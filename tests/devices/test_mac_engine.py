@@ -147,6 +147,21 @@ def test_core_ml_is_given_pictures_and_its_dictionaries_are_put_in_order(tmp_pat
     assert run_model(target, tmp_path / "red.png").top_labels == (("red", 9), ("green", 5), ("blue", 1))
 
 
+def test_a_classical_model_is_given_plain_numbers(tmp_path, monkeypatch):
+    spec = ct.proto.Model_pb2.Model(specificationVersion=1)
+    spec.description.input.add(name="size", type={"doubleType": {}})
+    spec.description.output.add(name="price", type={"doubleType": {}})
+    spec.description.predictedFeatureName = "price"
+    spec.glmRegressor.weights.add(value=[3])
+    spec.glmRegressor.offset.append(1)
+    (source := tmp_path / "in.mlmodel").write_bytes(spec.SerializeToString())
+    convert_file(source, target := tmp_path / "out.onnx")
+    calls = on_a_mac(monkeypatch, lambda size: {"price": 3 * size + 1})
+    found = verify_model(source, target)
+    assert (found.status, found.source_engine) == ("passed", "Core ML")
+    assert {type(call["size"]) for call in calls} == {float}
+
+
 def test_a_package_with_float16_ports(tmp_path, monkeypatch):
     require_apples_package_code()
     source = save("g (float[2,3] x) => (y) { y = Relu(x) }", tmp_path / "in.onnx")

@@ -14,14 +14,14 @@ _MAPPED_RANK = 5  # under the old shape mapping every blob is [sequence, batch, 
 
 def as_items(feature: Feature, array: Array) -> list[Any]:
     """Core ML takes one item of a batch at a time."""
-    if feature.shape is None:  # a number, a string or a dictionary
+    if feature.shape is None and not feature.allowed_shapes:  # a number, a string or a dictionary
         return array.ravel().tolist()
     if feature.role == "image":
         if array.ndim == _MAPPED_RANK and len(array) > 1:
             raise CannotRun("Core ML takes no sequence of images")
         return [_picture(feature, planes) for planes in array.reshape(-1, *array.shape[-3:])]
     # Given in full, a blob keeps its sequence, whose steps depend on each other.
-    rank = array.ndim if array.ndim == _MAPPED_RANK else len(feature.shape)
+    rank = array.ndim if array.ndim == _MAPPED_RANK or feature.shape is None else len(feature.shape)
     item_shape = ((1,) * rank + array.shape)[-rank:]
     # coremltools shares the array's memory with Core ML, so that must be writable, in order and of a type that it has.
     dtype = np.float32 if feature.type == "float16" else feature.type
