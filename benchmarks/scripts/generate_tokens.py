@@ -43,7 +43,8 @@ class Package:
         self._states = {x.name: np.zeros(x.shape, np.float16 if "16" in x.type else np.float32) for x in states}
 
     def next_logits(self, tokens: list[int]) -> np.ndarray:
-        for part in [[token] for token in tokens] if self._is_pinned else [tokens]:
+        parts = [[token] for token in tokens] if self._is_pinned else [tokens]
+        for part in parts:
             feeds = {"input_ids": np.array([part], np.int32), "position": np.array([self._held], np.int32)}
             logits, *states = self._session.run(None, feeds | self._states)
             self._states = {

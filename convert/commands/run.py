@@ -87,9 +87,9 @@ def _cells(summary: dict[str, Any]) -> tuple[str, str, str]:
     count, values = math.prod(summary["shape"]), summary["first_values"]
     if count > len(values) and "mean" in summary:
         text = "min {min:.4g}, max {max:.4g}, mean {mean:.4g}".format(**summary)
-        text += f", {summary['not_finite']} not finite" * bool(summary["not_finite"])
+        if summary["not_finite"]:
+            text += f", {summary['not_finite']} not finite"
     else:
-        text = ", ".join(f"{x:.6g}" if isinstance(x, float) else repr(x) for x in values) + ", ..." * (
-            count > len(values)
-        )
+        shown = [f"{x:.6g}" if isinstance(x, float) else repr(x) for x in values]
+        text = ", ".join([*shown, "..."] if count > len(values) else shown)
     return summary["name"], f"{summary['type']} {show_shape(summary['shape'])}", text

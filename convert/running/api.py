@@ -145,13 +145,15 @@ def _look_inside(
     for name in (names := as_names(tensors, "tensors")):
         check_name(name, known, "tensor")
     found = runner.look_inside(feeds, names)
-    for name in (name for name in names if name not in found):
-        raise ConversionError(f"the tensor {name!r} cannot be computed from these inputs")
+    if missing := [name for name in names if name not in found]:
+        raise ConversionError(f"the tensor {missing[0]!r} cannot be computed from these inputs")
     return found
 
 
 def _top_labels(outputs: Mapping[str, Array], labels: Sequence[str | int]) -> tuple[tuple[str | int, float], ...]:
-    for y in outputs.values() if labels else ():
+    if not labels:
+        return ()
+    for y in outputs.values():
         if y.dtype.kind == "f" and y.size and len(labels) in (y.size, y.size // len(np.atleast_1d(y))):
             scores = y.ravel()[: len(labels)]
             return tuple((labels[i], float(scores[i])) for i in np.argsort(-scores, kind="stable")[:_LABELS_SHOWN])

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from convert.hub.adapt.decoder.extents import Lengths, Obstacle, Trial, leading_sizes
+from convert.hub.adapt.decoder.causality import is_masked_by_query
+from convert.hub.adapt.decoder.extents import SHORT_PROMPT, Lengths, Obstacle, Trial, leading_sizes
 from convert.hub.adapt.decoder.stateful import read_decoder
 from convert.hub.adapt.loader import Loader
 from convert.options.values import for_reading
 from convert.running.engines.base import Arrays, CannotRun, RunFailed
 from convert.running.engines.read_back import ReadBack
-from convert.running.engines.rounding import as_stored
+from convert.running.engines.runner import Runner
 from convert.running.inputs.data import fit
 from convert.running.inputs.sizes import space_of
 from convert.running.model_file import ModelFile
@@ -19,8 +20,6 @@ from registry import Array, ConversionError
 
 Run = Callable[[Mapping[str, Array], Sequence[str]], Arrays]
 Step = Callable[[Array], Array]  # from the next tokens to their logits
-
-_SAME_LOGITS = 0.05  # of the largest, between two runs that differ only by rounding to 8 bits or more
 
 
 class SourceDecoder:
@@ -31,30 +30,33 @@ class SourceDecoder:
         self._model, self._roles, _ = read_decoder(Loader(file.source, options))
         self._ports = dict(zip(self._model.graph.inputs, self._model.inputs, strict=True))
         self._outputs = dict(zip(self._model.graph.outputs, self._model.output_names, strict=True))
-        self.tokens, self.others = self._ports[self._roles.tokens], [self._ports[x] for x in self._roles.others]
+        self.tokens = self._ports[self._roles.tokens]
+        self.others = [self._ports[x] for x in self._roles.others]
         self.vocabulary = self._roles.vocabulary
 
     def start(self, run: Run, others: Arrays, note: Callable[[str], None] = lambda _: None) -> Step:
         """With an empty cache. `others` are the inputs that stay the same."""
         step = self._start(run, others)
-        if self._takes_prompts(run, others):
+        if self._takes_prompts(others):
             return step
-        note("the source is fed a token at a time, as it was exported for that: it has no mask for a prompt")
+        note("the source is fed a token at a time, as it was exported for that")
         return lambda tokens: np.concatenate([step(token) for token in tokens[:, np.newaxis]])
 
-    def _takes_prompts(self, run: Run, others: Arrays) -> bool:
-        """Whether a token's logits stay the same when others follow it in one call."""
-        tokens = np.arange(1, 5) % self.vocabulary
-        alone = self._start(run, others)(tokens[:1])[0].astype(float)
+    def _trial(self, others: Arrays, lengths: Lengths) -> Trial:
+        sizes = {x: others[self._ports[x].name].shape for x in self._roles.others}
+        return Trial(self._model.graph, self._roles, sizes, lengths)
+
+    def _takes_prompts(self, others: Arrays) -> bool:
         try:
-            together = self._start(run, others)(tokens)[0].astype(float)
-        except RunFailed:
+            trial = self._trial(others, SHORT_PROMPT)
+        except Obstacle:
             return False
-        return bool(np.abs(together - alone).max() <= _SAME_LOGITS * np.abs(alone).max())
+        return all(is_masked_by_query(x, self._roles.computed, trial) for x in self._roles.scores)
 
     def _start(self, run: Run, others: Arrays) -> Step:
         roles, past, held = self._roles, self._empty_caches(others), 0
-        logits, presents = self._outputs[roles.logits], [self._outputs[cache.present] for cache in roles.caches]
+        logits = self._outputs[roles.logits]
+        presents = [self._outputs[cache.present] for cache in roles.caches]
 
         def step(tokens: Array) -> Array:
             nonlocal held
@@ -73,9 +75,8 @@ class SourceDecoder:
         return step
 
     def _empty_caches(self, others: Arrays) -> Arrays:
-        sizes = {x: others[self._ports[x].name].shape for x in self._roles.others}
         try:
-            trial = Trial(self._model.graph, self._roles, sizes, Lengths(1, 1, 1))
+            trial = self._trial(others, Lengths(1, 1, 1))
         except Obstacle as obstacle:
             raise RunFailed(str(obstacle)) from obstacle
         caches = {}
@@ -87,18 +88,19 @@ class SourceDecoder:
 
 
 class StatefulTarget:
-    """A package made with `--kv-cache`, read back: each state is an input and an output."""
+    """A package made with `--kv-cache`. Core ML keeps its states. A read-back has each as an input and an output."""
 
-    def __init__(self, file: ModelFile) -> None:
-        self._engine = ReadBack(file, as_stored)
-        ports, self._outputs = self._engine.interface()
+    def __init__(self, runner: Runner) -> None:
+        self._runner, file = runner, runner.file
+        ports, self._outputs = ReadBack(file).interface()
         self._states = [port for port in ports if port.role == "state"]
         self._inputs = [port for port in ports if port.role != "state"]
         if len(self._inputs) < 2 or not self._states or len(self._states[0].sizes or ()) != 4:
             raise ConversionError("the target does not have the inputs and the states that --kv-cache gives a decoder")
         features = {feature.name: feature for feature in file.outline.inputs}
         self._tokens, _, *self.others = (space_of(port, [features[port.name]]) for port in self._inputs)
-        self.tokens, self.logits = self._inputs[0], self._outputs[0]
+        self.tokens = self._inputs[0]
+        self.logits, *self.other_outputs = self._outputs[: -len(self._states)]
         self.capacity = int((self._states[0].sizes or ())[2])
         self.fewest = min(self.counts(self.capacity))
 
@@ -110,17 +112,18 @@ class StatefulTarget:
         return range(axis.low, min(axis.high or most, most) + 1)
 
     def start(self, others: Sequence[Array]) -> Step:
+        """With an empty cache."""
         if len(others) != len(self.others):
             raise CannotRun("its inputs are not those of the source")
-        states = {port.name: np.zeros(list(map(int, port.sizes or ())), port.dtype) for port in self._states}
-        updates, held = self._outputs[-len(states) :], 0
+        passed = [] if self._runner.keep_state() else self._states
+        states = {port.name: np.zeros(list(map(int, port.sizes or ())), port.dtype) for port in passed}
+        updates, held = self._outputs[len(self._outputs) - len(states) :], 0
 
         def step(tokens: Array) -> Array:
             nonlocal held
             given = zip(self._inputs, [tokens, np.array([held]), *others], strict=True)
-            results = self._engine.run(
-                {**{x.name: fit(array, x) for x, array in given}, **states}, [self.logits, *updates]
-            )
+            feeds = {port.name: fit(array, port) for port, array in given}
+            results = self._runner.run(feeds | states, [self.logits, *updates])
             states.update({name: results[update] for name, update in zip(list(states), updates, strict=True)})
             held += len(tokens)
             return results[self.logits][0]

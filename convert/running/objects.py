@@ -26,11 +26,13 @@ def read_head(head: Head, outputs: Mapping[str, Array], count: int, size: Sequen
     """Every box's scores for `count` classes, and its place from 0 to 1. `size` is the image's height and width."""
     table, kind = outputs[head.boxes][0].astype(float), head.layout.scores
     rows = table.T if head.is_transposed else table
-    boxes, scores = rows[:, :4], rows[:, 4:] if head.logits is None else outputs[head.logits][0].astype(float)
+    boxes, scores = rows[:, :4], rows[:, 4:]
+    if head.logits is not None:
+        scores = outputs[head.logits][0].astype(float)
     if kind == "times objectness":
         scores = scores[:, :1] * scores[:, 1:]
     elif kind == "one with its class":
-        scores = scores[:, :1] * (scores[:, 1:] == np.arange(count))
+        scores = np.where(scores[:, 1:] == np.arange(count), scores[:, :1], 0)
     elif kind == "sigmoid":
         scores = sigmoid(scores)
     elif kind == "softmax":
@@ -38,7 +40,9 @@ def read_head(head: Head, outputs: Mapping[str, Array], count: int, size: Sequen
         scores = (powers / powers.sum(1, keepdims=True))[:, :count]
     if head.layout.has_corners:
         boxes = np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]])
-    return scores, boxes / np.tile(size[::-1], 2) if head.layout.in_pixels else boxes
+    if head.layout.in_pixels:
+        boxes = boxes / np.tile(size[::-1], 2)
+    return scores, boxes
 
 
 def overlaps(box: Array, others: Array) -> Array:

@@ -42,12 +42,9 @@ def check_generation(source: Runner, target: Runner, checks: Checks) -> Verifica
         return None
     if checks.expect is not None:
         raise ConversionError("--expect holds one run, and a decoder with --kv-cache is verified over several")
-    verdict, decoder, stateful = (
-        Verdict(source, target, checks),
-        SourceDecoder(source.file),
-        StatefulTarget(target.file),
-    )
-    verdict.target_engine = ReadBack.name
+    verdict = Verdict(source, target, checks)
+    decoder, stateful = SourceDecoder(source.file), StatefulTarget(target)
+    verdict.notes += [f"output {name!r} is not compared" for name in stateful.other_outputs]
     if verdict.tolerance == FLOAT32:  # a state is float16 in any program
         verdict.tolerance = FLOAT16
     random = np.random.default_rng(checks.seed or 0)
@@ -60,6 +57,7 @@ def check_generation(source: Runner, target: Runner, checks: Checks) -> Verifica
     except (CannotRun, RunFailed) as error:
         return verdict.source_failed(error)
     progress.announce("generating with the target")
+    source.rest()
     try:
         got = [logits for text in texts for logits in _replay(stateful.start(list(text.others.values())), text)]
     except (CannotRun, RunFailed) as error:
@@ -74,7 +72,7 @@ def check_generation(source: Runner, target: Runner, checks: Checks) -> Verifica
 
     pairs = list(zip(expected, got, strict=True))
     outputs = verdict.judge(lambda tolerance: [compare(stateful.logits, pairs, tolerance)], rounding_errors)
-    verdict.notes += [_course(text, stateful.capacity) for text in texts[:1]]
+    verdict.notes.append(_course(texts[0], stateful.capacity))
     if not outputs[0].passed:
         first = next((i for i, pair in enumerate(pairs) if not compare("", [pair], verdict.tolerance).passed), 0)
         held = [sum(map(len, text.calls[:i])) for text in texts for i in range(len(text.calls))]
@@ -111,7 +109,7 @@ def _drawn(port: Port, space: Space, random: np.random.Generator) -> Array:
 
 
 def _part_size(stateful: StatefulTarget, wish: int) -> int:
-    return max((count for count in stateful.counts(wish)), default=stateful.fewest)
+    return max(stateful.counts(wish), default=stateful.fewest)
 
 
 def _generate(

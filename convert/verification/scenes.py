@@ -1,6 +1,6 @@
 """A detector or a segmenter beside its raw source, whose outputs are read in NumPy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from convert import progress
 from convert.hub.adapt.vision.heads import Head
 from convert.hub.adapt.vision.segmenter import preview_labels
 from convert.hub.model import CONFIDENCE, COORDINATES, THRESHOLDS
-from convert.running.engines.base import Arrays, CannotRun, RunFailed
+from convert.running.engines.base import CannotRun, RunFailed
 from convert.running.engines.read_back import ReadBack
 from convert.running.engines.runner import Runner
 from convert.running.inputs.samples import Sample
@@ -56,7 +56,7 @@ def check_scene(source: Runner, target: Runner, checks: Checks) -> Verification 
     return verdict.result(outputs, [{name: x.shape for name, x in sample.feeds.items()} for sample in samples])
 
 
-def _read(raw: RawModel, head: Head, feeds: Arrays, results: Arrays) -> Boxes:
+def _read(raw: RawModel, head: Head, feeds: Mapping[str, Array], results: Mapping[str, Array]) -> Boxes:
     return Boxes(*read_head(head, results, len(raw.labels), raw.image_size(feeds)))
 
 

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from convert import progress
 from convert.running.engines.base import CannotRun, RunFailed
 from convert.running.engines.read_back import ReadBack
-from convert.running.engines.rounding import in_float16
+from convert.running.engines.rounding import Rounding, in_float16, with_coarse_weights
 from convert.running.engines.runner import Runner
 from convert.verification import evidence
 from convert.verification.checks import Checks
@@ -15,12 +16,21 @@ from convert.verification.results import Comparison, Verification
 from convert.verification.tolerance import FLOAT16, Tolerance, suited_to, widened
 from registry import ConversionError
 
+_MARGIN = 12  # dB, for one rounding error being unlike another
+_MOST_SNR = 45  # dB, as of float16
+
 
 def leeway(tolerance: Tolerance, peak: float) -> float:
     """How far one number may be off, in a tensor whose largest magnitude is `peak`."""
     if math.isinf(tolerance.atol):
         return peak * 10 ** (-(tolerance.min_snr or 0) / 20)
-    return tolerance.atol + (tolerance.rtol + tolerance.of_peak) * peak
+    return tolerance.atol + max(tolerance.rtol, tolerance.of_channel, tolerance.of_peak) * peak
+
+
+def _tightened(usual: Tolerance, noise: Comparison) -> Tolerance:
+    if noise.snr_db is None:
+        return usual
+    return replace(usual, min_snr=max(usual.least_snr, min(noise.snr_db - _MARGIN, _MOST_SNR)))
 
 
 class Verdict:
@@ -30,7 +40,6 @@ class Verdict:
         self._source, self._target, self._checks = source, target, checks
         is_exact = source.is_read_back and checks.expect is None
         self.tolerance = checks.tolerance or suited_to(source.file.outline, target.file.outline, is_exact)
-        self.target_engine: str | None = None  # where it is not the runner's
         self.notes: list[str] = []
         self.doubts: list[str] = []
 
@@ -39,23 +48,33 @@ class Verdict:
         compare: Callable[[Tolerance], list[Comparison]],
         rounding_errors: Callable[[ReadBack, ReadBack], Sequence[Comparison]],
     ) -> list[Comparison]:
-        """Float16's tolerance widens to each output's rounding error, between the exact source and the rounded one."""
-        outputs, file = compare(self.tolerance), self._source.file
-        if all(y.passed for y in outputs) or self.tolerance != FLOAT16:
-            return outputs
-        progress.announce("measuring the effect of float16 on the source")
-        try:
-            errors = rounding_errors(ReadBack(file), ReadBack(file, in_float16))
-        except (CannotRun, RunFailed) as error:
-            self.notes.append(f"the effect of float16 on the source could not be measured: {error}")
-            return outputs
-        for i, (y, noise) in enumerate(zip(outputs, errors, strict=False)):
-            if not y.passed and (again := compare(widened(noise))[i]).passed:
-                outputs[i] = again
-                self.notes.append(
-                    f"the tolerance is wider for {y.name!r}: the source itself loses about as much when it is rounded "
-                    "to float16, which --precision float32 avoids"
-                )
+        """The tolerance follows each output's rounding error, between the exact source and a rounded one.
+
+        Float16's may widen. That of compressed weights tightens: what they hardly move, a fault may not move either.
+        """
+
+        def measured(rounding: Rounding, cause: str) -> Sequence[Comparison]:
+            progress.announce(f"measuring the effect of {cause} on the source")
+            self._source.rest()
+            self._target.rest()
+            try:
+                return rounding_errors(ReadBack(self._source.file), ReadBack(self._source.file, rounding))
+            except (CannotRun, RunFailed) as error:
+                self.notes.append(f"the effect of {cause} on the source could not be measured: {error}")
+                return []
+
+        outputs, usual = compare(self.tolerance), self.tolerance
+        if usual.weight_bits:
+            for i, noise in enumerate(measured(partial(with_coarse_weights, usual.weight_bits), usual.basis)):
+                outputs[i] = compare(_tightened(usual, noise))[i]
+        elif usual == FLOAT16 and not all(y.passed for y in outputs):
+            for i, noise in enumerate(measured(in_float16, usual.basis)):
+                if not outputs[i].passed and (again := compare(widened(noise))[i]).passed:
+                    outputs[i] = again
+                    self.notes.append(
+                        f"the tolerance is wider for {again.name!r}: the source itself moves about as far when it is "
+                        "rounded to float16"
+                    )
         return outputs
 
     def source_failed(self, error: ConversionError) -> Verification:
@@ -75,7 +94,8 @@ class Verdict:
         source, target, expect = self._source, self._target, self._checks.expect
         sides = {"source": source, "target": target}
         notes = [f"the {side} was read back, as {x.fallback_reason}" for side, x in sides.items() if x.fallback_reason]
-        engines = source.engine.name if expect is None else "saved outputs", self.target_engine or target.engine.name
+        notes += [*source.notes, *target.notes]
+        engines = source.engine.name if expect is None else "saved outputs", target.engine.name
         found = Verification("different", *engines, str(self.tolerance), tuple(shapes), tuple(outputs))
         doubts: list[str] = []
         if all(y.passed for y in outputs):

@@ -131,6 +131,7 @@ def with_metadata(model, **entries):
         (vision.yolov8(), {"labels": None}, "needs --labels"),
         (vision.yolov8(), {"image": None}, "name the input 'image' with --image"),
         (vision.yolov8(), {"softmax": True}, "--softmax cannot be combined"),
+        (vision.yolov8(), {"to": "mlpackage", "io_precision": "float16"}, "needs float32 outputs"),
         (vision.yolov8(), {"segmenter": True}, "cannot be combined"),
         (vision.yolov8(), {"rename": {"image": "confidence"}}, "needs the name 'confidence'"),
         (with_metadata(vision.yolov8(), task="pose"), {}, "its task as 'pose'"),

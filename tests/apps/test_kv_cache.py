@@ -1,6 +1,7 @@
 import numpy as np
 import onnx
 import pytest
+from support.core_ml_proxy import on_a_mac
 from support.decoders import HEADS, MASKS, POSITIONS, TABLE, VOCABULARY, WIDTH, decoder, source_logits, target_logits
 from support.onnx_cases import W, parse
 from support.programs import Package
@@ -25,8 +26,18 @@ def assert_generates(model, counts=CALLS, others=None, **options):
 
 @pytest.mark.parametrize("mask", MASKS)
 def test_each_form_of_mask(mask):
-    # A token's own logits depend on the length of its call there.
-    assert_generates(decoder(mask), [1] * LENGTH if mask == "less its largest" else CALLS)
+    # With these two, a token's logits depend on what else its call holds.
+    result = assert_generates(decoder(mask), [1] * LENGTH if mask in ("less its largest", "pairs") else CALLS)
+    assert ("has no causal mask" in result.warnings) == (mask in ("none", "padding, for each query"))
+
+
+def test_a_mask_that_lets_a_token_see_a_later_one_is_kept(tmp_path):
+    model, empty = decoder("pairs", layers=1), np.zeros((1, 1, 0, WIDTH))
+    feeds = {"text": [TOKENS], "seen": np.ones((1, LENGTH)), "where": [range(LENGTH)], "a0": empty, "b0": empty}
+    got = target_logits(Converted(model, "mlpackage", kv_cache=LENGTH).back, TOKENS, [6, 2, 8])
+    np.testing.assert_allclose(got, run(model, feeds)[-1][0], atol=0.01)
+    source = saved(model, tmp_path / "m.onnx")
+    assert convert_file(source, tmp_path / "m.mlpackage", kv_cache=LENGTH, verify=True).verification
 
 
 @pytest.mark.parametrize("positions", POSITIONS)
@@ -179,6 +190,23 @@ def test_verify_sees_a_difference_that_only_later_tokens_show(tmp_path):
     found = verify_model(saved(decoder(), tmp_path / "m.onnx"), target, data={"text": np.array([[3]])})
     assert found.status == "different"
     assert "the logits first differ in the call at position 3" in found.notes
+
+
+def test_on_a_mac_the_calls_share_one_state(tmp_path, monkeypatch):
+    model = decoder(layers=1)
+
+    def compute(input_ids, position, state):
+        state["tokens"] = [*state.get("tokens", [])[: position.item()], *input_ids[0]]
+        return {"logits": source_logits(model, state["tokens"])[np.newaxis, -input_ids.size :]}
+
+    source = saved(model, tmp_path / "m.onnx")
+    convert_file(source, target := tmp_path / "m.mlpackage", kv_cache=8)
+    on_a_mac(monkeypatch, compute)
+    found = verify_model(source, target)
+    assert (found.status, found.target_engine) == ("passed", "Core ML")
+    on_a_mac(monkeypatch, newest_version=8)
+    found = verify_model(source, target)
+    assert (found.status, found.target_engine) == ("passed", "read-back")
 
 
 def test_verify_feeds_a_source_without_a_causal_mask_a_token_at_a_time(tmp_path):

@@ -17,6 +17,10 @@ POSITIONS = {
         """column = Unsqueeze(where, two)  number = Cast<to=1>(column)  angles = Mul(number, speeds)
         rows = Sin(angles)  placed = Add(embedded, rows)""",
     ),
+    "input into a slice": (
+        "int64[B,S] where",
+        "some = Slice(places, zero, total1, zero)  rows = Gather(some, where)  placed = Add(embedded, rows)",
+    ),
     "slice of a table": ("", "rows = Slice(places, past1, total1, zero)  placed = Add(embedded, rows)"),
     "count of the mask": (
         "",
@@ -44,9 +48,21 @@ MASKS = {
         count = Squeeze(new1)  first = Range(zero0, count, one0)  down = Unsqueeze(first, one)
         i = Expand(down, sizes)  j = Expand(keys, sizes)  i1 = Unsqueeze(i, two)  j1 = Unsqueeze(j, two)
         points = Concat<axis=2>(i1, j1)  mask = ScatterND(causal, points, plain)""",
+    "written in part": f"""{_PADDING}  oblong = Concat<axis=0>(new1, total1)  shut = Expand(least, oblong)
+        count = Squeeze(new1)  first = Range(zero0, count, one0)  down = Unsqueeze(first, one)
+        across = Range(past, total, one0)  square = Concat<axis=0>(new1, new1)  full = Expand(least, square)
+        i = Expand(down, square)  j = Expand(across, square)  i1 = Unsqueeze(i, two)  j1 = Unsqueeze(j, two)
+        points = Concat<axis=2>(i1, j1)  triangle = Trilu(full, one0)  partly = ScatterND(shut, points, triangle)
+        older = Range(zero0, past, one0)  wide = Concat<axis=0>(new1, past1)  zeros = Expand(nothing, wide)
+        m = Expand(down, wide)  n = Expand(older, wide)  m1 = Unsqueeze(m, two)  n1 = Unsqueeze(n, two)
+        more = Concat<axis=2>(m1, n1)  causal = ScatterND(partly, more, zeros)  mask = Where(hidden, least, causal)""",
     "less its largest": f"""{_PADDING} {_LATER}  later = Greater(keys, queries)  either = Or(later, hidden)
         numbers = Cast<to=1>(keys)  top = ReduceMax(numbers)  bias = Sub(numbers, top)
         bent = Exp(bias)  mask = Where(either, least, bent)""",
+    "pairs": f"""{_PADDING} {_LATER}  own = Div(queries, two0)  theirs = Div(keys, two0)  later = Greater(theirs, own)
+        either = Or(later, hidden)  mask = Where(either, least, nothing)""",
+    "padding, for each query": f"""{_PADDING}  oblong = Concat<axis=0>(new1, total1)  each = Expand(hidden, oblong)
+        mask = Where(each, least, nothing)""",
     "none": f"{_PADDING}  mask = Where(hidden, least, nothing)",
 }
 _LAYER = """

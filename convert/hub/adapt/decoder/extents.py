@@ -30,6 +30,9 @@ class Lengths(NamedTuple):
     other: int  # of every other dynamic axis, such as an encoder's
 
 
+SHORT_PROMPT = Lengths(2, 3, 5)
+
+
 @dataclass(frozen=True)
 class Extent:
     """A multiple of the past tokens, plus a multiple of the new ones, plus a fixed number."""
@@ -139,10 +142,11 @@ class Extents:
         most = max(capacity, SHORTEST_MEASURED)
         lengths = [Lengths(most - 1, 1, 7), Lengths(1, 1, 7), Lengths(most // 2, 1, 7)]
         if takes_prompts:
-            lengths += [Lengths(2, 3, 5), Lengths(most - 3, 3, 5), Lengths(1, most - 1, 11)]
+            lengths += [SHORT_PROMPT, Lengths(most - 3, 3, 5), Lengths(1, most - 1, 11)]
         else:
             lengths += [Lengths(2, 1, 5)]
         self.trials = [Trial(graph, roles, others, each) for each in lengths]
+        self.short = self.trials[3]  # at so few tokens, masks are folded to their values
         self.branches = self.trials[0].branches
         for node, branch in self.branches.items():
             if any(trial.branches.get(node) is not branch for trial in self.trials):

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from convert.hub.adapt.decoder.causality import is_masked_by_query
 from convert.hub.adapt.decoder.extents import Extent
 from convert.hub.adapt.decoder.padded import Padded, Rule
 from registry import Unsupported
 from translators.analysis.schema import ELEMENTWISE, REDUCTIONS
 from translators.analysis.slices import clamp_slice
-from translators.ir.graph import INT, DType, Node, Size, Value, is_integer, padded, present
+from translators.ir.graph import BOOL, INT, DType, Node, Size, Value, is_integer, padded, present
 from translators.ir.match import RESHAPES, made_by, number_of
 
 _KEEP_ENTRIES_APART = ELEMENTWISE | {"Transpose", "Trilu"}
@@ -61,10 +62,15 @@ def _held_sizes(p: Padded, y: Value, given: Value) -> list[Size]:
     """The shape of `y`. `given` is the source's tensor of its last sizes."""
     extents = p.shape(y)
     skipped = len(extents) - p[given].size(0)
-    return [
-        p.held(extent) if extent else p.g.Gather(p[given], axis - skipped) if axis >= skipped else 1
-        for axis, extent in enumerate(extents)
-    ]
+    sizes: list[Size] = []
+    for axis, extent in enumerate(extents):
+        if extent:
+            sizes.append(p.held(extent))
+        elif axis < skipped:
+            sizes.append(1)  # an Expand keeps its input's size there
+        else:
+            sizes.append(p.g.Gather(p[given], axis - skipped))
+    return sizes
 
 
 def _expand(p: Padded, node: Node[Value]) -> list[Value]:
@@ -158,66 +164,88 @@ def _gather(p: Padded, node: Node[Value]) -> list[Value] | None:
     return p.copy(node, {1: _within(p, rows, g.dim(p[x], axis))})
 
 
-def _gather_nd(p: Padded, node: Node[Value]) -> list[Value] | None:
-    g, (x, indices) = p.g, present(node.inputs)
-    if not p.padded_axes(x) and not p.padded_axes(indices):
-        return None
-    first, points = node.attributes.get("batch_dims", 0), p[indices]
-    axes = slice(first, first + points.size(-1))
+def _points(p: Padded, x: Value, indices: Value, first_axis: int = 0) -> Value:
+    """The indices of a GatherND or a ScatterND, counted from the front and kept inside `x`."""
+    g, points = p.g, p[indices]
+    axes = slice(first_axis, first_axis + points.size(-1))
     if points.const is None or (points.const < 0).any():
         points = g.Where(g.Less(points, 0), points + g.value(_true_sizes(p, x)[axes]), points)
-    return p.copy(node, {1: _within(p, points, g.value(g.dims(p[x])[axes]))})
+    return _within(p, points, g.value(g.dims(p[x])[axes]))
+
+
+def _gather_nd(p: Padded, node: Node[Value]) -> list[Value] | None:
+    x, indices = present(node.inputs)
+    if not p.padded_axes(x) and not p.padded_axes(indices):
+        return None
+    return p.copy(node, {1: _points(p, x, indices, node.attributes.get("batch_dims", 0))})
+
+
+def _numbers(p: Padded, given: Value | None) -> list[int]:
+    """The axes or the steps of a node. There are none where that input is left out."""
+    if given is None:
+        return []
+    if (numbers := p[given].const) is None:
+        raise Unsupported("its axes or steps are computed")
+    return numbers.tolist()
 
 
 def _slice(p: Padded, node: Node[Value]) -> list[Value]:
     g, (x, y) = p.g, _ends(node)
-    _, starts, ends, axes, steps = padded(node.inputs, 5)
-    if any(given and p[given].const is None for given in (axes, steps)):
-        raise Unsupported("its axes or steps are computed")
+    _, starts, ends, given_axes, given_steps = padded(node.inputs, 5)
     result, count = p[x], p[starts].size(0)
-    for i in range(count):
-        axis = result.axis(p[axes].const.tolist()[i] if axes else i)  # type: ignore[union-attr]
-        step = p[steps].const.tolist()[i] if steps else 1  # type: ignore[union-attr]
+    axes = [result.axis(axis) for axis in _numbers(p, given_axes) or range(count)]
+    steps = _numbers(p, given_steps) or [1] * count
+    for i, (axis, step) in enumerate(zip(axes, steps, strict=True)):
         start, length = _first_taken(p, node, i, axis, step), p.shape(y)[axis]
         is_padded = axis in p.padded_axes(x) or axis in p.padded_axes(y)
-        if start is None or length is None:
-            if is_padded:
-                raise Unsupported("it cuts the cached tokens at a place that depends on the data")
-            result = g.slice(result, axis, g.Gather(p[starts], i), g.Gather(p[ends], i), step)
-        elif step == 1 and not start.past and not (is_padded and start.new):
-            result = g.slice(result, axis, p.true(start), p.true(start) + p.held(length))
-        elif start.past or is_padded:  # unlike a slice, this has a size that Core ML can see
-            rows = g.arange(p.held(length)) * step + p.true(start)
-            result = g.Gather(result, _within(p, rows, g.dim(result, axis)) if length.past else rows, axis=axis)
+        if start and length and (is_padded or start.past or step == 1):
+            result = _taken(p, result, axis, start, length, step)
+        elif is_padded:
+            raise Unsupported("it cuts the cached tokens at a place that depends on the data")
         else:
             result = g.slice(result, axis, g.Gather(p[starts], i), g.Gather(p[ends], i), step)
     return [result]
 
 
+def _taken(p: Padded, x: Value, axis: int, start: Extent, length: Extent, step: int) -> Value:
+    """A slice from a place that is known only at run time is a Gather, whose size Core ML can see."""
+    g, first, count = p.g, p.true(start), p.held(length)
+    if step == 1 and isinstance(first, int):
+        return g.slice(x, axis, first, first + count)
+    rows = g.arange(count) * step + first
+    if length.past:
+        rows = _within(p, rows, g.dim(x, axis))
+    return g.Gather(x, rows, axis=axis)
+
+
 def _first_taken(p: Padded, node: Node[Value], i: int, axis: int, step: int) -> Extent | None:
     """Where the `i`th cut of a Slice starts, counted from the front."""
     x, starts = present(node.inputs)[:2]
-    firsts: list[int | None] = []
+    firsts = []
     for trial in p.extents.trials:
         size, given = trial[x].shape[axis], trial[starts].const
-        is_known = isinstance(size, int) and given is not None
-        firsts.append(clamp_slice(size, int(given[i]), 0, step)[0] if is_known else None)  # type: ignore[arg-type,index]
+        if not isinstance(size, int) or given is None:
+            return None
+        firsts.append(clamp_slice(size, int(given[i]), 0, step)[0])
     return p.extents.fit(firsts, node)
 
 
 def _scatter_nd(p: Padded, node: Node[Value]) -> list[Value] | None:
-    """PyTorch exports `mask[..., :length] = new` so, where the length is that of the whole mask."""
-    x, indices, updates = present(node.inputs)
+    """PyTorch exports `mask[..., start:end] = new` so. Most often that is the whole mask."""
+    g, (x, indices, updates) = p.g, present(node.inputs)
     if not any(map(p.padded_axes, (x, indices, updates))):
         return None
     known = [points for points in p.extents.values(indices) if points is not None]
     in_order = all(np.array_equal(points, np.moveaxis(np.indices(points.shape[:-1]), 0, -1)) for points in known)
-    if (
-        not (known and in_order and p.shape(x) == p.shape(updates))
-        or node.attributes.get("reduction", "none") != "none"
-    ):
-        raise Unsupported("it writes into a part of the cached tokens")
-    return [p[updates]]
+    if known and in_order and p.shape(x) == p.shape(updates) and node.attributes.get("reduction", "none") == "none":
+        return [p[updates]]
+    # The filler of the updates goes to a spare row.
+    points, rows = _points(p, x, indices), g.dim(p[x], 0)
+    spare = g.value([rows, *[0] * (points.size(-1) - 1)])
+    for axis, extent in p.padded_axes(indices).items():
+        points = g.Where(p.is_filled(extent, axis, points.rank), points, spare)
+    (written,) = p.copy(node, {0: g.Concat(p[x], g.slice(p[x], 0, 0, 1), axis=0), 1: points})
+    return [g.slice(written, 0, 0, -1)]
 
 
 # Combining entries.
@@ -256,17 +284,21 @@ def _softmax(p: Padded, node: Node[Value]) -> list[Value] | None:
 
 
 def _visible(p: Padded, scores: Value, axis: int) -> Value:
-    """A token sees no later one. A decoder that was exported for one token at a time has no mask that says so."""
+    """True for the keys that are no filler, and for a source without a mask of its own, no later token either."""
     g, extents, rank = p.g, p.shape(scores), p[scores].rank
     keys = p.padded_axes(scores)[axis]
-    if not p.extents.takes_prompts:
+    if not p.extents.takes_prompts or is_masked_by_query(scores, p.computed, p.extents.short):
         return p.is_filled(keys, axis, rank)
-    if extents.count(p.extents.new) != 1:
-        raise Unsupported("its scores have no axis for the new tokens alone")
-    if keys != p.extents.total:
-        return p.is_filled(keys, axis, rank)
-    queries = g.along(g.arange(p.new) + p.past, extents.index(p.extents.new), rank)
-    return g.LessOrEqual(g.along(g.arange(p.held(keys)), axis, rank), queries)
+    if extents[-2:] != [p.extents.new, p.extents.total] or axis != rank - 1:
+        raise Unsupported(
+            "it has no causal mask, and its scores are not a row of keys for each token; pin input_ids to one token"
+        )
+    g.warn(
+        "the source has no causal mask, as if it was exported for a token at a time; one is added, so that a prompt "
+        "gives what its tokens would give one by one"
+    )
+    queries = g.unsqueeze(g.arange(p.new) + p.past, [1])
+    return g.LessOrEqual(g.arange(p.held(keys)), queries)
 
 
 def _mat_mul(p: Padded, node: Node[Value]) -> list[Value] | None:
@@ -277,19 +309,26 @@ def _mat_mul(p: Padded, node: Node[Value]) -> list[Value] | None:
     return p.copy(node, {0: p.with_filler(a, [last], 0), 1: p.with_filler(b, [max(len(p.shape(b)) - 2, 0)], 0)})
 
 
+def _extremes(dtype: DType) -> tuple[float, float]:
+    """Integers stay within Core ML's int32."""
+    if dtype == BOOL:
+        return 0, 1
+    if is_integer(dtype):
+        own, held = np.iinfo(dtype), np.iinfo(np.int32)
+        return max(own.min, held.min), min(own.max, held.max)
+    return -np.inf, np.inf
+
+
 def _reduce(p: Padded, node: Node[Value]) -> list[Value] | None:
     x, given = padded(node.inputs, 2)
     if not p.padded_axes(x):
         return None
-    if given and p[given].const is None:
-        raise Unsupported("its axes are computed")
-    axes = [p[x].axis(axis) for axis in p[given].const.tolist()] if given else []  # type: ignore[union-attr]
+    axes = [p[x].axis(axis) for axis in _numbers(p, given)]
     if not axes and not node.attributes.get("noop_with_empty_axes"):
         axes = list(range(p[x].rank))
     if p.padded_axes(x).keys().isdisjoint(axes):
         return None
-    largest = 1 if x.dtype == bool else min(np.iinfo(x.dtype).max, 2**31 - 1) if is_integer(x.dtype) else np.inf
-    least = 0 if x.dtype.kind in "bu" else -largest
+    least, largest = _extremes(x.dtype)
     neutral = {"ReduceSum": 0, "ReduceProd": 1, "ReduceMax": least, "ReduceMin": largest}
     if node.op not in neutral:
         raise Unsupported(f"{node.op} over the cached tokens is not supported")

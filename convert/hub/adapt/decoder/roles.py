@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from convert.hub.model import Imported
 from registry import ConversionError
+from translators.ir.dims import Dim
 from translators.ir.graph import BOOL, Graph, Node, Value, is_integer, present
 from translators.ir.lineage import reads
 from translators.ir.match import RESHAPES, behind, made_by
@@ -40,6 +41,7 @@ class Roles:
     positions: list[Value] = field(default_factory=list)
     unread: list[Value] = field(default_factory=list)
     others: list[Value] = field(default_factory=list)
+    scores: list[Value] = field(default_factory=list)  # that go into a softmax over a cache
     computed: set[Value] = field(default_factory=set)  # from the tokens, the caches or any float input
 
 
@@ -75,11 +77,11 @@ class _Flow:
     def are_read_by(self, values: Iterable[Value], *ops: str) -> bool:
         return any(node.op in ops for x in values for node in self.readers[x])
 
-    def tables(self, values: Iterable[Value]) -> list[int]:
+    def tables(self, values: Iterable[Value]) -> list[Dim]:
         """The number of rows of each table of which they pick some."""
         lookups = (node for x in values for node in self.readers[x] if node.op in _LOOKUPS and node.inputs[1] is x)
         tables = ((present(node.inputs)[0], node.attributes.get("axis", 0)) for node in lookups)
-        return [rows for table, axis in tables if table.known_shape and isinstance(rows := table.shape[axis], int)]
+        return [table.shape[axis] for table, axis in tables if table.known_shape]
 
 
 def find_roles(model: Imported) -> Roles:
@@ -88,10 +90,11 @@ def find_roles(model: Imported) -> Roles:
     caches = _find_caches(graph, names)
     results = [y for y in graph.outputs if y not in {cache.present for cache in caches}]
     tokens, logits = _find_tokens_and_logits(flow, names, results)
-    roles = Roles(tokens, logits, min(flow.tables(flow.as_numbers(tokens))), caches)
+    roles = Roles(tokens, logits, min(_embeddings(flow, tokens)), caches)
     floats = [x for x in graph.inputs if x.dtype != BOOL and not is_integer(x.dtype)]
     roles.computed = flow.reach([roles.tokens, *floats], lambda *_: True)
     attending = _attending(graph, flow, caches)
+    roles.scores = [x for x in attending if flow.are_read_by([x], "Softmax")]
     taken = {roles.tokens, *(cache.past for cache in caches)}
     for x in graph.inputs:
         if x not in taken:
@@ -146,9 +149,13 @@ def _why_no_cache(graph: Graph[Value], names: dict[Value, str], are_fixed: bool)
     )
 
 
+def _embeddings(flow: _Flow, x: Value) -> list[int]:
+    return [rows for rows in flow.tables(flow.as_numbers(x)) if isinstance(rows, int)]
+
+
 def _find_tokens_and_logits(flow: _Flow, names: dict[Value, str], results: list[Value]) -> tuple[Value, Value]:
     """The tokens pick rows of a table, and the logits score each of those rows."""
-    rows = {x: flow.tables(flow.as_numbers(x)) for x in names if is_integer(x.dtype) and x.rank == 2}
+    rows = {x: _embeddings(flow, x) for x in names if is_integer(x.dtype) and x.rank == 2}
     indexing = [x for x in rows if rows[x]]
     scores = [y for y in results if len(y.known_shape or ()) == 3 and not is_integer(y.dtype) and y.const is None]
     if not indexing:

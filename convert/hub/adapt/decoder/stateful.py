@@ -40,10 +40,11 @@ def read_decoder(load: Callable[[OnnxBuilder], Imported]) -> tuple[Imported, Rol
     raise_problems(remove_dead_code(model.graph))
 
     def spelled_out(node: Node[Value]) -> Sequence[Value] | None:
-        parts = expansion.of(Call(node, node.inputs, node.attributes)) if node.op in _HIDE_THEIR_PARTS else None
-        for part in parts.nodes if parts else ():
+        if node.op not in _HIDE_THEIR_PARTS or not (parts := expansion.of(Call(node, node.inputs, node.attributes))):
+            return None
+        for part in parts.nodes:
             g.record(part)
-        return parts.outputs if parts else None
+        return parts.outputs
 
     model.graph = remove_dead_code(rewrite(g, model.graph, spelled_out))
     raise_problems(model.graph)
@@ -69,8 +70,9 @@ class StatefulDecoder:
             check_name(name, list(dict.fromkeys([TOKENS, *names])), "input")
         for cache in self._roles.caches:
             name = self._ports[cache.past].name
-            given = shapes.get(name)
-            if given and (cache.axis in given.bounds or isinstance(dict(enumerate(given.sizes)).get(cache.axis), int)):
+            given = shapes.get(name, GivenShape(()))
+            pinned = [axis for axis, size in enumerate(given.sizes) if isinstance(size, int)]
+            if cache.axis in (*pinned, *given.bounds):
                 raise ConversionError(f"--kv-cache sets the length of {name!r}, so it cannot be given a size as well")
         kept = [self._ports[x].name for x in self._roles.others]
         if taken := [name for name in kept if name in (TOKENS, POSITION, LOGITS, *states.NAMES)]:
@@ -95,7 +97,10 @@ class StatefulDecoder:
         fits, fails = SHORTEST_MEASURED, self._capacity
         while fails - fits > 1:
             middle = (fits + fails) // 2
-            fits, fails = (middle, fails) if isinstance(measured(middle, False), Extents) else (fits, middle)
+            if isinstance(measured(middle, False), Extents):
+                fits = middle
+            else:
+                fails = middle
         raise ConversionError(
             f"--kv-cache {self._capacity} is past the end of the model's position table or window, which holds {fits} "
             f"tokens ({found}); pass --kv-cache {fits} or less"
@@ -103,12 +108,13 @@ class StatefulDecoder:
 
     def _token_port(self, shapes: Mapping[str, GivenShape], takes_prompts: bool) -> Port:
         own = self._ports[self._roles.tokens]
-        given = shapes.get(TOKENS) or shapes.get(own.name) or GivenShape((1, ""))
-        sizes = own.pinned(given.sizes).sizes if own.name in shapes or TOKENS in shapes else own.sizes
-        assert sizes is not None
+        given = shapes.get(TOKENS) or shapes.get(own.name) or GivenShape(own.sizes or ())
+        sizes = own.pinned(given.sizes).sizes or ()
         if (isinstance(sizes[0], int) and sizes[0] != 1) or 0 in given.bounds:
             raise ConversionError(f"--kv-cache holds one sequence, so {TOKENS!r} cannot have the shape {show(sizes)}")
-        low, high = (sizes[1], sizes[1]) if isinstance(sizes[1], int) else given.bounds.get(1, (1, None))
+        low, high = given.bounds.get(1, (1, None))
+        if isinstance(sizes[1], int):
+            low = high = sizes[1]
         counts = [shape[1] for shape in given.listed] or [low, high or low]
         most = self._capacity if takes_prompts else 1
         if max(counts) > most:
@@ -125,8 +131,9 @@ class StatefulDecoder:
         port = self._ports[x]
         if given := shapes.get(port.name):
             port = given.on(port.pinned(given.named(port.name)))
-        has_batch = port.sizes is not None and len(port.sizes) > 1 and not isinstance(port.sizes[0], int)
-        return replace(port, sizes=(1, *(port.sizes or ())[1:])) if has_batch else port
+        sizes = port.sizes or ()
+        has_batch = len(sizes) > 1 and not isinstance(sizes[0], int)
+        return replace(port, sizes=(1, *sizes[1:])) if has_batch else port
 
     def load(self, g: OnnxBuilder, shapes: Mapping[str, GivenShape]) -> Imported:
         roles = self._roles

@@ -36,16 +36,15 @@ def _sources(node: Node[Value], y: Value, axis: int, column: int) -> list[tuple[
         if len(alike) > 1:
             alike = [other for other in alike if product(x.shape[other:]) == product(y.shape[axis:])]
         return [(x, other, column) for other in alike[:1]]
+    if node.op == "Concat" and y.axis(node.attributes["axis"]) == axis:
+        return _in_parts(inputs, axis, column)
     if node.op == "Concat":
-        return (
-            _in_parts(inputs, axis, column)
-            if y.axis(node.attributes["axis"]) == axis
-            else [(part, axis, column) for part in inputs]
-        )
+        return [(part, axis, column) for part in inputs]
     if node.op in ("Gather", "GatherElements"):
-        gathered = x.axis(node.attributes.get("axis", 0))
-        is_after = axis > gathered + y.rank - x.rank
-        return [(x, axis, column)] if axis < gathered else [(x, axis + x.rank - y.rank, column)] if is_after else []
+        gathered, added = x.axis(node.attributes.get("axis", 0)), y.rank - x.rank
+        if axis < gathered:
+            return [(x, axis, column)]
+        return [(x, axis - added, column)] if axis > gathered + added else []
     if node.op in ("Slice", "Split") and x.shape[axis] == y.shape[axis]:
         return [(x, axis, column)]
     if node.op == "Split" and isinstance(x.shape[axis], int):

@@ -17,22 +17,19 @@ from translators.ir.dims import is_static
 from translators.ir.graph import Value
 
 _USUAL_IMAGE = Wish(sizes=[640])
-_TASKS = ("kv_cache", "detector", "segmenter")
+_USELESS = {"kv_cache": ("labels",), "detector": ("image_output",), "segmenter": ("image_output",)}
 _OF_CLASSIFIERS = ("labels_for", "label_name", "probabilities_name", "softmax")
 _LABEL_KEYS = ("names", "class_labels", "id2label", "labels")  # Ultralytics' key, ours, and two that people add
 
 
 def check_task(options: Options) -> None:
     """An option that the task has no use for is an error."""
-    for task in filter(options.is_given, _TASKS):
-        useless = {
-            "kv_cache": ("labels",),
-            "detector": ("image_output", "io_precision"),
-            "segmenter": ("image_output",),
-        }
-        for name in (*_TASKS, *_OF_CLASSIFIERS, *useless[task]):
-            if name != task and options.is_given(name) and getattr(options, name) != "float32":
-                raise ConversionError(f"{flag(name)} cannot be combined with {flag(task)}")
+    for task in filter(options.is_given, _USELESS):
+        others = [name for name in (*_USELESS, *_OF_CLASSIFIERS, *_USELESS[task]) if name != task]
+        if given := list(filter(options.is_given, others)):
+            raise ConversionError(f"{flag(given[0])} cannot be combined with {flag(task)}")
+    if options.detector and options.io_precision == "float16":
+        raise ConversionError("Core ML's suppression takes no float16, so --detector needs float32 outputs")
 
 
 def labels_of(given: Array | None, metadata: Mapping[str, str], option: str) -> Array:

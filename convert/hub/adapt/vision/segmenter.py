@@ -14,7 +14,8 @@ from translators.ir.graph import FLOAT, Value, is_integer
 from translators.ir.match import RESHAPES, behind
 
 CLASSES = "semanticPredictions"  # as in the segmenters that Apple publishes
-PREVIEW_TYPE, PREVIEW_SETTINGS = "com.apple.coreml.model.preview.type", "com.apple.coreml.model.preview.params"
+PREVIEW_TYPE = "com.apple.coreml.model.preview.type"
+PREVIEW_SETTINGS = "com.apple.coreml.model.preview.params"
 PREVIEW = "imageSegmenter"
 
 
@@ -95,19 +96,19 @@ def make_segmenter(g: OnnxBuilder, model: Imported, given_labels: Array | None) 
 
 def _classes(g: OnnxBuilder, scores: ScoreMap, y: Value, image: Value) -> Value:
     """Scores are resized before the best is picked, as their models are evaluated: that gives smooth borders."""
-    y = g.unsqueeze(y, range(4 - y.rank)) if scores.axis is None else g.move_axis(y, scores.axis, 1)
     size = g.dims(image)[2:]
-    if y.shape[2:] != image.shape[2:]:
-        mode = (
-            {"mode": "linear"}
-            if scores.axis
-            else {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        )
-        y = g.op("Resize", g.cast(y, FLOAT), None, None, [1, y.size(1), *size], **mode)
-    if scores.threshold is not None:
-        y = g.Greater(y, scores.threshold)
-    elif scores.axis is not None:
-        y = g.ArgMax(y, axis=1)
+
+    def at_full_size(planes: Value, **mode: str) -> Value:
+        if planes.shape[2:] == image.shape[2:]:
+            return planes
+        return g.op("Resize", g.cast(planes, FLOAT), None, None, [1, planes.size(1), *size], **mode)
+
+    if scores.axis is None:
+        plane = g.unsqueeze(y, range(4 - y.rank))
+        y = at_full_size(plane, coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+    else:
+        planes = at_full_size(g.move_axis(y, scores.axis, 1), mode="linear")
+        y = g.ArgMax(planes, axis=1) if scores.threshold is None else g.Greater(planes, scores.threshold)
     return g.Reshape(g.cast(y, np.dtype(np.int32)), size)
 
 
