@@ -3,12 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from convert import progress
 from convert.running.engines.base import CannotRun, RunFailed
 from convert.running.engines.read_back import ReadBack
-from convert.running.engines.rounding import Rounding, in_float16, with_coarse_weights
+from convert.running.engines.rounding import Rounding, in_float16
 from convert.running.engines.runner import Runner
 from convert.verification import evidence
 from convert.verification.checks import Checks
@@ -64,10 +63,7 @@ class Verdict:
                 return []
 
         outputs, usual = compare(self.tolerance), self.tolerance
-        if usual.weight_bits:
-            for i, noise in enumerate(measured(partial(with_coarse_weights, usual.weight_bits), usual.basis)):
-                outputs[i] = compare(_tightened(usual, noise))[i]
-        elif usual == FLOAT16 and not all(y.passed for y in outputs):
+        if usual == FLOAT16 and not all(y.passed for y in outputs):
             for i, noise in enumerate(measured(in_float16, usual.basis)):
                 if not outputs[i].passed and (again := compare(widened(noise))[i]).passed:
                     outputs[i] = again
