@@ -21,8 +21,10 @@ def false_declarations(bench: Bench, trials: Sequence[Trial]) -> list[str]:
     inputs = [x for x in file.outline.inputs if x.role != "state"]
     inherited = {y.shape for y in bench.source.file.outline.outputs} if file.format is bench.source.file.format else ()
     for trial in by_shapes.values():
-        for x in inputs:
-            if x.name in trial.feeds and not _allows(x, trial.feeds[x.name]):
+        fed = [x for x in inputs if x.name in trial.feeds]
+        has_batch = any(x.shape is None or trial.feeds[x.name].ndim > len(x.shape) for x in fed)
+        for x in fed:
+            if not _allows(x, trial.feeds[x.name], has_batch):
                 shape = show_shape(trial.feeds[x.name].shape)
                 problems.append(f"the target declares {x.name!r} as {x}, which forbids the source's shape {shape}")
         # A flexible Core ML model may declare its outputs as they are for its default inputs.
@@ -33,7 +35,7 @@ def false_declarations(bench: Bench, trials: Sequence[Trial]) -> list[str]:
                 applies
                 and y.shape not in inherited
                 and y.name in trial.results
-                and not _allows(y, trial.results[y.name])
+                and not _allows(y, trial.results[y.name], has_batch)
             ):
                 shape = show_shape(trial.results[y.name].shape)
                 problems.append(f"the target declares {y.name!r} as {y}, and computes the shape {shape}")
@@ -41,8 +43,9 @@ def false_declarations(bench: Bench, trials: Sequence[Trial]) -> list[str]:
 
 
 def _default_problems(port: Port) -> Iterator[str]:
-    for axis, (low, high) in port.bounds.items() if port.default_shape else ():
-        assert port.default_shape
+    if not port.default_shape:
+        return
+    for axis, (low, high) in port.bounds.items():
         if not low <= port.default_shape[axis] <= (high or port.default_shape[axis]):
             yield (
                 f"the target's default shape for {port.name!r}, {show_shape(port.default_shape)}, "
@@ -50,16 +53,16 @@ def _default_problems(port: Port) -> Iterator[str]:
             )
 
 
-def _allows(feature: Feature, array: Array) -> bool:
+def _allows(feature: Feature, array: Array, has_batch: bool) -> bool:
+    """Under Core ML's shape mapping an array gains axes of size 1, and a model that `has_batch` one more in front."""
     if not feature.shape or not array.size or array.dtype.kind == "O":
         return True
     if feature.allowed_shapes:
         return any(_without_ones(array.shape) == _without_ones(shape) for shape in feature.allowed_shapes)
     axes = space_of(Port(feature.name, array.dtype, None), [feature]).axes
     if all(axis.low == axis.high for axis in axes) and array.ndim != len(axes):
-        # Under Core ML's shape mapping, an array gains axes of size 1 at either end, and a batch in front.
-        fixed = _without_ones(tuple(axis.low for axis in axes))
-        return not fixed or _without_ones(array.shape)[-len(fixed) :] == fixed
+        fixed, found = _without_ones(tuple(axis.low for axis in axes)), _without_ones(array.shape)
+        return found == fixed or (has_batch and found[len(found) - len(fixed) :] == fixed)
     if array.ndim != len(axes):
         return True
     return all(axis.nearest(size) == size for axis, size in zip(axes, array.shape, strict=True))

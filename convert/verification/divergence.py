@@ -7,7 +7,8 @@ from convert.verification.results import Comparison, NodeComparison
 from translators.ir.graph import Node, present
 from translators.ir.lineage import reads
 
-_NOISE_DB, _CLEAR_DB = 12, 6  # a tensor under the first is noise, and one the second above its tolerance is sound
+_NOISE_DB = 12  # a tensor under this is noise
+_CLEAR_DB = 6  # a tensor this far above its tolerance is sound
 _NEAR_DB = 10  # an error this near the output's own is taken for its cause, though it be within tolerance
 
 
@@ -16,21 +17,22 @@ def first_divergence(
     tensors: Mapping[str, Comparison],
     failed: Sequence[str],
     min_snr: float | None,
-    settled: Set[str],
+    has_jumps: bool,
 ) -> NodeComparison | None:
     """Follows the difference back from the `failed` outputs, so that one which never reaches them is not blamed.
 
-    The `settled` tensors differ, if at all, only by what fell on the other side of a jump.
+    After a jump a few values are out of tolerance in any target, so where it `has_jumps` only the SNR counts.
     """
     errors = [tensors[name].snr_db for name in failed if name in tensors]
     noticeable = min((snr for snr in errors if snr is not None), default=-math.inf)
     noticeable = min(noticeable, math.inf if min_snr is None else min_snr) + _NEAR_DB  # above that is mere rounding
-    ends = set(failed)
-    agreeing = (settled - ends) | {
-        name
-        for name, result in tensors.items()
-        if result.passed and name not in ends and (result.snr_db is None or result.snr_db >= noticeable)
-    }
+
+    def agrees(result: Comparison) -> bool:
+        if result.snr_db is None or not math.isfinite(noticeable):
+            return result.passed
+        return result.snr_db >= noticeable and (result.passed or has_jumps)
+
+    agreeing = {name for name, result in tensors.items() if agrees(result)}.difference(failed)
     suspects, first = set(failed), None
     for node in reversed(nodes):
         if reached := [name for name in present(node.outputs) if name in suspects and name not in agreeing]:

@@ -16,12 +16,14 @@ from registry import Array
 from translators.ir.graph import present
 from translators.ir.lineage import nodes_behind, reads, written
 
-_MASK, _HALF_MASK = -65504, -1e4  # a softmax reads all such numbers alike, so a float16 target stores smaller ones
+# A softmax reads all numbers below these alike, so a float16 target stores smaller masks.
+_MASK = -65504
+_HALF_MASK = -1e4
 _STRAY_SHARE = 0.02  # of the whole numbers in a tensor, which narrow floats may put across an edge
 
 
 class Inside:
-    """`failed` are the outputs that differ, by the source's tensors."""
+    """`failed` are the outputs or the stages that differ, by the source's tensors."""
 
     def __init__(self, bench: Bench, trial: Trial, failed: Mapping[str, Comparison]) -> None:
         progress.announce("comparing the tensors inside")
@@ -30,7 +32,7 @@ class Inside:
         tolerance = replace(bench.usual_tolerance, stray_share=0 if bench.usual_tolerance.is_float32 else _STRAY_SHARE)
         # A Core ML classifier's outputs are not tensors of its graph, and stand for the last that are.
         beyond = self._ends.difference(written(graph))
-        self._nodes = nodes_behind(graph, [*self._ends, *(graph.outputs if beyond else ())], sample.feeds)
+        self._nodes = nodes_behind(graph, [*self._ends, *failed, *(graph.outputs if beyond else ())], sample.feeds)
         self._failed += [name for name in graph.outputs if name not in self._ends and not beyond.isdisjoint(failed)]
         names = {name: known[name] for node in self._nodes for name in present(node.outputs) if name in known}
         bench.rest()
@@ -54,12 +56,10 @@ class Inside:
                 found.append(NodeComparison(node.origin[1], node.origin[0], worst))
         return tuple(found)
 
-    def divergence(self, stages: Mapping[str, bool]) -> NodeComparison | None:
-        """`stages` say of some tensors whether they agree once the jumps before them do."""
+    def divergence(self, has_jumps: bool = False) -> NodeComparison | None:
         if not self._failed:
             return None
-        settled = {name for name, agrees in stages.items() if agrees}
-        return first_divergence(self._nodes, self._tensors, self._failed, self._tolerance.min_snr, settled)
+        return first_divergence(self._nodes, self._tensors, self._failed, self._tolerance.min_snr, has_jumps)
 
     def collapse(self) -> NodeComparison | None:
         return first_collapse(self._nodes, self._tensors, self._weights, self._tolerance.min_snr or 0)

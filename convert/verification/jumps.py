@@ -66,7 +66,8 @@ def varying_values(graph: Graph[Value]) -> set[Value]:
 
 def _jumps_in(node: Node[Value], varying: Container[Value]) -> list[tuple[Jump, Value]]:
     if node.subgraphs:  # a jump inside can only be reached through what the node reads
-        has_jumps = any(jump_of(inner) for graph in node.subgraphs for inner in graph.all_nodes())
+        inside = (inner for graph in node.subgraphs for inner in graph.all_nodes() if jump_of(inner))
+        has_jumps = any(is_float(x) and x.const is None for inner in inside for x in present(inner.inputs))
         return [(Jump.THRESHOLD, x) for x in reads(node) if has_jumps and x in varying and is_float(x)]
     kind = jump_of(node)
     return [(kind, x) for x in jumping_inputs(node, varying)] if kind else []

@@ -17,7 +17,7 @@ from convert.verification.comparing import (
     power,
 )
 from convert.verification.scales import usual_sizes
-from convert.verification.tolerance import CLEAN_FLOAT16, FLOAT16, NEGLIGIBLE, Tolerance
+from convert.verification.tolerance import CLEAN_FLOAT16, NEGLIGIBLE, Tolerance
 from registry import Array
 
 
@@ -31,8 +31,11 @@ class Finding(IntEnum):
     BEYOND = 4
 
 
-# The most that a difference may be, in times the source's own. One rounding error is unlike another.
-_MARGIN, _SUSPECT_MARGIN = 3, 6
+# The most that a difference may be, in times the source's own, before it is BEYOND and before it is SUSPECT.
+_MARGINS = 3, 2.5
+# Compression is modelled as this tool does it, and other tools do it more roughly.
+_COMPRESSED_MARGINS = 5, 2.5
+_CANCELLED_MARGIN = 64
 _FEWEST_FOR_SNR = 16
 _JUMPY = 10  # times the usual spread: such a value has crossed an edge, and says nothing of the others
 # Few runs show only some of the values that can jump. These are shares of the values that were seen to.
@@ -94,14 +97,19 @@ class _Floats:
     def judge(self, tolerance: Tolerance) -> Finding:
         if np.isinf(self.errors).any():
             return Finding.BEYOND
-        finding = self._judge(tolerance.at_first_sight, _MARGIN, tolerance.least_snr)
-        is_clean = tolerance != FLOAT16 or self._judge(CLEAN_FLOAT16, _SUSPECT_MARGIN, -math.inf) < Finding.BEYOND
+        margin, suspect_margin = _MARGINS if tolerance.weight_bits is None else _COMPRESSED_MARGINS
+        finding = self._judge(tolerance.at_first_sight, margin, tolerance.least_snr)
+        if not tolerance.has_room_for_faults:
+            return finding
+        is_clean = self._judge(CLEAN_FLOAT16, suspect_margin, -math.inf) < Finding.BEYOND
         return finding if is_clean else max(finding, Finding.SUSPECT)
 
     def _judge(self, tolerance: Tolerance, margin: float, least_snr: float) -> Finding:
         errors, spreads, units = self.errors, self.spreads, self.units
         allowed = tolerance.atol + tolerance.rtol * self.sizes + tolerance.of_channel * self.usual
         allowed = allowed + 2 * margin * self.usual_share * units
+        if tolerance.is_float32:  # a value that should be zero holds only the rounding of the large ones that cancel
+            allowed += np.minimum(_CANCELLED_MARGIN * spreads, tolerance.rtol * self.sizes.mean())
         can_jump = spreads > np.maximum(_JUMPY * self.usual_share, tolerance.rtol) * units
         is_unseen = errors > allowed + 2 * margin * spreads
         has_jumped = can_jump & (errors > allowed)
@@ -109,7 +117,7 @@ class _Floats:
         finding = _by_jumps(*counts)
 
         is_calm = ~can_jump & ~is_unseen
-        sizes, errors, spreads, units = self.sizes[is_calm], errors[is_calm], spreads[is_calm], units[is_calm]
+        sizes, errors, spreads, units = (x[is_calm] for x in (self.sizes, errors, spreads, units))
         noise = power(np.maximum(errors - NEGLIGIBLE, 0) / units)
         least = -20 * math.log10(tolerance.rtol) if tolerance.min_snr is None else tolerance.min_snr
         is_noisy = sizes.size >= _FEWEST_FOR_SNR and decibels(power(sizes / units), noise) < least

@@ -14,10 +14,12 @@ from convert.verification.labels import are_near_ties, labels_of
 from convert.verification.links import OutputLink
 from convert.verification.noise import Finding
 from convert.verification.results import Comparison
-from convert.verification.second_look import Explanation, SecondLook
-from convert.verification.tolerance import CLEAN_FLOAT16, FLOAT16
+from convert.verification.second_look import Explanation, SecondLook, Stages
+from convert.verification.tolerance import CLEAN_FLOAT16
 
-_MOST_AT_ONCE, _MOST_NUMBERS_AT_ONCE = 32, 1 << 18  # of the samples that get a second look
+_MOST_AT_ONCE = 32  # samples that get a second look together
+_MOST_NUMBERS_AT_ONCE = 1 << 18  # in their outputs
+_FIRST_NUMBERS = 1024  # the first look is brief, as it is often the only one
 _DOUBTS = {
     Finding.SUSPECT: "{names}: the difference is small, but more than rounding explains; verify in float32 to be sure",
     Finding.UNTOLD: "{names}: a fault could not be told from rounding, as {cause}",
@@ -52,7 +54,7 @@ class OutputJudge:
         self.outputs = {link: Comparison(link.name, False, problem="the target lacks it") for link in links}
         self.fits: dict[OutputLink, list[Fit]] = {}
         self.doubts: list[str] = []
-        self.stages: dict[str, bool] = {}
+        self.stages: Stages | None = None
         self.is_lost = False  # whether the target's precision alone spoils an output
         for link in self._links:
             tally = Tally(self._tolerance.at_first_sight).add(self._pairs(link))
@@ -95,7 +97,11 @@ class OutputJudge:
     def _look_again(self) -> None:
         failed = [link for link in self.failed if link in self.fits and not link.is_label]
         unclean = []
-        if self._tolerance == FLOAT16 and self._bench.target.is_open_to_view and self._bench.checks.expect is None:
+        if (
+            self._tolerance.has_room_for_faults
+            and self._bench.target.is_open_to_view
+            and self._bench.checks.expect is None
+        ):
             passing = (link for link in self._links if self.outputs[link].passed)
             unclean = [link for link in passing if not compare("", self._pairs(link), CLEAN_FLOAT16).passed]
             unclean = [link for link in unclean if not is_discrete(next(self._pairs(link))[0])]
@@ -118,29 +124,34 @@ class OutputJudge:
 
     def _explain(self, failed: list[OutputLink], unclean: list[OutputLink]) -> dict[OutputLink, Explanation]:
         """The worst samples first, and then only those that are out of tolerance, until one is unexplained."""
-        order, second_look = self.worst_first(failed or unclean), SecondLook(self._bench)
-        numbers = sum(self._trials[order[0]].results[link.target or ""].size for link in [*failed, *unclean])
-        step = max(1, min(_MOST_AT_ONCE, _MOST_NUMBERS_AT_ONCE // max(numbers, 1)))
+        waiting, second_look = self.worst_first(failed or unclean), SecondLook(self._bench)
+        numbers = max(1, sum(self._trials[waiting[0]].results[x.target or ""].size for x in [*failed, *unclean]))
         found: dict[OutputLink, Explanation] = {}
-        for start in range(0, len(order), step):
-            group = sorted(order[start : start + step])
-            links = failed
-            if start:
-                links = [link for link in failed if not all(self.fits[link][number].is_within for number in group)]
-                links = [] if self._tolerance.weight_bits else [x for x in links if found[x].finding < Finding.LOST]
-            if start and not links:
-                break
+        explained = dict.fromkeys(failed, 0.0)  # the largest error of each that has had its look
+        links, count = [*failed, *unclean], _FIRST_NUMBERS // numbers
+        while waiting:
+            count = max(1, min(count, _MOST_AT_ONCE))
+            group, waiting = sorted(waiting[:count]), waiting[count:]
             trials = [self._trials[number] for number in group]
-            for link, explanation in second_look.explain([*links, *(() if start else unclean)], trials, links).items():
+            for link, explanation in second_look.explain(links, trials, [x for x in links if x in explained]).items():
                 if link not in found or explanation.finding > found[link].finding:
                     found[link] = explanation
-            self.stages = self.stages or second_look.stages
+            self.stages = second_look.stages
+            for link in failed:
+                explained[link] = max(explained[link], *(self.fits[link][number].error for number in group))
+            links = [] if any(found[link].finding >= Finding.LOST for link in failed) else failed
+            waiting = [i for i in waiting if any(self._needs_a_look(self.fits[x][i], explained[x]) for x in links)]
+            count = _MOST_NUMBERS_AT_ONCE // numbers
         # An output within the usual tolerance is at worst a suspect.
         return found | {
             link: replace(found[link], finding=Finding.SUSPECT)
             for link in unclean
             if found[link].finding is Finding.BEYOND
         }
+
+    def _needs_a_look(self, fit: Fit, explained: float) -> bool:
+        """With compressed weights no sample is within tolerance at first sight, so the worst stand for the rest."""
+        return fit.error > explained if self._tolerance.weight_bits else not fit.is_within
 
     def _tell(self, explanation: Explanation, names: str) -> None:
         finding, cause = explanation.finding, explanation.cause

@@ -18,14 +18,14 @@ from convert.verification.tolerance import Tolerance
 from registry import Array
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, INT, Graph, Node, Value, present
-from translators.ir.large_arrays import blocks
+from translators.ir.large_arrays import BLOCK_SIZE, blocks
 from translators.ir.match import RESHAPES
 
-RUNS = 6
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly between whole numbers
 # In roundings: how far a value may be off at a jump, when it is the target's own and when it is not.
 _OWN_NUDGE, _DEEP_NUDGE = 2, 16
 _TIE_BREAK = 2**-21
+_LEAST_MASK, _LEAST_STEP = 1e4, 1e-30
 # They only move or pick values, so they round nothing.
 _EXACT = RESHAPES | {"Abs", "Concat", "Expand", "Gather", "GatherElements", "GatherND", "Max", "MaxPool", "Min", "Neg"}
 _EXACT |= {"Pad", "ReduceMax", "ReduceMin", "Relu", "Slice", "Split", "Tile", "TopK", "Transpose", "Where"}
@@ -51,13 +51,13 @@ class Probe(ReadBack):
         super().__init__(file, for_comparison=True)
         self._tolerance = tolerance
 
-    def spreads(self, feeds: Mapping[str, Array], links: Sequence[OutputLink]) -> Arrays:
+    def spreads(self, feeds: Mapping[str, Array], links: Sequence[OutputLink], runs: int) -> Arrays:
         """The farthest that each value moved, by the link's name. It is infinite where the shape did not stay."""
         tensors = list(dict.fromkeys(link.tensor for link in links))
         exact = self.run({**feeds, **_Setting().feeds()}, tensors)
         links = [link for link in links if link.tensor in exact]
         spreads = {link.name: np.zeros(link.expected(exact[link.tensor]).shape, FLOAT) for link in links}
-        for number in range(1, RUNS + 1):
+        for number in range(1, runs + 1):
             setting = _Setting(1 + number * _GOLDEN % 1, 2 ** (24 - self._tolerance.bits) + 1, (-1) ** number)
             rough = self.run({**feeds, **setting.feeds()}, tensors)
             for link in links:
@@ -78,6 +78,18 @@ def _moved(exact: Array, rough: Array) -> Array:
     return differing(exact, rough) if is_discrete(exact) else distances(exact, rough)
 
 
+def _is_plain_weight(array: Array) -> bool:
+    """Neither a mask nor a table of whole numbers, so that it can be rounded with less work."""
+    return all(np.abs(block).max() < _LEAST_MASK and (block.flat[:64] % 1).any() for block in blocks(array))
+
+
+def _channel_axis(node: Node[Value], weight: Value) -> int | None:
+    """The axis of a weight along which the node's results differ."""
+    if node.op == "Gemm":
+        return 0 if node.attributes.get("transB") else 1
+    return {"Conv": 0, "Gather": 0, "ConvTranspose": 1, "MatMul": weight.rank - 1}.get(node.op)
+
+
 class _Rounder:
     """`fed` are tensors whose values are the target's own, and so are rounded already."""
 
@@ -87,19 +99,20 @@ class _Rounder:
         self._rounded: dict[Value, Value] = {}
         self._settled = set(fed)  # nothing between the fed tensors and these has rounded
         self._varying: set[Value] = set()
+        self._given: set[Value] = set()  # the inputs, and their rearrangements, where both models have the same numbers
 
     def round_all(self, graph: Graph[Value]) -> None:
         self._varying = varying_values(Graph([*graph.inputs, *self._fed], graph.nodes, []))
-        if self._tolerance.is_float32:  # both models are given the same numbers
-            self._varying -= set(graph.inputs)
+        if self._tolerance.is_float32:
+            self._given = set(graph.inputs)
         rounded = self._g.subgraph(lambda: self._emit(graph, is_main=True))
         graph.nodes, graph.outputs = rounded.nodes, rounded.outputs
 
     def _emit(self, graph: Graph[Value], is_main: bool) -> list[Value]:
         g = self._g
-        for x in graph.inputs if is_main else ():
-            g.origin = ("input", x.name)
-            if x in self._varying and is_float(x):
+        for x in graph.inputs:
+            if x in self._varying and x not in self._given and is_float(x):
+                g.origin = ("input", x.name)
                 self._rounded[x] = self._round(x)
         for node in graph.nodes:
             g.origin = node.origin
@@ -111,11 +124,15 @@ class _Rounder:
         varies = not is_main or not self._varying.isdisjoint(node.outputs)
         read = {x: self._read(node, x) for x in inputs} if varies else {}
         if kind := jump_of(node):
-            jumping = jumping_inputs(node, self._varying)
-            for x in jumping if kind is Jump.CHOICE else jumping[:1]:
+            jumping = [x for x in jumping_inputs(node, self._varying) if x not in self._given]
+            if kind is not Jump.CHOICE:  # two sides of a comparison would move together
+                del jumping[1:]
+            for x in jumping:
                 read[x] = self._nudge(read[x], kind, x in self._settled)
         if node.op in _EXACT and all(x in self._settled or x not in self._varying for x in inputs):
             self._settled.update(present(node.outputs))
+        if node.op in _EXACT and all(x in self._given or x not in self._varying for x in inputs):
+            self._given.update(present(node.outputs))
         node.inputs = [read.get(x, x) if x else None for x in node.inputs]
         for inner in node.subgraphs:
             rounded = g.subgraph(lambda inner=inner: self._emit(inner, is_main=False))
@@ -126,36 +143,43 @@ class _Rounder:
             self._rounded |= {y: self._round(y) for y in present(node.outputs) if is_float(y)}
 
     def _read(self, node: Node[Value], x: Value) -> Value:
+        if x in self._given and x in self._varying and is_float(x) and node.op not in _EXACT and not jump_of(node):
+            return self._round(x)  # this stands for the rounding of the sums inside the node
         if x.const is None or not is_float(x) or self._tolerance.is_float32:
             return self._rounded.get(x, x)
         if self._tolerance.weight_bits and x.const.ndim > 1 and x.const.size >= FEWEST_COMPRESSED:
-            return self._coarse(x, self._tolerance.weight_bits)
+            return self._coarse(node, x, self._tolerance.weight_bits)
         is_setting = x.const.size < FEWEST_WEIGHTS and node.op not in _ARITHMETIC
-        return x if is_setting or node.op in ("Resize", "Equal") else self._round(x)
+        if is_setting or node.op in ("Resize", "Equal"):
+            return x
+        return self._round(x, has_whole_numbers=x.const.size < BLOCK_SIZE or not _is_plain_weight(x.const))
 
-    def _round(self, x: Value) -> Value:
+    def _round(self, x: Value, has_whole_numbers: bool = True) -> Value:
         """Veltkamp's splitting keeps the leading bits. Whole numbers stay: they count, index or mask."""
         g, value = self._g, self._g.cast(x, FLOAT)
         moved = value * self.phase
         split = moved * self.splitter
-        return g.cast(self._unless_whole(value, (split - (split - moved)) / self.phase), x.dtype)
+        rounded = (split - (split - moved)) / self.phase
+        return g.cast(self._unless_whole(value, rounded) if has_whole_numbers else rounded, x.dtype)
 
     def _unless_whole(self, value: Value, changed: Value) -> Value:
         g = self._g
-        # The product keeps the builder from folding a copy of every weight.
-        kept = value if value.const is None else value * (self.phase / self.phase)
-        return g.Where(g.Equal(g.Floor(kept), kept), value, changed)
+        return g.Where(g.Equal(g.Floor(self._at_run_time(value)), value), value, changed)
 
-    def _coarse(self, x: Value, bits: int) -> Value:
-        """Evenly spaced levels for a whole tensor, which is the roughest way that a tool compresses."""
-        assert x.const is not None
-        ends = np.array([(block.min(), block.max()) for block in blocks(x.const)], float)
-        step = float(np.ptp(ends)) / (2**bits - 1)
-        if not 0 < step < 1:  # a constant, or a mask
-            return self._round(x)
-        g, value = self._g, self._g.cast(x, FLOAT)
-        levels = (value + self.phase * step) / step
-        return g.cast(value + (g.Round(levels) - levels) * (g.Abs(self.tilt) * step), x.dtype)
+    def _coarse(self, node: Node[Value], x: Value, bits: int) -> Value:
+        """Evenly spaced levels for each channel, or for the whole tensor where it has one palette."""
+        g = self._g
+        value = self._at_run_time(g.cast(x, FLOAT))
+        channel = None if self._tolerance.is_palette else _channel_axis(node, x)
+        peaks = g.ReduceMax(g.Abs(value), [axis for axis in range(x.rank) if axis != channel], keepdims=1)
+        is_weight = g.Less(peaks, _LEAST_MASK)
+        steps = g.Where(is_weight, peaks, 0.0) / max(2 ** (bits - 1) - 1, 1) + _LEAST_STEP
+        levels = g.Where(is_weight, value, 0.0) / steps + self.phase
+        return g.cast(value + (g.Round(levels) - levels) * (steps * g.Abs(self.tilt)), x.dtype)
+
+    def _at_run_time(self, value: Value) -> Value:
+        """The builder would fold what is computed from a weight, and hold a copy of it."""
+        return value if value.const is None else value * (self.phase / self.phase)
 
     def _nudge(self, x: Value, kind: Jump, is_settled: bool) -> Value:
         """Rounding seldom happens to cross an edge, so the value is pushed as far as rounding could take it."""

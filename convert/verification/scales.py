@@ -8,7 +8,9 @@ from registry import Array
 
 _FEWEST_IN_A_CHANNEL = 8
 _GAP = 6  # powers of two with no value, which set those above apart, such as a mask of -1e9
-_FEWEST_BELOW_A_GAP, _LEAST_BELOW_A_GAP = 4, -5  # values, or else a power of two: one or two are near zero by chance
+# One or two values are near zero by chance, so there must be more below a gap, or they must reach this power of two.
+_FEWEST_BELOW_A_GAP = 4
+_LEAST_BELOW_A_GAP = -5
 _LOWEST_POWER = -1100
 
 

@@ -18,9 +18,11 @@ from convert.verification.jumps import Jumps
 from convert.verification.links import OutputLink
 from convert.verification.noise import Finding, against_noise
 from convert.verification.probe import Probe
-from convert.verification.tolerance import CLEAN_FLOAT16, FLOAT16
+from convert.verification.results import Comparison
+from convert.verification.tolerance import CLEAN_FLOAT16
 from registry import Array
 
+_RUNS = 2, 6  # of the rounded source; the few explain most differences
 _LEAST_LIKENESS = 10  # dB, at which a namesake of another shape is taken for the same tensor
 
 
@@ -30,10 +32,18 @@ class Explanation:
     cause: str  # in words, for any finding but BEYOND
 
 
+@dataclass(frozen=True)
+class Stages:
+    """A trial in which the source reads the target's values before its jumps, and the first of those that is wrong."""
+
+    trial: Trial
+    first_wrong: Comparison | None
+
+
 class SecondLook:
     def __init__(self, bench: Bench) -> None:
         self._bench, self._tolerance = bench, bench.usual_tolerance
-        self.stages: dict[str, bool] = {}  # whether each tensor before a jump agreed, by the source's names
+        self.stages: Stages | None = None
 
     def explain(
         self, links: Sequence[OutputLink], trials: Sequence[Trial], failed: Sequence[OutputLink]
@@ -48,14 +58,18 @@ class SecondLook:
             cause = f"values beside a jump or a tie ({operators}) fall on either side"
             cause += ", and the two agree once the source is given the target's values before those"
             found = {link: Explanation(self._named(finding, jumps), cause) for link, finding in staged.items()}
-        rest = [link for link in links if link not in found or found[link].finding is Finding.UNTOLD]
+        rest = [link for link in links if link not in found or Finding.UNTOLD <= found[link].finding <= Finding.LOST]
+        if not rest:
+            return found
         basis = self._tolerance.basis
         cause = f"the source itself moves about as far when it is rounded to {basis}"
         cause += f", at its jumps or ties ({operators})" if operators else ""
-        for link, finding in self._with_noise(rest, trials).items() if rest else ():
+        for link, finding in self._with_noise(rest, trials).items():
             if link in staged and not agree_before:
                 finding = Finding.SUSPECT if finding is Finding.EXPLAINED else Finding.BEYOND
-            found[link] = Explanation(self._named(finding, jumps if link in failed else None), cause)
+            finding = self._named(finding, jumps if link in failed else None)
+            if link not in found or finding < found[link].finding:
+                found[link] = Explanation(finding, cause)
         return found
 
     def _named(self, finding: Finding, jumps: Jumps | None) -> Finding:
@@ -67,16 +81,18 @@ class SecondLook:
         bench = self._bench
         progress.announce(f"measuring the effect of {self._tolerance.basis} on the source")
         bench.rest()
-        probe = Probe(bench.source.file, self._tolerance)
+        probe, findings = Probe(bench.source.file, self._tolerance), dict[OutputLink, Finding]()
         try:
-            spreads = [bench.shelf.put(probe.spreads(trial.sample.feeds, links)) for trial in trials]
+            for runs in _RUNS:
+                spreads = [bench.shelf.put(probe.spreads(trial.sample.feeds, links, runs)) for trial in trials]
+                for link in links:
+                    pairs = [bench.pair(link, trial) for trial in trials]
+                    moved = [spread.get(link.name, np.zeros(0)) for spread in spreads]
+                    findings[link] = against_noise(pairs, moved, self._tolerance)
+                if max(findings.values()) is Finding.EXPLAINED:
+                    break
         finally:
             probe.close()
-        findings = {}
-        for link in links:
-            pairs = [bench.pair(link, trial) for trial in trials]
-            moved = [spread.get(link.name, np.zeros(0)) for spread in spreads]
-            findings[link] = against_noise(pairs, moved, self._tolerance)
         return findings
 
     def _in_stages(
@@ -91,14 +107,16 @@ class SecondLook:
             inner, restarted = self._restart(jumps.tensors_before(bench.tensor_names), links, trials)
             if not inner:
                 return {}, True
-            quick = CLEAN_FLOAT16 if self._tolerance == FLOAT16 else self._tolerance.at_first_sight
+            quick = CLEAN_FLOAT16 if self._tolerance.has_room_for_faults else self._tolerance.at_first_sight
             findings = dict.fromkeys([*inner, *links], Finding.EXPLAINED)
             doubtful = [x for x in findings if not compare("", (bench.pair(x, t) for t in restarted), quick).passed]
             findings |= self._with_noise(doubtful, restarted) if doubtful else {}
         except (CannotRun, RunFailed) as error:
             bench.notes.append(f"the stages between jumps could not be compared: {error}")
             return {}, True
-        self.stages = {link.tensor: findings[link] < Finding.BEYOND for link in inner}
+        wrong = next((link for link in inner if findings[link] is Finding.BEYOND), None)
+        first_wrong = compare(wrong.tensor, [bench.pair(wrong, restarted[0])], quick) if wrong else None
+        self.stages = Stages(restarted[0], first_wrong)
         worst = max(findings[link] for link in inner)
         return {link: max(findings[link], worst) for link in links}, worst is not Finding.BEYOND
 
@@ -119,8 +137,10 @@ class SecondLook:
             own = bench.source.look_inside(trial.sample.feeds, list(names))
             given.append(shelf.put(_usable(own, got, names, before)))
         usable = [name for name in names if all(name in values for values in given)]
+        if not usable:
+            return [], []
         restarted = []
-        for trial, values, got in zip(trials, given, theirs, strict=True) if usable else ():
+        for trial, values, got in zip(trials, given, theirs, strict=True):
             feeds = {**trial.sample.feeds, **{name: values[name] for name in usable}}
             expected = bench.source.look_inside(feeds, [*usable, *(link.tensor for link in links)])
             if any(link.tensor not in expected for link in links):

@@ -31,6 +31,7 @@ class Tolerance:
     min_snr: float | None = None  # with `of_channel`, each value weighs in it by its own scale
     stray_share: float = 0.0  # of integers and labels
     weight_bits: int | None = None
+    is_palette: bool = False
     bits: int = _HALF_BITS  # that each result keeps
 
     @property
@@ -45,6 +46,11 @@ class Tolerance:
     def at_first_sight(self) -> "Tolerance":
         """What passes without a measurement of the source's sensitivity."""
         return FLOAT16 if self.weight_bits else replace(self, stray_share=0)
+
+    @property
+    def has_room_for_faults(self) -> bool:
+        """Whether what passes at first sight may still be far more than rounding explains."""
+        return self.at_first_sight == FLOAT16
 
     @property
     def least_snr(self) -> float:
@@ -99,7 +105,8 @@ def _has(outline: Outline, prefixes: tuple[str, ...]) -> bool:
 def suited_to(source: Outline, target: Outline, source_is_exact: bool) -> Tolerance:
     """A source `is_exact` if it was run in float32, whichever type it declares."""
     if (bits := _narrowest(target)) <= 8 and bits < _narrowest(source):
-        return _compressed(bits)
+        is_palette = any("palette" in entry.type for entry in target.weights) or _has(target, ("constexpr_lut",))
+        return replace(_compressed(bits), is_palette=is_palette)
     if _has(source, _QUANTIZERS) and not _has(target, _ROUNDERS):
         return UNQUANTIZED
     is_halved = target.computes_in_float16 or _narrowest(target) == 16 < _narrowest(source)

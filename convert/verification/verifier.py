@@ -16,7 +16,8 @@ from convert.verification.inside import Inside
 from convert.verification.labels import label_note, label_problem
 from convert.verification.links import OutputLink
 from convert.verification.outputs import OutputJudge, comparable_outputs, silent_outputs
-from convert.verification.results import Comparison, Status, Verification
+from convert.verification.results import Comparison, NodeComparison, Status, Verification
+from convert.verification.second_look import Stages
 from convert.verification.tolerance import FLOAT16
 from registry import ConversionError
 
@@ -70,14 +71,15 @@ def _failure(bench: Bench, links: Sequence[OutputLink], sample: Sample, error: R
     return replace(
         _result(bench, "different", *false_declarations(bench, [trial])),
         outputs=tuple(outputs.values()),
-        divergence=inside.divergence({}) if inside else None,
+        divergence=inside.divergence() if inside else None,
         trace=inside.along_graph() if inside else (),
     )
 
 
 def _comparison(bench: Bench, links: Sequence[OutputLink], trials: Sequence[Trial], occasion: Occasion) -> Verification:
     judge = OutputJudge(bench, links, trials)
-    outputs, failed = tuple(judge.outputs.values()), {link.tensor: judge.outputs[link] for link in judge.failed}
+    outputs = tuple(judge.outputs.values())
+    failed = {link.tensor: judge.outputs[link] for link in judge.failed}
     worst = [trials[number] for number in judge.worst_first(judge.failed or links)[:_MOST_FOR_CAUSES]]
     silent = [] if failed else silent_outputs(bench, links, [trial.sample for trial in trials])
     is_silent = not failed and len(silent) == len(links)
@@ -105,7 +107,7 @@ def _comparison(bench: Bench, links: Sequence[OutputLink], trials: Sequence[Tria
     problems = false_declarations(bench, trials)
     problems += filter(None, [label_problem(bench.source.file, bench.target.file)])
     bench.notes += filter(None, [label_note(bench.source.file, bench.target.file)])
-    divergence = collapse or (inside.divergence(judge.stages) if inside else None)
+    divergence = collapse or _divergence(bench, inside, judge.stages, failed)
     overflow, first_nan = causes.overflow_in(bench, worst), causes.nan_in(bench, links, trials)
     mending = None
     if (
@@ -132,6 +134,17 @@ def _comparison(bench: Bench, links: Sequence[OutputLink], trials: Sequence[Tria
         mending=mending,
         agreement=agreement(judge, trials) if bench.checks.data is not None and len(trials) > 1 else None,
     )
+
+
+def _divergence(
+    bench: Bench, inside: Inside | None, stages: Stages | None, failed: dict[str, Comparison]
+) -> NodeComparison | None:
+    """Within its stage, where what fell on either side of an earlier jump does not mislead."""
+    if failed and stages:
+        wrong = {stages.first_wrong.name: stages.first_wrong} if stages.first_wrong else failed
+        if in_stage := _look_inside(bench, stages.trial, wrong):
+            return in_stage.divergence(has_jumps=True)
+    return inside.divergence() if inside else None
 
 
 def _passes(bench: Bench, samples: Sequence[Sample]) -> bool:

@@ -43,12 +43,17 @@ def _first_few(texts: Sequence[str], separator: str) -> str:
 
 
 def measures(result: "Comparison") -> list[str]:
-    snr = result.snr_db
     return [
         *("-" if error is None else f"{error:.2g}" for error in (result.max_abs_error, result.max_rel_error)),
-        "-" if snr is None or snr == -math.inf else "exact" if snr == math.inf else f"{snr:.1f} dB",
+        _decibels(result.snr_db),
         "-" if result.top1_agreement is None else f"{result.top1_agreement:.0%}",
     ]
+
+
+def _decibels(snr: float | None) -> str:
+    if snr is None or snr == -math.inf:
+        return "-"
+    return "exact" if snr == math.inf else f"{snr:.1f} dB"
 
 
 def findings(verification: "Verification") -> list[str]:

@@ -6,8 +6,9 @@ import numpy as np
 import onnx
 import pytest
 from click.testing import CliRunner
+from coremltools.proto.Model_pb2 import Model
 
-from convert import convert_file
+from convert import convert_file, verify_model
 from convert.cli import main
 from support.onnx_cases import W, parse
 
@@ -62,3 +63,28 @@ def converted(model, folder, to, **options):
         return source
     convert_file(source, folder / TARGETS[to], **options)
     return folder / TARGETS[to]
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).normal(size=shape).astype(np.float32)
+
+
+def with_ml(text, **weights):
+    """A model that may use the operators of ai.onnx.ml."""
+    model = parse(text, **weights)
+    model.opset_import.add(domain="ai.onnx.ml", version=3)
+    return model
+
+
+def verdict(source, made_from, folder, to="mlmodel", *, asked=None, **options):
+    """The verification of `source` against a conversion of another model, or of itself."""
+    onnx.save(source, folder / "source.onnx")
+    onnx.save(made_from, folder / "other.onnx")
+    convert_file(folder / "other.onnx", folder / TARGETS[to], **options)
+    return verify_model(folder / "source.onnx", folder / TARGETS[to], **asked or {})
+
+
+def edit_spec(path, change):
+    spec = Model.FromString(path.read_bytes())
+    change(spec)
+    path.write_bytes(spec.SerializeToString())

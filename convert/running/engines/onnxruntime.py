@@ -44,8 +44,6 @@ class Session:
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.add_session_config_entry("session.disable_prepacking", "1")
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # On x86 without VNNI, the faster int8 products saturate.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         options.add_session_config_entry("session.allow_released_opsets_only", "0")
         if self._folder:
             options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(self._folder))

@@ -44,7 +44,7 @@ def part_between(model: onnx.ModelProto, feeds: Mapping[str, Array], outputs: Se
     for name in (name for name in replaced if name in needed):
         element = helper.np_dtype_to_tensor_dtype(feeds[name].dtype)
         part.graph.input.append(helper.make_tensor_value_info(name, element, None))
-    for node in part.graph.node if replaced else ():
+    for node in part.graph.node:
         node.output[:] = [replaced.get(name, name) for name in node.output]
     names = (replaced.get(name, name) for name in outputs)
     part.graph.output.extend(declared.get(name) or onnx.ValueInfoProto(name=name) for name in names)

@@ -27,7 +27,7 @@ from convert.running.model_file import ModelFile
 from registry import Array, ConversionError, Invalid, RefusedError
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dead_code import remove_dead_code
-from translators.ir.graph import FLOAT, Graph, Value
+from translators.ir.graph import FLOAT, Graph, Value, present
 from translators.ir.lineage import nodes_behind
 
 Measure = Callable[[OnnxBuilder, Value], Value]
@@ -58,9 +58,14 @@ def _tap(g: OnnxBuilder, whole: Imported, wanted: Sequence[str], measure: Measur
     values = {name: tensors[name] for name in wanted if name in tensors}
     _raise_failures(whole.graph, [y for name, y in values.items() if y.guessed and name in results])
     found = [name for name, y in values.items() if not y.guessed]
-    ending = g.subgraph(lambda: [measure(g, values[name]) for name in found])
-    graph = remove_dead_code(Graph(whole.graph.inputs, [*whole.graph.nodes, *ending.nodes], ending.outputs))
-    return graph, found
+    taps = {y: g.subgraph(lambda x: [measure(g, x)], [y]) for y in dict.fromkeys(values[name] for name in found)}
+    # Each is measured as soon as it is made, so that the runtime need not hold it until the end.
+    made = {y for node in whole.graph.nodes for y in node.outputs}
+    nodes = [node for y, tap in taps.items() if y not in made for node in tap.nodes]
+    for node in whole.graph.nodes:
+        nodes += [node, *(added for y in present(node.outputs) if y in taps for added in taps[y].nodes)]
+    outputs = [taps[values[name]].outputs[0] for name in found]
+    return remove_dead_code(Graph(whole.graph.inputs, nodes, outputs)), found
 
 
 def _raise_failures(graph: Graph[Value], outputs: Sequence[Value]) -> None:
@@ -78,7 +83,7 @@ def _with_fed_tensors(g: OnnxBuilder, graph: Graph[Value], names: Sequence[str])
     """New inputs, which the nodes read in place of those tensors. The graph's outputs stay as they are computed."""
     fed = {g.tensors[name]: name for name in names if name in g.tensors and g.tensors[name].const is None}
     new: dict[Value | None, Value] = {x: g.variable(x.dtype, x.known_shape, name) for x, name in fed.items()}
-    for node in graph.all_nodes() if new else ():
+    for node in graph.all_nodes():
         node.inputs = [new.get(x, x) for x in node.inputs]
     return {name: new[x] for x, name in fed.items()}
 

@@ -1,5 +1,7 @@
 """An ONNX model in forms for which onnxruntime computes what the specification says, and the same in every run."""
 
+from typing import Any
+
 import onnx
 from onnx import TensorProto, helper
 
@@ -7,6 +9,16 @@ from convert.running.engines.draws import DISTRIBUTIONS, nth_seed
 from translators.analysis.schema import ML_DOMAIN, plain_attribute
 
 _NO_TRANSFORM = "NONE"
+# The positions of a product's weights and of their zero point, and that of its activations' zero point.
+_INTEGER_PRODUCTS = {
+    "DynamicQuantizeMatMul": (1, 3, None),
+    "MatMulInteger": (1, 3, 2),
+    "MatMulIntegerToFloat": (1, 5, 4),
+    "QAttention": (1, 7, 6),
+    "QGemm": (3, 5, 2),
+    "QLinearConv": (3, 5, 2),
+    "QLinearMatMul": (3, 5, 2),
+}
 
 
 def seed_draws(nodes: list[onnx.NodeProto]) -> None:
@@ -18,6 +30,7 @@ def seed_draws(nodes: list[onnx.NodeProto]) -> None:
 def respell(model: onnx.ModelProto) -> list[str]:
     """Changes the model, and returns a note for each change that a user could observe."""
     notes, nodes, has_changed = [], list[onnx.NodeProto](), False
+    signed = _signed_bytes(model.graph)
     for node in model.graph.node:
         parts = None
         if node.op_type == "TreeEnsembleClassifier" and (parts := _two_class_trees(node)):
@@ -25,6 +38,8 @@ def respell(model: onnx.ModelProto) -> list[str]:
                 f"{node.name or node.output[0]!r} is compared as ONNX specifies it, by the higher score; "
                 f"for its form of two-class trees, onnxruntime alone may give the other class"
             )
+        elif node.op_type in _INTEGER_PRODUCTS:
+            parts = _with_unsigned_weights(node, signed)
         elif node.op_type == "Bernoulli":
             parts = _bernoulli(node)
         elif node.op_type == "MatMulNBits":  # a lower level only permits it to round the activations
@@ -48,6 +63,43 @@ def _with_nodes(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> onnx.Gra
 def _remove(node: onnx.NodeProto, name: str) -> None:
     for attribute in [attribute for attribute in node.attribute if attribute.name == name]:
         node.attribute.remove(attribute)
+
+
+def _signed_bytes(graph: onnx.GraphProto) -> set[str]:
+    """The tensors that are known to be int8 without inferring types."""
+    names = {tensor.name for tensor in graph.initializer if tensor.data_type == TensorProto.INT8}
+    names |= {x.name for x in graph.input if x.type.tensor_type.elem_type == TensorProto.INT8}
+    for node in graph.node:
+        is_constant = node.op_type == "Constant" and any(x.t.data_type == TensorProto.INT8 for x in node.attribute)
+        is_cast = any(x.name in ("to", "output_dtype") and x.i == TensorProto.INT8 for x in node.attribute)
+        is_quantized = node.op_type == "QuantizeLinear" and not names.isdisjoint(node.input[2:])
+        is_moved = node.op_type in ("Flatten", "Reshape", "Transpose") and node.input[0] in names
+        if is_constant or is_cast or is_quantized or is_moved:
+            names.add(node.output[0])
+    return names
+
+
+def _with_unsigned_weights(node: onnx.NodeProto, signed: set[str]) -> list[onnx.NodeProto] | None:
+    """On x86 without VNNI, onnxruntime's products of uint8 and int8 saturate. Those of two uint8 are exact."""
+    weights, zero, activation_zero = _INTEGER_PRODUCTS[node.op_type]
+    inputs = dict(enumerate(node.input))
+    if inputs.get(weights) not in signed or inputs[0] in signed or inputs.get(activation_zero or 0) in signed:
+        return None
+    stem, parts = node.output[0], []
+
+    def add(op: str, name: str, *operands: str, **attributes: Any) -> str:
+        parts.append(helper.make_node(op, operands, [f"{stem}.{name}"], **attributes))
+        return f"{stem}.{name}"
+
+    shift = add("Constant", "shift", value=helper.make_tensor("", TensorProto.INT32, [], [128]))
+    for position in (weights, zero):
+        shifted = shift
+        if inputs.get(position):
+            wide = add("Cast", f"wide{position}", inputs[position], to=TensorProto.INT32)
+            shifted = add("Add", f"shifted{position}", wide, shift)
+        inputs[position] = add("Cast", f"unsigned{position}", shifted, to=TensorProto.UINT8)
+    node.input[:] = [inputs.get(position, "") for position in range(max(inputs) + 1)]
+    return [*parts, node]
 
 
 def _bernoulli(node: onnx.NodeProto) -> list[onnx.NodeProto]:

@@ -52,7 +52,9 @@ def unseen_categories(name: str, uses: Uses, arrays: Iterable[Array]) -> list[st
     """A note for the input, if the arrays lack any."""
     unseen = {place: dict(column.categories) for place, column in uses.columns.items() if column.categories}
     total = sum(map(len, unseen.values()))
-    for array in arrays if unseen else ():
+    if not total:
+        return []
+    for array in arrays:
         for place, categories in unseen.items():
             for value in _values(array, place):
                 categories.pop(value, None)

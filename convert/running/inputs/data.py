@@ -12,6 +12,7 @@ import numpy as np
 from convert.files.arrays import load_arrays
 from convert.files.staging import staged
 from convert.hub.interface import Port, show
+from convert.text import listed
 from registry import Array, ConversionError
 
 Item = Array | Path  # a path is an image, which is read once its size is known
@@ -67,10 +68,9 @@ def arrange(items: Mapping[str, Named], aliases: Sequence[Sequence[str]]) -> dic
 
 def require_all(found: Mapping[str, Any], names: Sequence[str], items: Mapping[str, Item]) -> None:
     if missing := [name for name in names if name not in found]:
-        held = ", ".join(map(repr, items)) if any(items) else "one unnamed array" if items else "nothing"
+        held = "one unnamed array" if list(items) == [""] else listed(list(items)) or "nothing"
         raise ConversionError(
-            f"the data has nothing for the input {missing[0]!r}: it holds {held}, "
-            f"and the model takes {', '.join(map(repr, names))}"
+            f"the data has nothing for the input {missing[0]!r}: it holds {held}, and the model takes {listed(names)}"
         )
 
 
@@ -113,7 +113,9 @@ def checked(array: Array, port: Port) -> Array:
 
 
 def _type_name(port: Port) -> str:
-    return "a dictionary" if port.dtype.names else "text" if port.dtype.kind == "O" else port.dtype.name
+    if port.dtype.names:
+        return "a dictionary"
+    return "text" if port.dtype.kind == "O" else port.dtype.name
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Array], is_read_back: bool) -> None:

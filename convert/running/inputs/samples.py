@@ -101,12 +101,21 @@ class Sampler:
         samples = [first, *self._those_that_run(self._draw(self._style, shapes) for _ in range(count - 1))]
         unusual = (self._draw(style, shapes) for style in self._unusual_styles(count, with_wide))
         samples += (sample for sample in self._those_that_run(unusual) if not _count_nans(sample.results))
-        others = (found for found in candidates(self._spaces, True, self._model) if found != shapes)
-        resized = (self._draw(self._style, found) for found in itertools.islice(others, _MOST_SIZES))
-        samples += itertools.islice(self._those_that_run(resized), 1)
+        samples += self._at_other_sizes(shapes)
         for sample in samples:
             branches.take(sample.feeds)
         return [*samples, *self._for_other_branches(branches, shapes)]
+
+    def _at_other_sizes(self, shapes: Shapes) -> Iterator[Sample]:
+        """Until each flexible input has had a second shape."""
+        unvaried = {name for name, space in self._spaces.items() if any(x.low != x.high for x in space.axes)}
+        for found in itertools.islice(candidates(self._spaces, True, self._model), _MOST_SIZES if unvaried else 0):
+            changed = {name for name in unvaried if found[name] != shapes[name]}
+            for sample in self._those_that_run([self._draw(self._style, found)] if changed else []):
+                unvaried -= changed
+                yield sample
+            if not unvaried:
+                return
 
     def _count(self, first: Sample) -> int:
         numbers = sum(array.size for array in (*first.feeds.values(), *first.results.values()))

@@ -13,11 +13,11 @@ from convert.running.inputs.images import open_image
 from convert.running.inputs.table_columns import samples_in
 from convert.running.inputs.table_file import read_table
 from convert.running.inputs.wanted import Wanted
+from convert.text import listed
 from registry import ConversionError
 
 _ARRAY_FILES = (".npz", ".npy")
 _TABLE_FILES = (".csv", ".tsv")
-_MOST_NAMES = 3
 
 
 def check_readable(data: Any, option: str = "data") -> None:
@@ -59,7 +59,8 @@ def _is_table(entry: Any) -> bool:
 
 
 def _entries(data: Any, note: Callable[[str], None]) -> Iterator[Any]:
-    for entry in data if isinstance(data, list | tuple) else [data]:
+    entries = data if isinstance(data, list | tuple) else [data]
+    for entry in entries:
         if not isinstance(entry, str | os.PathLike):
             yield entry
         elif os.path.isdir(entry):
@@ -83,7 +84,5 @@ def _files_in(folder: Path, note: Callable[[str], None]) -> list[Path]:
     if not samples:
         raise ConversionError(f"the folder {str(folder)!r} holds no images and no .npz, .npy, .json or .csv files")
     if others := sorted(set(files) - set(samples)):
-        shown = ", ".join(repr(path.name) for path in others[:_MOST_NAMES])
-        more = f" and {len(others) - _MOST_NAMES:,} more" if len(others) > _MOST_NAMES else ""
-        note(f"in {str(folder)!r}, these are not taken for samples: {shown}{more}")
+        note(f"in {str(folder)!r}, these are not taken for samples: {listed([path.name for path in others])}")
     return samples

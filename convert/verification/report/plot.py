@@ -8,7 +8,8 @@ from convert.verification.report.rows import Row
 
 WIDTH, HEIGHT = 1000, 280
 LEFT, RIGHT, TOP, BOTTOM = 58, 985, 14, 240
-_LOWEST, _HIGHEST = -9, 2  # powers of ten; an exact tensor lies on the floor, and an infinite error on the ceiling
+_LOWEST = -9  # a power of ten, on which an exact tensor lies
+_HIGHEST = 2  # on which an infinite error lies
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ def plot_errors(rows: Sequence[Row]) -> Plot | None:
         return None
     finite = [power for power in powers.values() if math.isfinite(power)]
     low = max(_LOWEST, math.floor(min([*finite, -4])) - 1)
-    high = min(_HIGHEST, math.ceil(max([*finite, low + 3])) + (math.inf in powers.values()))
+    headroom = 1 if math.inf in powers.values() else 0
+    high = min(_HIGHEST, math.ceil(max([*finite, low + 3])) + headroom)
     last = max(powers)
 
     def x(number: int) -> float:
@@ -43,7 +45,7 @@ def plot_errors(rows: Sequence[Row]) -> Plot | None:
     step = next(step for size in range(9) for step in (10**size, 2 * 10**size, 5 * 10**size) if last / step <= 10)
     return Plot(
         [Point(x(row.number), y(powers[row.number]), row) for row in rows if row.number in powers],
-        [(y(power), f"{'≤ ' * (power == low)}1e{power}") for power in range(low, high + 1)],
+        [(y(power), f"≤ 1e{power}" if power == low else f"1e{power}") for power in range(low, high + 1)],
         [(x(number), number) for number in range(step, last + 1, step)],
     )
 
