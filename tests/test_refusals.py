@@ -112,4 +112,4 @@ def test_weights_past_two_gibibytes():
     """Each of the nine layers would hold the one weight for itself, as 256 MiB of float32."""
     layers = " ".join(f"x{i + 1} = MatMul(x{i}, w)" for i in range(9))
     model = parse(f"g (float16[1,8192] x0) => (x9) {{ {layers} }}", w=np.zeros((8192, 8192), np.float16))
-    assert "ends at 2 GiB" in refusal(convert_onnx, model)
+    assert "ends at 2 GiB" in refusal(convert_onnx, model, precision="float32")

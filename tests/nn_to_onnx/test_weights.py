@@ -12,6 +12,7 @@ from support.running import assert_same, run, to_onnx
 from convert import ConversionError, ConversionWarning
 
 WINDOW = {"kernelSize": [3, 2], "nGroups": 1, "valid": {}, "hasBias": True}
+LSTM_PARTS = {"WeightMatrix": (64, 3), "RecursionMatrix": (64, 64), "BiasVector": (64,)}
 X = {"x": W(1, 3, 5, 4)}
 
 
@@ -86,3 +87,18 @@ def test_int8_weights_warn_that_the_input_is_not_rounded():
 def test_bad_weights_are_named(weights, message):
     with pytest.raises(ConversionError, match=message):
         to_onnx(dense(weights=weights))
+
+
+def test_a_float16_lstm_with_a_forget_bias():
+    """The reader adds that bias to the stored ones, which are packed."""
+    gates = [f"{gate}{part}" for gate in ("inputGate", "forgetGate", "blockInput", "outputGate") for part in LSTM_PARTS]
+    shapes = dict(zip(gates, list(LSTM_PARTS.values()) * 4, strict=True))
+    weights = {name: W(*shape, dtype=np.float16).astype(np.float32) / 8 for name, shape in shapes.items()}
+    functions = [{"sigmoid": {}}, {"tanh": {}}, {"tanh": {}}]
+    settings = {"inputVectorSize": 3, "outputVectorSize": 64, "params": {"hasBiasVectors": True, "forgetBias": True}}
+    lstm = layer("uniDirectionalLSTM", "x", "y", activations=functions, weightParams=weights, **settings)
+    spec = network({"x": [2, 1, 3, 1, 1]}, "y", lstm)
+    halved = copy.deepcopy(spec)
+    quantization_utils._quantize_nn_spec(halved.neuralNetwork, 16, "linear")
+    feed = {"x": W(2, 1, 3, 1, 1)}
+    assert_same(run(to_onnx(halved), feed), run(to_onnx(spec), feed))

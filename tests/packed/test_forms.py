@@ -6,6 +6,7 @@ from functools import cache
 import coremltools as ct
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from coremltools.converters.mil.mil import Builder as mb
 from coremltools.converters.mil.mil import types
@@ -159,6 +160,15 @@ def test_to_onnx(form, opset, tmp_path):
     assert weight_bytes(target) < before + 2048 + 512 + 400  # two tables that unpack bytes, and the shapes
     written = onnx.load(target).opset_import[0].version
     assert written == opset or (opset is None and (written == 18 or f"opset {written}" in warned))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_onnxruntime_optimizes_it(form, tmp_path):
+    """It may then quantize the activations, which leaves those of an identity matrix nearly as they are."""
+    converted(form, target := tmp_path / "m.onnx")
+    session = onnxruntime.InferenceSession(target, providers=["CPUExecutionProvider"])
+    (y,) = session.run(None, {"x": np.eye(128, dtype=np.float32)})
+    np.testing.assert_allclose(y.T, source(form)[1], rtol=2**-10)
 
 
 @pytest.mark.parametrize("form", FORMS)

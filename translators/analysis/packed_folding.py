@@ -11,13 +11,12 @@ from translators.analysis.schema import plain_attribute
 from translators.ir.bit_fields import UINT8, BitFields, byte_table
 from translators.ir.deferred import plain
 from translators.ir.graph import FLOAT, Value, is_integer, padded
-from translators.ir.large_arrays import converted
+from translators.ir.large_arrays import converted, elementwise
 from translators.ir.packed import FEWEST_PACKED, PackedWeight, concatenated
 from translators.ir.packing import along_axis, from_codes, on_grid, with_table
 
 Inputs = Sequence[Any]  # arrays, with None for omitted ones
 Attributes = Mapping[str, Any]
-_MOST_TABLE_ENTRIES = 256
 
 
 def fold_packed(proto: onnx.NodeProto, arrays: Inputs, outputs: Sequence[Value]) -> list[Array] | None:
@@ -64,12 +63,10 @@ def _arithmetic(apply: Callable[[PackedWeight, Array], Array | None], commutes: 
     return rule
 
 
-def _divided(weight: PackedWeight, divisors: Array) -> Array | None:
-    return weight.times(1 / divisors.astype(FLOAT)) if divisors.all() else None
-
-
 def _gather(inputs: Inputs, attributes: Attributes, outputs: Sequence[Value]) -> Array | None:
     (x, indices), (y,) = inputs, outputs
+    if isinstance(x, PackedWeight) and x.ndim == 1:  # a table that was itself stored as float16
+        x = x.decoded()
     if isinstance(x, PackedWeight):
         axis = attributes.get("axis", 0) % x.ndim
         taken = x.taken(axis, plain(indices).reshape(-1) % x.shape[axis]) if indices.size <= x.shape[axis] else None
@@ -79,11 +76,12 @@ def _gather(inputs: Inputs, attributes: Attributes, outputs: Sequence[Value]) ->
         is_unpacking = np.array_equal(x, byte_table(bits))
         return BitFields.of(converted(indices, UINT8), bits, y.static_shape) if is_unpacking else None
     # A palette, as ONNX spells one.
-    if x.ndim != 1 or x.size > _MOST_TABLE_ENTRIES or not _is_float(y) or indices.size < 16 * x.size:
+    bits = (x.size - 1).bit_length()
+    is_table = x.shape == (2**bits,) and 1 <= bits <= 8 and _is_float(y)
+    if not is_table or indices.dtype != np.int32 or indices.ndim < 2 or indices.size < 4 * x.size:
         return None
-    bits = max((x.size - 1).bit_length(), 1)
-    codes = from_codes((indices % x.size).astype(np.uint8), y.dtype, bits)
-    return with_table(codes, np.pad(x, (0, 2**bits - x.size))).as_read() if indices.ndim > 1 else None
+    codes = elementwise(lambda block: block % x.size, UINT8, indices)
+    return with_table(from_codes(codes, y.dtype, bits), x).as_read()
 
 
 def _split(inputs: Inputs, attributes: Attributes, outputs: Sequence[Value]) -> list[Array] | None:
@@ -98,7 +96,6 @@ _RULES: dict[str, Callable[[Inputs, Attributes, Sequence[Value]], Any]] = {
     "Cast": _cast,
     "Concat": lambda inputs, attributes, _: concatenated(inputs, attributes["axis"]),
     "DequantizeLinear": _dequantize,
-    "Div": _arithmetic(_divided),
     "Gather": _gather,
     "Mul": _arithmetic(PackedWeight.times, commutes=True),
     "Split": _split,

@@ -1,7 +1,7 @@
 """Integers of under eight bits, which lie one after another in bytes."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal
@@ -11,7 +11,7 @@ import numpy as np
 from registry import Array
 from translators.ir.deferred import Deferred
 from translators.ir.graph import DType
-from translators.ir.large_arrays import BLOCK_SIZE, assemble, blocks, release, row_ranges, view_key
+from translators.ir.large_arrays import BLOCK_SIZE, assemble, blocks, contiguous_blocks, release, row_ranges, view_key
 
 BitOrder = Literal["little", "big"]  # whether a number's least or most significant bit comes first
 UINT8, INT8 = np.dtype(np.uint8), np.dtype(np.int8)
@@ -38,6 +38,8 @@ def unpack_bits(data: Array, bits: int, count: int, order: BitOrder = "little") 
 def pack_bits(numbers: Array, bits: int, order: BitOrder = "little") -> Array:
     """The low `bits` of each of these 8-bit integers. The last byte is filled with zeros."""
     flat: Array = numbers.reshape(-1).view(UINT8)
+    if bits == 8:
+        return flat
     if 8 % bits:
         aligned: Array = flat if order == "little" else flat << (8 - bits)
         return np.packbits(np.unpackbits(aligned[:, None], axis=1, count=bits, bitorder=order), bitorder=order)
@@ -46,6 +48,17 @@ def pack_bits(numbers: Array, bits: int, order: BitOrder = "little") -> Array:
         part = flat[place :: 8 // bits]
         data[: part.size] |= (part & (2**bits - 1)) << shift
     return data
+
+
+def packed_pieces(pieces: Iterable[Array], bits: int, order: BitOrder = "little") -> Iterator[Array]:
+    """As `pack_bits`, for numbers that come a piece at a time."""
+    left_over: Array = np.zeros(0, UINT8)
+    for piece in pieces:
+        flat = np.concatenate([left_over, piece.reshape(-1).view(UINT8)])
+        whole = flat.size - flat.size % 8
+        left_over = flat[whole:]
+        yield pack_bits(flat[:whole], bits, order)
+    yield pack_bits(left_over, bits, order)
 
 
 @cache
@@ -144,7 +157,7 @@ class PackedBytes(Deferred):
     bits: int
     order: BitOrder = "little"
     flips_sign: bool = False
-    dtype: DType = UINT8
+    dtype = UINT8
 
     @property
     def shape(self) -> tuple[int, ...]:  # type: ignore[override]
@@ -152,7 +165,7 @@ class PackedBytes(Deferred):
 
     @property
     def key(self) -> Hashable:
-        return view_key(self.numbers), self.bits, self.order, self.flips_sign, self.dtype
+        return view_key(self.numbers), self.bits, self.order, self.flips_sign
 
     def elements(self) -> Array:
         return assemble(self.shape, self.dtype, self.pieces())
@@ -161,15 +174,10 @@ class PackedBytes(Deferred):
         top_bit = 2 ** (self.bits - 1) if self.flips_sign else 0
         if (data := self._stored_bytes()) is not None:
             top_bits = sum(top_bit << shift for shift in range(0, 8, self.bits))
-            yield from ((block ^ top_bits).view(self.dtype) for block in blocks(data))
+            yield from (block ^ top_bits for block in blocks(data))
             return
-        left_over: Array = np.zeros(0, UINT8)
-        for block in blocks(self.numbers):
-            flat = np.concatenate([left_over, block.view(UINT8).reshape(-1) ^ top_bit])
-            whole = flat.size - flat.size % 8
-            left_over = flat[whole:]
-            yield pack_bits(flat[:whole], self.bits, self.order).view(self.dtype)
-        yield pack_bits(left_over, self.bits, self.order).view(self.dtype)
+        numbers = contiguous_blocks(self.numbers, self.numbers.dtype)
+        yield from packed_pieces((block.view(UINT8) ^ top_bit for block in numbers), self.bits, self.order)
 
     def _stored_bytes(self) -> Array | None:
         """The source's own, where they need no unpacking."""

@@ -98,8 +98,8 @@ class Blockwise:
         if math.prod(counts) > most_entries:
             return None
         entry = self.values.shape[len(old) :]
-        values = np.broadcast_to(even.values.reshape(*kept, *entry), (*repeated, *entry))
-        return Blockwise.even(values.reshape(*counts, *entry), new)
+        values = np.broadcast_to(even.values.reshape((*kept, *entry)), (*repeated, *entry))
+        return Blockwise.even(values.reshape((*counts, *entry)), new)
 
 
 def common_block(shape: Sizes, *parameters: Blockwise | None) -> Sizes:

@@ -71,7 +71,8 @@ def blocks(array: Array) -> Iterator[Array]:
         yield from array.pieces()
         return
     in_order = array.flags.c_contiguous  # otherwise each block may read every page
-    for index in _block_indices(array.shape) if array.size > BLOCK_SIZE else [(...,)]:
+    indices = _block_indices(array.shape) if array.size > BLOCK_SIZE else [(...,)]
+    for index in indices:
         yield (block := array[index])
         if in_order:
             release(block)

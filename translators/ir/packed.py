@@ -150,7 +150,8 @@ class PackedWeight(Deferred):
 
     def times(self, factors: Array) -> Array | None:
         """`factors` broadcast to its shape."""
-        if self.codes.dtype.kind == "f" or not np.isfinite(factors).all():
+        is_rounded_first = self.precision != self.dtype and bool(self.parameters)
+        if self.codes.dtype.kind == "f" or is_rounded_first or not np.isfinite(factors).all():
             return None
         scale = Blockwise.broadcast(factors.astype(FLOAT), self.shape)
         if self.scale is not None:

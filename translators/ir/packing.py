@@ -11,7 +11,7 @@ from registry import Array
 from translators.ir.bit_fields import INT8, UINT8, BitFields, is_signed
 from translators.ir.blockwise import Blockwise
 from translators.ir.graph import FLOAT, DType, is_integer
-from translators.ir.large_arrays import assemble, blocks, converted
+from translators.ir.large_arrays import assemble, blocks, converted, elementwise
 from translators.ir.packed import PackedWeight
 
 
@@ -78,3 +78,14 @@ def scattered(nonzero: Array, mask: Array) -> Array:
             yield dense
 
     return assemble(mask.shape, nonzero.dtype, pieces())
+
+
+def multiplied(weights: Array, factor: float) -> Array:
+    """Float32 or wider. Packed weights stay so if they can."""
+    if factor == 1:
+        return weights
+    factors = np.array(factor, FLOAT)
+    scaled = weights.times(factors) if isinstance(weights, PackedWeight) else None
+    return (
+        elementwise(np.multiply, np.result_type(weights.dtype, FLOAT), weights, factors) if scaled is None else scaled
+    )

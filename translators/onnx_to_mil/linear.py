@@ -2,9 +2,9 @@ import numpy as np
 
 from registry import Array, Unsupported, onnx_to_mil
 from translators.builders.coreml.mil import MilBuilder
-from translators.ir.graph import FLOAT, Value, is_integer
-from translators.ir.large_arrays import elementwise
+from translators.ir.graph import Value, is_integer
 from translators.ir.match import made_by
+from translators.ir.packing import multiplied
 
 _LARGEST_LINEAR_RANK = 3
 
@@ -25,14 +25,7 @@ def gemm(g: MilBuilder, a: Value, b: Array, c: Array | None = None, *, alpha: fl
     if is_integer(a.dtype) or (c is not None and c.ndim and c.size != c.shape[-1]):
         raise Unsupported("it is not a dense layer on floats with one bias for each output")
     bias = None if c is None or not beta else np.broadcast_to(c.ravel() * np.float32(beta), len(weight))
-    return _linear(
-        g,
-        a,
-        weight
-        if alpha == 1
-        else elementwise(np.multiply, np.result_type(weight, FLOAT), weight, np.array(alpha, FLOAT)),
-        bias,
-    )
+    return _linear(g, a, multiplied(weight, alpha), bias)
 
 
 @onnx_to_mil("MatMul")

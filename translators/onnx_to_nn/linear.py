@@ -3,6 +3,7 @@ import numpy as np
 from registry import Array, Unsupported, onnx_to_nn
 from translators.builders.coreml.nn import NeuralNetworkBuilder
 from translators.ir.graph import Value, is_integer
+from translators.ir.packing import multiplied
 
 
 @onnx_to_nn("Gemm")
@@ -25,7 +26,7 @@ def gemm(
         g.transpose(a, axes=[1, 0]) if transA else a,
         inputChannels=inputs,
         outputChannels=outputs,
-        weights=weights if alpha == 1 else weights * np.float32(alpha),
+        weights=multiplied(weights, alpha),
         hasBias=c is not None and beta != 0,
         bias=None if c is None or not beta else np.broadcast_to(c.ravel() * np.float32(beta), outputs),
     )

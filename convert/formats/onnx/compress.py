@@ -33,13 +33,14 @@ def quantize(
     for node in graph.all_nodes():
         for position, channel_axis in _weights(node):
             x = node.inputs[position]
-            if x is None or x.const is None or x.dtype not in (FLOAT, _HALF) or keeps(node):
+            if x is None or x.const is None or x.rank < 2 or x.dtype not in (FLOAT, _HALF) or keeps(node):
                 continue
             order = stored_order(x.const)
             stored = x.const.transpose(order)
             if (key := view_key(stored)) not in fits:
                 dtype = _HALF if in_float16 else x.dtype
-                fits[key] = stored, _fit(plan, node, stored, dtype, order.index(channel_axis % x.rank) if x.rank else 0)
+                stored_axis = order.index(x.axis(channel_axis))
+                fits[key] = stored, _fit(plan, node, stored, dtype, stored_axis)
             if fit := fits[key][1]:
                 if x not in constants:
                     constants[x] = g.constant(converted(fit.weight.transpose(np.argsort(order)), x.dtype))

@@ -15,6 +15,7 @@ from registry import ConversionError
 from translators.analysis.schema import plain_attribute
 
 _LABEL_ATTRIBUTES = ("classlabels_strings", "classlabels_int64s", "classlabels_ints")
+_PACKED_INPUTS = {"GatherBlockQuantized": 0, "MatMulBnb4": 1, "MatMulNBits": 1}
 _KINDS = {"map_type": "dictionary", "sequence_type": "sequence", "optional_type": "optional"}
 
 
@@ -113,11 +114,29 @@ def _tensors(model: onnx.ModelProto) -> Iterator[TensorProto]:
 
 
 def _stored(model: onnx.ModelProto, nodes: list[onnx.NodeProto]) -> Iterator[tuple[str, int, int]]:
-    for tensor in _tensors(model):
+    tensors = list(_tensors(model))
+    packed = _packed_bytes(nodes, tensors)
+    for tensor in tensors:
         name = _type_name(tensor.data_type)
-        if width := re.search(r"\d+", name):
+        if name == "uint8" and (bits := packed.get(tensor.name)) in (2, 4):
+            yield f"uint{bits}", bits, math.prod(tensor.dims) * 8 // bits
+        elif width := re.search(r"\d+", name):
             yield name, int(width[0]), math.prod(tensor.dims)
     yield from (("float32", 32, len(attribute.floats)) for node in nodes for attribute in node.attribute)  # ONNX-ML's
+
+
+def _packed_bytes(nodes: list[onnx.NodeProto], tensors: list[TensorProto]) -> dict[str, int]:
+    """The tensors whose bytes may each hold several weights, with the bits of one."""
+    found, cast_from = {}, {}
+    halving_tables = {x.name for x in tensors if x.data_type == TensorProto.UINT8 and list(x.dims) == [256, 2]}
+    for node in nodes:
+        if len(node.input) > (position := _PACKED_INPUTS.get(node.op_type, len(node.input))):
+            found[node.input[position]] = next((x.i for x in node.attribute if x.name == "bits"), 4)
+        elif node.op_type == "Cast" and node.input and node.output:
+            cast_from[node.output[0]] = node.input[0]
+        elif node.op_type == "Gather" and len(node.input) == 2 and node.input[0] in halving_tables:
+            found[cast_from.get(node.input[1], node.input[1])] = 4
+    return found
 
 
 def _labels(nodes: list[onnx.NodeProto], listed: str | None) -> tuple[str | int, ...]:

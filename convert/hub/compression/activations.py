@@ -57,34 +57,42 @@ def _factors(node: Node[Value], depth: int = _DEEPEST_PRODUCT) -> list[Value]:
     return factors
 
 
+def _integer_layer(x: Value) -> Node[Value] | None:
+    """The layer whose result, as floats, `x` is."""
+    cast = made_by(x, "Cast") if x.dtype == FLOAT else None
+    return made_by(cast.inputs[0], _INTEGER_LAYERS) if cast else None
+
+
+def _taken_floats(codes: Value, zero: Value | None, factors: list[Value]) -> Value | None:
+    """The floats that were quantized to `codes`, if their scale is one of `factors`. It is removed from them."""
+    quantizer = _quantizer(codes, zero)
+    if quantizer is None or (scale := quantizer.outputs[1]) is None or scale not in factors:
+        return None
+    factors.remove(scale)
+    return quantizer.inputs[0]
+
+
 def _float_layer(g: OnnxBuilder, product: Node[Value]) -> Value | None:
     """For a product of an integer layer's result, the scale of its activations, and anything else."""
     factors = _factors(product)
-    for factor in factors:
-        cast = made_by(factor, "Cast")
-        layer = made_by(cast.inputs[0], _INTEGER_LAYERS) if cast and factor.dtype == FLOAT else None
-        if layer is None:
-            continue
-        a, b, a_zero, b_zero = padded(layer.inputs, 4)
-        if (quantizer := _quantizer(a, a_zero)) is None or quantizer.outputs[1] not in factors:
-            continue
-        others = list(factors)
-        others.remove(factor)
-        others.remove(present(quantizer.outputs[1:2])[0])
-        if (second := _quantizer(b, b_zero)) and second.outputs[1] in others:  # both operands are activations
-            others.remove(present(second.outputs[1:2])[0])
-            weights = present(second.inputs)[0]
-        else:
-            weights = g.cast(b, FLOAT) - (_by_output(g, layer, g.cast(b_zero, FLOAT), b) if b_zero else 0)
-        # Integer weights would overflow float16, so their scales are applied first.
-        for scale in [x for x in others if _is_weight_scale(x, layer, factor)]:
-            others.remove(scale)
-            weights = weights * _by_output(g, layer, g.Reshape(scale, [-1]), b)
-        y = g.op(layer.op.removesuffix("Integer"), quantizer.inputs[0], weights, **layer.attributes)
-        for other in others:
-            y = y * other
-        return y
-    return None
+    result = next(filter(_integer_layer, factors), None)
+    if result is None or (layer := _integer_layer(result)) is None:
+        return None
+    factors.remove(result)
+    a, b, a_zero, b_zero = padded(layer.inputs, 4)
+    if (activations := _taken_floats(a, a_zero, factors)) is None:
+        return None
+    weights = _taken_floats(b, b_zero, factors)  # both operands may be activations
+    if weights is None:
+        weights = g.cast(b, FLOAT) - (_by_output(g, layer, g.cast(b_zero, FLOAT), b) if b_zero else 0)
+    # Sums over unscaled integers would overflow float16, so the weights are scaled first.
+    for scale in [x for x in factors if _is_weight_scale(x, layer, result)]:
+        factors.remove(scale)
+        weights = weights * _by_output(g, layer, g.Reshape(scale, [-1]), b)
+    y = g.op(layer.op.removesuffix("Integer"), activations, weights, **layer.attributes)
+    for other in factors:
+        y = y * other
+    return y
 
 
 def _by_output(g: OnnxBuilder, layer: Node[Value], parameter: Value, weights: Value) -> Value:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from registry import Array
-from translators.ir.bit_fields import INT8, UINT8
+from translators.ir.bit_fields import INT8, UINT8, BitFields, packed_pieces
 from translators.ir.blockwise import Blockwise, Sizes
 from translators.ir.float16 import cast
 from translators.ir.graph import FLOAT, DType
@@ -16,7 +16,8 @@ from translators.ir.packed import PackedWeight
 from translators.ir.packing import with_table
 from translators.ir.parallel import in_parallel
 
-_PALETTE_SAMPLE, _PALETTE_ROUNDS = 1 << 20, 60
+_PALETTE_SAMPLE, _PALETTE_ROUNDS = 1 << 18, 60
+_MOST_COMPARED_BORDERS = 31  # with more, a binary search is faster
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,10 @@ def fit_grid(weights: Array, block: Sizes, bits: int, dtype: DType) -> Fit | Non
         codes.clip(least, most, out=codes)
         return codes.astype(INT8).reshape(rows.shape), ((codes - zero[own]) * steps[own]).reshape(rows.shape)
 
-    codes, error = _encoded(weights, spans, encode, INT8)
+    codes, error = _encoded(weights, spans, encode, bits, INT8)
     counts = scale.shape[::2]
-    scales, zeros = Blockwise(scale.reshape(counts), block), Blockwise(zero.astype(INT8).reshape(counts), block)
+    scales = Blockwise(scale.reshape(counts), block)
+    zeros = Blockwise(zero.astype(INT8).reshape(counts), block)
     weight = PackedWeight(codes, bits, dtype, dtype, zero=zeros, scale=scales)
     return Fit(weight, error, float(max(-low.min(), high.max())))
 
@@ -72,7 +74,7 @@ def _rounded_up(wanted: Array, dtype: DType) -> Array:
 
 
 def _encoded(
-    weights: Array, spans: list[slice], encode: Callable[[slice, Array], tuple[Array, Array]], dtype: DType
+    weights: Array, spans: list[slice], encode: Callable[[slice, Array], tuple[Array, Array]], bits: int, dtype: DType
 ) -> tuple[Array, float]:
     """The codes and their largest error. `encode` gives some rows' codes, and the values that those stand for."""
     errors = []
@@ -89,8 +91,8 @@ def _encoded(
             errors.append(error)
             yield codes
 
-    codes = assemble(weights.shape, dtype, pieces())
-    return codes, max(errors)
+    data = assemble((-(-weights.size * bits // 8),), UINT8, packed_pieces(pieces(), bits))
+    return BitFields.of(data, bits, weights.shape, dtype), max(errors)
 
 
 def fit_palette(weights: Array, bits: int, dtype: DType) -> Fit | None:
@@ -101,13 +103,18 @@ def fit_palette(weights: Array, bits: int, dtype: DType) -> Fit | None:
     centres = _k_means(sample, 2**bits)
     table = np.pad(centres, (0, 2**bits - len(centres)), "edge").astype(dtype)
     entries = table.astype(FLOAT)
-    borders = entries[1:].astype(np.float64) / 2 + entries[:-1] / 2
+    borders = entries[1:] / 2 + entries[:-1] / 2
 
     def encode(_: slice, rows: Array) -> tuple[Array, Array]:
-        codes = np.searchsorted(borders, rows)
-        return codes.astype(UINT8), entries[codes]
+        if len(borders) > _MOST_COMPARED_BORDERS:
+            codes = np.searchsorted(borders, rows).astype(UINT8)
+        else:
+            codes = np.zeros(rows.shape, UINT8)
+            for border in borders:
+                codes += (rows > border).view(UINT8)
+        return codes, entries.take(codes)
 
-    codes, error = _encoded(weights, row_ranges(weights.shape), encode, UINT8)
+    codes, error = _encoded(weights, row_ranges(weights.shape), encode, bits, UINT8)
     return Fit(with_table(PackedWeight(codes, bits, dtype, dtype), table), error, float(max(-sample[0], sample[-1])))
 
 

@@ -18,15 +18,18 @@ Message = Any  # any other message of Core ML's schema, or None where it is not 
 
 
 def read_weights(message: Weights, shape: Any, name: str = "weights", channel_axis: int = 0) -> Array:
-    """Float32 of the given shape; None stands for a vector of any length. Scales go along `channel_axis`."""
+    """Float32 of the given shape, perhaps still packed; None stands for a vector of any length. Scales go along `channel_axis`."""
     count = None if shape is None else math.prod(shape)
     values = _stored_values(message, count) if message is not None else np.zeros(0, np.float32)
     if count not in (None, values.size) or not values.size:
         raise Invalid(f"{name!r} holds {values.size} values, where {count or 'some'} are needed")
     values = values.reshape(-1 if shape is None else shape)
-    if values.dtype.kind == "f":
-        return values if values.dtype == FLOAT else from_codes(values, FLOAT).as_read()
-    return _quantized(values, message.quantization, name, channel_axis).as_read()
+    if values.dtype == FLOAT:
+        return values
+    is_half = values.dtype.kind == "f"
+    weight = from_codes(values, FLOAT) if is_half else _quantized(values, message.quantization, name, channel_axis)
+    # A bias or a statistic is small, and layers compute on it.
+    return weight.as_read() if weight.ndim > 1 else weight.decoded()
 
 
 def _stored_values(message: Weights, count: int | None) -> Array:

@@ -7,9 +7,9 @@ import numpy as np
 from convert.formats.coreml.mil.constexpr import BLOCKS_IOS, FIRST_IOS, Spelling, first_ios, spell
 from convert.hub.compression.growth import note_stored, packed_weights
 from convert.hub.compression.plan import Plan, Scheme
+from convert.hub.compression.qdq import has_quantized_activations
 from convert.hub.model import FEWEST_COMPRESSED, Imported
 from registry import Array, ConversionError
-from translators.analysis.quantized import quantizer_of
 from translators.builders.coreml.mil import INT32, MilBuilder
 from translators.builders.coreml.mil_limits import DATA_ARGUMENTS, QUANTIZE_SINCE
 from translators.ir.graph import FLOAT, DType, Graph, Node, Value, is_integer, present
@@ -37,7 +37,7 @@ def ios_for_compression(models: Sequence[Imported], precision: DType) -> tuple[i
     if any(first_ios(weight) == BLOCKS_IOS for model in models for weight in packed_weights(model.graph)):
         return BLOCKS_IOS, "the form of its compressed weights"
     # The Neural Engine runs no float32, so there the ops would gain nothing.
-    if precision != FLOAT and any(quantizer_of(node) for model in models for node in model.graph.all_nodes()):
+    if precision != FLOAT and any(has_quantized_activations(model.graph) for model in models):
         return QUANTIZE_SINCE, "ops that quantize its activations"
     return 0, ""
 
@@ -114,5 +114,7 @@ def _channel_axis(node: Node[Value], x: Value) -> int:
     arguments = dict(zip(node.input_names or (), present(node.inputs), strict=True))
     if node.op == "matmul":
         name = "y" if arguments["y"] is x else "x"
-        return x.rank - 1 - ((name == "x") != bool(arguments[f"transpose_{name}"].const))
-    return int(node.op == "conv_transpose")
+        is_transposed = bool(arguments[f"transpose_{name}"].const)
+        outputs_are_rows = is_transposed if name == "y" else not is_transposed
+        return x.rank - 2 if outputs_are_rows else x.rank - 1
+    return 1 if node.op == "conv_transpose" else 0

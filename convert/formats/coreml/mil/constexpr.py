@@ -34,12 +34,16 @@ class Spelling:
     def nodes(self, like: Value, origin: tuple[str, str]) -> list[Node[Value]]:
         """The last gives the weight, of the type and shape of `like`."""
         weight = Value(like.dtype, like.shape, name=like.name)
+        first = Node[Value](self.op, [], [weight], dict(self.arguments), origin)
         if self.op not in _GIVE_SPARSE:
-            return [Node(self.op, [], [weight], dict(self.arguments), origin)]
+            weight.producer = first
+            return [first]
         mask, nonzero = Value(MASK, like.shape), Value(like.dtype, (self.nonzero_count,))
         dense = Node[Value]("constexpr_sparse_to_dense", [mask, nonzero], [weight], {}, origin)
         dense.input_names = ["mask", "nonzero_data"]
-        return [Node(self.op, [], [mask, nonzero], dict(self.arguments), origin), dense]
+        first.outputs = [mask, nonzero]
+        mask.producer, nonzero.producer, weight.producer = first, first, dense
+        return [first, dense]
 
 
 def first_ios(weight: PackedWeight) -> int:
@@ -137,7 +141,8 @@ def _by_block(weight: PackedWeight, grid: Grid, bits: int, dtype: DType) -> Spel
     is_centred = not signed and bool((grid.zero == 2 ** (bits - 1)).all())  # as signed numbers they need no offset
     kind = BY_NAME[f"int{bits}" if signed or is_centred else f"uint{bits}"]
     codes, mask = forms.stored_entries(weight)
-    data, arguments = Packed.of(codes, kind, flips_sign=is_centred), {"scale": _floats(grid.scale.values, dtype)}
+    data = Packed.of(codes, kind, flips_sign=is_centred)
+    arguments = {"scale": _floats(grid.scale.values, dtype)}
     if grid.zero.any() and not is_centred:
         if grid.zero_fits(bits, signed):
             arguments["offset"] = Packed.of(grid.zero.astype(kind.dtype), kind)

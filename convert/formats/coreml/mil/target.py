@@ -18,6 +18,7 @@ from convert.formats.coreml.outline import written_interface
 from convert.formats.coreml.prediction import give_scores_for_label
 from convert.hub.compression.growth import growth_warnings
 from convert.hub.compression.plan import Plan
+from convert.hub.compression.qdq import as_qdq
 from convert.hub.float16.ports import store_ports_as
 from convert.hub.lowering import Lowering
 from convert.hub.model import Exported, Imported, Load
@@ -26,10 +27,10 @@ from convert.hub.sizes.declared import declare_sizes
 from convert.options.declared import Options
 from registry import ConversionError, RefusedError, onnx_to_mil
 from translators.builders.coreml.mil import MilBuilder
-from translators.builders.coreml.mil_limits import OP_SINCE
+from translators.builders.coreml.mil_limits import OP_SINCE, QUANTIZE_SINCE
 from translators.builders.coreml.nn_limits import LARGEST_SAFE_DIMENSION, MAX_RANK
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import Graph, Value
+from translators.ir.graph import FLOAT, Graph, Value
 
 
 def target_files(path: Path) -> list[Path]:
@@ -88,6 +89,8 @@ def _lowered(g: OnnxBuilder, model: Imported, settings: Settings, plan: Plan) ->
     check_lists(model.inputs, settings.min_ios)
     defaults = declare_sizes(model, g.warn, LARGEST_SAFE_DIMENSION)
     store_ports_as(model, settings.io_precision)
+    if settings.min_ios >= QUANTIZE_SINCE and settings.dtype != FLOAT:
+        model.graph = as_qdq(g, model.graph)
     precision = Precision(g, target, settings)
     states = {x for port, x in zip(model.inputs, model.graph.inputs, strict=True) if port.role == "state"}
 

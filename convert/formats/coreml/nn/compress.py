@@ -55,7 +55,8 @@ def _arrays(fields: Fields) -> Iterator[tuple[Fields, str]]:
     for name, value in list(fields.items()):
         if isinstance(value, ARRAYS):
             yield fields, name
-        for inner in value if isinstance(value, list) else [value]:
+        items = value if isinstance(value, list) else [value]
+        for inner in items:
             if isinstance(inner, dict):
                 yield from _arrays(inner)
 
