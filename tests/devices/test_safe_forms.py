@@ -64,7 +64,8 @@ def test_a_programs_average_is_read_as_a_device_computes_it():
     def build(x):
         return mb.avg_pool(x=x, kernel_sizes=[2, 2], strides=[3, 3], pad_type="valid", ceil_mode=True)
 
-    model = to_onnx(mil_cases.package(build, {"x": X(1, 1, 7, 7)}))
+    with pytest.warns(ConversionWarning, match="by the whole kernel, as devices do"):
+        model = to_onnx(mil_cases.package(build, {"x": X(1, 1, 7, 7)}))
     (y,) = run(model, {"x": np.arange(49).reshape(1, 1, 7, 7)})
     assert y[0, 0].tolist() == [[4, 7, 4.75], [25, 28, 15.25], [21.25, 22.75, 12]]
 

@@ -24,6 +24,11 @@ def _register(name: str) -> None:
             return g.Sqrt(pool(g, x * x, window, padding, "SUM"))
         if name == "max":
             return pool(g, x, window, padding, "MAX")
+        if any(padding.overhang) and not exclude_padding_from_average:
+            g.warn(
+                f"node {g.origin[1]!r} divides a last window that reaches past the edge by the whole kernel, "
+                "as devices do; if the model came from PyTorch or ONNX, the original differs there"
+            )
         # Unlike ONNX, a device counts what the last window reaches past the padding as padding too.
         padding = Padding(padding.before, padding.ends, [0] * window.rank)
         return pool(g, x, window, padding, "AVERAGE", not exclude_padding_from_average)
