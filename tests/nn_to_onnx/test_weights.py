@@ -99,6 +99,6 @@ def test_a_float16_lstm_with_a_forget_bias():
     lstm = layer("uniDirectionalLSTM", "x", "y", activations=functions, weightParams=weights, **settings)
     spec = network({"x": [2, 1, 3, 1, 1]}, "y", lstm)
     halved = copy.deepcopy(spec)
-    quantization_utils._quantize_nn_spec(halved.neuralNetwork, 16, "linear")
+    quantization_utils._quantize_nn_spec(halved.neuralNetwork, 16, "_linear_quantization")
     feed = {"x": W(2, 1, 3, 1, 1)}
     assert_same(run(to_onnx(halved), feed), run(to_onnx(spec), feed))

@@ -18,7 +18,10 @@ Message = Any  # any other message of Core ML's schema, or None where it is not 
 
 
 def read_weights(message: Weights, shape: Any, name: str = "weights", channel_axis: int = 0) -> Array:
-    """Float32 of the given shape, perhaps still packed; None stands for a vector of any length. Scales go along `channel_axis`."""
+    """Float32 of the given shape, perhaps still packed. Scales go along `channel_axis`.
+
+    A shape of None stands for a vector of any length.
+    """
     count = None if shape is None else math.prod(shape)
     values = _stored_values(message, count) if message is not None else np.zeros(0, np.float32)
     if count not in (None, values.size) or not values.size:
