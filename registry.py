@@ -168,7 +168,11 @@ class _Parameter:
                 f"input {self.name!r} is computed at run time, and must be a constant",
                 "store that input as a weight; if it depends on input sizes, pin them with --input-shape",
             )
-        return self.bind_attribute(self.as_constant(value.const))
+        try:
+            constant = self.as_constant(value.const)
+        except (OverflowError, ValueError) as error:
+            raise Invalid(f"input {self.name!r} has the wrong type or shape: {error}") from error
+        return self.bind_attribute(constant)
 
     def bind_attribute(self, value: Any) -> Any:
         if value is _REQUIRED:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from registry import Invalid, Refusal, RefusedError, UnknownShape, Unsupported
-from translators.ir.graph import Graph, Node, Value, present
+from translators.ir.graph import REFUSED, Graph, Node, Value, present
 
 
 class Refusals:
@@ -14,7 +14,8 @@ class Refusals:
 
     def add(self, node: Node[Any], inputs: Sequence[Value | None], problem: Unsupported) -> None:
         operator, name = node.origin
-        reason = str(problem) if node.op == operator else f"it needs {node.op}: {problem}"
+        op = node.op.removeprefix(REFUSED)
+        reason = str(problem) if op == operator else f"it needs {op}: {problem}"
         is_echo = isinstance(problem, Invalid | UnknownShape) and any(value.guessed for value in present(inputs))
         (self._echoes if is_echo else self._certain)[Refusal(operator, name, reason, problem.remedy)] = None
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import onnx
 
+from convert.hub.declarations import check_attribute_types
 from convert.hub.leniency import as_specified
 from convert.hub.onnx_nodes import read_function
 from convert.hub.ort_refusals import known_refusal
@@ -43,8 +44,10 @@ class Importer:
             for inner in body.all_nodes():
                 inner.origin = (inner.op, f"{node.origin[1]}/{inner.origin[1]}")
             return self._inline(body, call)
-        call = Call(node, as_specified(self._g, node.op, call.inputs), call.attributes)
+        call = as_specified(self._g, call)
         if translator := _translator(node):
+            if not translator.plugin_file and not find_schema(node.op, CURRENT_OPSET):
+                check_attribute_types(translator, call.attributes)
             return call.apply(translator, self._g)
         if not find_schema(node.op, CURRENT_OPSET):
             if refusal := known_refusal(node.op):

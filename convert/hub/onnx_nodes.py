@@ -9,17 +9,10 @@ from typing import Any
 import numpy as np
 import onnx
 
+from convert.hub.declarations import declaration_problem, opset_problem
 from convert.hub.onnx_tensors import read_tensor
-from registry import Array, ConversionError, Invalid, Unsupported
-from translators.analysis.schema import (
-    CURRENT_OPSET,
-    ML_DOMAIN,
-    NEWEST_ML_OPSET,
-    attribute_defaults,
-    attribute_types,
-    find_schema,
-    plain_attribute,
-)
+from registry import Array, ConversionError
+from translators.analysis.schema import ML_DOMAIN, attribute_defaults, find_schema, plain_attribute
 from translators.ir.graph import Graph, Node, present
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
@@ -82,21 +75,10 @@ class GraphReader:
         origin = (op, proto.name or next(iter(present(outputs)), ""))
         node = Node[str](op, inputs, outputs, self.attributes(proto.attribute), origin, version=1)
         if (opset := self.opsets.get(proto.domain)) is not None:
-            schema = find_schema(op, opset)
-            if not opset:
-                node.problem = Invalid("the model does not say which opset it uses")
-            elif proto.domain == ML_DOMAIN and opset > NEWEST_ML_OPSET:
-                reason = f"{ML_DOMAIN} opset {opset} is newer than the newest supported one, {NEWEST_ML_OPSET}"
-                node.problem = Unsupported(reason, "export the model at an earlier opset")
-            elif opset > onnx.defs.onnx_opset_version() or (schema and schema.since_version > CURRENT_OPSET):
-                reason = f"opset {opset} is newer than the newest supported one, {CURRENT_OPSET}"
-                node.problem = Unsupported(reason, f"export the model at opset {CURRENT_OPSET} or lower")
-            elif schema:
+            node.problem = opset_problem(op, proto.domain, opset)
+            if not node.problem and (schema := find_schema(op, opset)):
                 node.version, node.defaults = schema.since_version, attribute_defaults(op, opset)
-                kinds = attribute_types(op, opset)
-                for attribute in proto.attribute:
-                    if attribute.type != int(kinds.get(attribute.name, attribute.type)):
-                        node.problem = Invalid(f"attribute {attribute.name!r} has the wrong type")
+                node.problem = declaration_problem(proto, op, opset, schema)
         return node
 
     def attributes(self, protos: Iterable[onnx.AttributeProto]) -> dict[str, Any]:

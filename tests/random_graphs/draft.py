@@ -9,8 +9,10 @@ from onnx import helper, numpy_helper
 from random_graphs import sessions
 from random_graphs.conditioning import SIZES, Rejected
 from random_graphs.drawing import F32, Drawing, Tensor
+from random_graphs.functions import names_read, outline_function, subgraphs
 from random_graphs.sample import Sample
 
+_ORT_DOMAIN = "com.microsoft"
 _OPSETS = (7, 9, 10, 11, 11, 12, 13, 13, 14, 16, 17, 17, 18, 18, 19, 20, 21, 22, 23, 24)
 # These round nothing, so no twin is disturbed after them, and their ties stay ties.
 _EXACT = {
@@ -68,6 +70,33 @@ class Draft(Drawing):
             self._by_specification.add(results[0].name)
         return results if outputs else results[0]
 
+    def ort(self, op, *inputs, outputs=None, **attributes):
+        """Adds a node of one of onnxruntime's own operators."""
+        names = [x.name if x else "" for x in inputs]
+        while not names[-1]:
+            names.pop()
+        node = helper.make_node(op, names, [], domain=_ORT_DOMAIN, **attributes)
+        results = self._evaluate(node, outputs or 1, is_passing=False, specified=None)
+        node.output.extend(y.name for y in results)
+        self.nodes.append(node)
+        return results if outputs else results[0]
+
+    def block(self, nodes, read, result):
+        """Adds nodes that round nothing, and run as one. `result` names the last one's output."""
+        read = list(dict.fromkeys(read))
+        names = tuple(x.name for x in read)
+        serialized = onnx.GraphProto(node=nodes).SerializeToString()
+        session = _session(serialized, self.opset, names, tuple(x.dtype for x in read))
+        try:
+            (y,) = self.evaluate(
+                lambda *arrays: session.run([result], dict(zip(names, arrays, strict=True))), read, True
+            )
+        except sessions.ERRORS as error:
+            raise Rejected(f"onnxruntime cannot run it: {error}") from error
+        nodes[-1].output[0] = y.name
+        self.nodes += nodes
+        return y
+
     def _as_tensor(self, value, first):
         """A bare float takes the first input's type."""
         if value is None or isinstance(value, Tensor):
@@ -76,7 +105,7 @@ class Draft(Drawing):
         return self.constant(value, (first.dtype if isinstance(first, Tensor) else F32) if is_bare else None)
 
     def _evaluate(self, node, count, is_passing, specified):
-        names = list(dict.fromkeys(name for name in _names_read(node) if name in self._tensors))
+        names = list(dict.fromkeys(name for name in names_read(node) if name in self._tensors))
         read = [self._tensors[name] for name in names]
         if node.op_type in _CENTRING:
             read[0] = self.blurred(read[0])
@@ -91,14 +120,15 @@ class Draft(Drawing):
         alone.CopyFrom(node)
         alone.output.extend(f"y{i}" for i in range(count))
         names = [x.name for x in read]
-        if not _subgraphs(node):  # under standard names, one session serves many graphs
+        if not subgraphs(node):  # under standard names, one session serves many graphs
             alone.input[:] = [name and f"x{names.index(name)}" for name in node.input]
             names = [f"x{i}" for i in range(len(read))]
-        session = _session(alone.SerializeToString(), self.opset, tuple(names), tuple(x.dtype for x in read))
+        serialized = onnx.GraphProto(node=[alone]).SerializeToString()
+        session = _session(serialized, self.opset, tuple(names), tuple(x.dtype for x in read))
         return lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))
 
     def finish(self, results):
-        read = {name for node in self.nodes for name in _names_read(node)}
+        read = {name for node in self.nodes for name in names_read(node)}
         outputs = self.outputs_among(results, read)
         if self.chance(0.25) and outputs[-1].rank:  # shows an inferred size that is wrong
             outputs.append(self.op("Shape", outputs[-1]))
@@ -117,8 +147,11 @@ class Draft(Drawing):
             [helper.make_tensor_value_info(y.name, code(y.dtype), [None] * y.rank) for y in outputs],
             [] if as_nodes else weights,
         )
+        model = helper.make_model(graph, ir_version=10, opset_imports=_imports(self.opset))
+        while self.chance(0.12):
+            outline_function(model, self)
         return Sample(
-            helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", self.opset)]),
+            model,
             [{x.name: x.runs[size] for x in inputs} for size in range(SIZES)],
             [[y.runs[size] for y in outputs] for size in range(SIZES)],
             [node.op_type for node in self.nodes],
@@ -126,17 +159,8 @@ class Draft(Drawing):
         )
 
 
-def _subgraphs(node):
-    return [attribute.g for attribute in node.attribute if attribute.type == onnx.AttributeProto.GRAPH]
-
-
-def _names_read(node):
-    """From outside the node."""
-    names = [name for name in node.input if name]
-    for graph in _subgraphs(node):
-        own = {x.name for x in graph.input} | {name for inner in graph.node for name in inner.output}
-        names += [name for inner in graph.node for name in _names_read(inner) if name not in own]
-    return names
+def _imports(opset):
+    return [helper.make_opsetid("", opset), helper.make_opsetid(_ORT_DOMAIN, 1)]
 
 
 @cache
@@ -150,19 +174,19 @@ def _signature(op, opset):
     return [x.name for x in schema.inputs], schema.attributes
 
 
-def _session(node, opset, names, dtypes):
-    if isinstance(session := _session_or_problem(node, opset, names, dtypes), str):
+def _session(nodes, opset, names, dtypes):
+    if isinstance(session := _session_or_problem(nodes, opset, names, dtypes), str):
         raise Rejected(f"onnxruntime cannot load it: {session}")
     return session
 
 
 @lru_cache(maxsize=4096)
-def _session_or_problem(node, opset, names, dtypes):
-    model = onnx.ModelProto(ir_version=10, opset_import=[helper.make_opsetid("", opset)])
-    model.graph.name = "node"
-    model.graph.node.add().ParseFromString(node)
+def _session_or_problem(nodes, opset, names, dtypes):
+    model = onnx.ModelProto(ir_version=10, opset_import=_imports(opset))
+    model.graph.ParseFromString(nodes)
+    model.graph.name = "nodes"
     model.graph.input.extend(map(untyped_shape, names, dtypes))
-    for name in model.graph.node[0].output:
+    for name in model.graph.node[-1].output:
         model.graph.output.add(name=name)
     try:
         return sessions.open_session(model.SerializeToString())

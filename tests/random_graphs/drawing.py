@@ -96,6 +96,11 @@ class Drawing(random.Random):
         self._free_dims.add(unit := self.choice([(1, dim[1]), (dim[0], 1)]))
         return unit
 
+    def free(self, dim):
+        """Lets new inputs have this dimension."""
+        self._free_dims.add(dim)
+        return dim
+
     def is_free(self, dim):
         """Whether a new input may have this dimension, without being valid only at some sizes."""
         return is_fixed(dim) or dim in self._free_dims

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from registry import Array, Fault
+from registry import Array, Fault, Invalid
 from translators.analysis.schema import ELEMENTWISE, plain_attribute
 from translators.analysis.slices import clamp_slice
 from translators.ir import large_arrays
@@ -44,6 +44,8 @@ def evaluate(proto: onnx.NodeProto, opset: int, arrays: Inputs, outputs: Sequenc
                 large_arrays.elementwise(lambda *blocks: run(*blocks)[0], first.dtype, *arrays, is_thread_safe=False)
             ]
     except (ArithmeticError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        if op == "Cast" and arrays[0].dtype == object:
+            raise Invalid(f"its text is not a number: {error}") from error
         raise Fault.of(error) from error  # `validity` has already refused what the model got wrong
 
 

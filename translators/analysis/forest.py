@@ -102,11 +102,13 @@ class Forest:
             return list(attributes.get(name) or ()) if tensor is None else tensor.ravel().tolist()
 
         leaves: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)
-        weights = (column(f"{prefix}_{name}") for name in _LEAF_COLUMNS)
+        weights = [column(f"{prefix}_{name}") for name in _LEAF_COLUMNS]
+        _require_one_length(weights, prefix)
         for tree, number, target, weight in zip(*weights, strict=True):
             leaves[tree, number][target] = leaves[tree, number].get(target, 0.0) + weight
         columns = [column(f"nodes_{name}") for name in _NODE_COLUMNS]
         columns[-1] = columns[-1] or [0] * len(columns[0])
+        _require_one_length(columns, "nodes")
         nodes = {
             (tree, number): leaves[tree, number]
             if mode == "LEAF"
@@ -212,3 +214,8 @@ def _without_not_equal(branch: Branch) -> Branch:
         return branch
     feature, _, threshold, yes, no, missing_is_true = branch
     return Branch(feature, "BRANCH_EQ", threshold, no, yes, not missing_is_true)
+
+
+def _require_one_length(columns: Sequence[Sequence[Any]], prefix: str) -> None:
+    if len(set(map(len, columns))) > 1:
+        raise Invalid(f"its attributes {prefix}_* differ in length")

@@ -57,6 +57,8 @@ def _possible_sizes(x: Value) -> bytes | None:
 @lru_cache(maxsize=4096)
 def _answer(node: bytes, opset: int, inputs: Sequence[Typed | None], data: Sequence[bytes | None]) -> list[Typed]:
     proto = onnx.NodeProto.FromString(node)
+    if any(isinstance(size, int) and size >= 2**63 for typed in inputs if typed for size in typed[1] or ()):
+        raise Invalid("a size is 2**63 or more")
     given = {name: typed for name, typed in zip(proto.input, inputs, strict=True) if typed}
     types = {
         name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), dims)

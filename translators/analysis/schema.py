@@ -88,6 +88,8 @@ def attribute_proto(op: str, opset: int, name: str, value: Any) -> onnx.Attribut
         return helper.make_attribute(name, value, attr_type=kind)
     except (AssertionError, TypeError) as error:
         raise Invalid(f"attribute {name!r} has the wrong type") from error
+    except ValueError as error:
+        raise Invalid(f"attribute {name!r} is out of range: {value}") from error
 
 
 def node_proto(

@@ -78,13 +78,7 @@ def _recurrent(inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -
         _require_equal("sequences", x.shape[batch_axis], state.shape[state.axis(batch_axis)])
 
 
-def _slice(inputs: Sequence[Any], _: Mapping[str, Any], __: Value) -> None:
-    if any(bounds.rank != 1 for bounds in present(inputs[1:])):
-        raise Invalid("its starts, ends, axes and steps must have rank 1")
-
-
 _CHECKS: dict[str, Check] = {
-    "Slice": _slice,
     "Conv": _conv,
     "Gather": _gather,
     "Gemm": _gemm,

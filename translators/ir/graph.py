@@ -14,6 +14,9 @@ DType = np.dtype[Any]
 FLOAT, INT, BOOL = np.dtype(np.float32), np.dtype(np.int64), np.dtype(np.bool_)
 DOUBLE, STRING = np.dtype(np.float64), np.dtype(object)
 
+# Starts the name of an ONNX node that was refused. It lacks its attributes, so no pass may take it for its operator.
+REFUSED = "refused "
+
 # What a graph calls its tensors: names in a graph read from a file, Values in one that a builder made.
 Key = TypeVar("Key", bound=Hashable)
 

@@ -6,13 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from registry import Invalid
+from translators.analysis.operands import require_rank
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import DType, Value
-
-
-def require_rank(name: str, x: Value, *ranks: int) -> None:
-    if x.rank not in ranks:
-        raise Invalid(f"input {name!r} has rank {x.rank}, where {' or '.join(map(str, ranks))} is needed")
 
 
 def head_size(width: int, heads: int) -> int:

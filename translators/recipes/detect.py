@@ -2,6 +2,7 @@
 
 import math
 
+from translators.analysis.operands import require_rank
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, Size, Value
 from translators.recipes.blobs import as_blob
@@ -13,6 +14,8 @@ def suppress(
     g: OnnxBuilder, boxes: Value, scores: Value, iou: Value, least_score: Value | float, limit: Size, per_class: bool
 ) -> list[Value]:
     """The boxes, scores and indices that are kept, each padded to `limit`, and then their number."""
+    require_rank("boxes", boxes, 3)
+    require_rank("scores", scores, 3)
     batch, count, classes = g.dims(scores)
     best = g.ReduceMax(scores, [2], keepdims=0)  # [batch, box]
     # The best box stays whatever its score, so that no output is empty.

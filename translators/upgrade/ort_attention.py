@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from registry import Invalid, upgrade
+from translators.analysis.operands import require_rank
 from translators.analysis.schema import ORT
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, INT, Size, Value
@@ -13,7 +14,6 @@ from translators.recipes.attention import (
     Rotation,
     additive_mask,
     head_size,
-    require_rank,
     scaled_scores,
     split_heads,
     weighted_values,

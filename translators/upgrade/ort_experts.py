@@ -3,10 +3,10 @@
 from typing import Literal
 
 from registry import Invalid, upgrade
+from translators.analysis.operands import require_rank
 from translators.analysis.schema import ORT
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Value
-from translators.recipes.attention import require_rank
 
 Activation = Literal["relu", "relu2", "gelu", "silu", "identity", "swiglu", "geglu"]
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from registry import Invalid, Unsupported, upgrade
+from translators.analysis.operands import require_rank
 from translators.analysis.schema import ORT
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import INT, Size, Value
@@ -11,7 +12,6 @@ from translators.recipes.attention import (
     Rotation,
     additive_mask,
     head_size,
-    require_rank,
     scaled_scores,
     split_heads,
     weighted_values,

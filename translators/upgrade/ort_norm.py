@@ -5,10 +5,11 @@ from typing import Literal
 import numpy as np
 
 from registry import Invalid, upgrade
+from translators.analysis.operands import require_rank
 from translators.analysis.schema import ORT
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, Value, present
-from translators.recipes.attention import head_size, require_rank
+from translators.recipes.attention import head_size
 
 _INT32 = np.dtype(np.int32)
 _SKIP_EPSILON = 1e-12

@@ -6,10 +6,11 @@ from typing import Literal
 import numpy as np
 
 from registry import Invalid, upgrade
+from translators.analysis.operands import require_rank
 from translators.analysis.schema import ORT
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import INT, Value
-from translators.recipes.attention import head_size, require_rank
+from translators.recipes.attention import head_size
 from translators.recipes.recurrent import Cell, Direction, is_full_length, read_activations, run_steps
 
 UpdateRule = Literal["linear", "gated", "delta", "gated_delta"]

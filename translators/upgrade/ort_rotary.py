@@ -5,10 +5,11 @@ from typing import Literal
 import numpy as np
 
 from registry import Array, Invalid, upgrade
+from translators.analysis.operands import require_rank
 from translators.analysis.schema import ORT
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Value
-from translators.recipes.attention import Rotation, head_size, join_heads, require_rank, split_heads
+from translators.recipes.attention import Rotation, head_size, join_heads, split_heads
 
 _PACKED = {"is_packed_batching": "it only lets a sequence be longer than the tables"}
 

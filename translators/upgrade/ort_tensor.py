@@ -5,11 +5,11 @@ from typing import Literal
 import numpy as np
 
 from registry import Invalid, upgrade
+from translators.analysis.operands import require_rank
 from translators.analysis.schema import ORT
 from translators.analysis.windows import AutoPad
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, INT, Value
-from translators.recipes.attention import require_rank
 
 
 @upgrade(ORT + "ExpandDims")

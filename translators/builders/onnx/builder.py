@@ -10,13 +10,21 @@ from onnx import helper
 
 from registry import Array, Invalid, Unsupported
 from translators.analysis import elements, folding, shapes, simplify, validity
-from translators.analysis.schema import CURRENT_OPSET, RANDOM, attribute_defaults, input_type_names, node_proto
+from translators.analysis.operands import check_operands
+from translators.analysis.schema import (
+    CURRENT_OPSET,
+    RANDOM,
+    attribute_defaults,
+    find_schema,
+    input_type_names,
+    node_proto,
+)
 from translators.builders.base import Builder
 from translators.builders.onnx.operators import OnnxOperators
 from translators.builders.onnx.spellings import SPELLINGS
 from translators.ir.deferred import ARRAYS
 from translators.ir.dims import Shape, is_static, unknown_shape
-from translators.ir.graph import BOOL, FLOAT, INT, DType, Graph, Node, Size, Value, present
+from translators.ir.graph import BOOL, FLOAT, INT, REFUSED, DType, Graph, Node, Size, Value, present
 from translators.ir.opaque import Opaque
 from translators.ir.packed import PackedWeight, Stock
 from translators.ir.scoped import scope_of
@@ -78,6 +86,7 @@ class OnnxBuilder(Builder, OnnxOperators):
         proto = node_proto(op, CURRENT_OPSET, inputs, output_count, attributes)
         defaults = attribute_defaults(op, CURRENT_OPSET)
         settings = {**defaults, **attributes}
+        check_operands(op, inputs, settings)
         outputs = [self.variable(*found) for found in shapes.infer(proto, CURRENT_OPSET, inputs, settings)]
         if op == "Identity":
             return present(inputs)
@@ -177,7 +186,8 @@ class OnnxBuilder(Builder, OnnxOperators):
             outputs = [self.variable(dtype, shape) for dtype, shape in problem.results]
         for value in outputs:
             value.guessed = True
-        self.attach(node.op, inputs, outputs, {}).problem = problem
+        op = REFUSED + node.op if find_schema(node.op, CURRENT_OPSET) else node.op
+        self.attach(op, inputs, outputs, {}).problem = problem
         return outputs
 
     # Shorthands for operators whose plain form is wordy.

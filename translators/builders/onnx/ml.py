@@ -86,7 +86,7 @@ def regression(g: OnnxBuilder, scores: Value, post_transform: str) -> Value:
 
 
 def require_width(x: Value, count: int, at_least: bool = False) -> None:
-    width = x.shape[-1]
+    width = x.shape[x.axis(-1)]
     if isinstance(width, int) and (width < count if at_least else width != count):
         raise Invalid(f"it reads {count} features, and is given {width}")
 

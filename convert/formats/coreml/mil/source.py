@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from convert.formats.coreml.features import is_image, read_input, read_metadata, read_output, read_state
+from convert.formats.coreml.mil.declarations import check_arguments
 from convert.formats.coreml.mil.reader import FunctionReader, element_type, tensor_type
 from convert.formats.coreml.prepared import Prepared, finish_output
 from convert.hub.interface import InputShapes, Port, check_input_shapes
@@ -118,6 +119,8 @@ class _Rule:
 
     def __call__(self, call: Call) -> Sequence[Value] | None:
         g, node = self._g, call.node
+        if (translator := mil_to_onnx.translators.get(node.op)) and not translator.plugin_file:
+            check_arguments(node.op, node.input_names or (), call.inputs)
         if not node.op.startswith(_TAKE_STORED_TYPES):
             self._wide |= {x: _widened(g, x) for x in call.inputs if x and x.const is not None and x not in self._wide}
             call.inputs = [self._wide.get(x, x) for x in call.inputs]

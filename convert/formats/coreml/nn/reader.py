@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from google.protobuf import message_factory, unknown_fields
 
+from convert.formats.coreml.nn.declarations import layer_problem
 from convert.formats.coreml.schema import enum_name
 from registry import Invalid, Unsupported, nn_to_onnx
 from translators.builders.coreml.nn_weights import Message, read_weights
@@ -59,6 +60,7 @@ def _node(layer: Message) -> Node[str]:
         _read_custom(node, parameters)
     else:
         read_parameters(node, parameters)
+        node.problem = node.problem or layer_problem(op, parameters, layer)
     return node
 
 

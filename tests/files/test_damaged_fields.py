@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from files.field_fuzzing import ACCEPTED, by_format, outcome
+from files.valid_models import drawn_models
+from support import nn_cases
+from support.onnx_cases import W, X, case
+from support.ort_cases import ort
+
+from convert import ConversionError, convert_coreml, convert_onnx
+
+
+def test_damaged_fields_convert_or_are_refused(tmp_path):
+    groups = by_format(drawn_models(tmp_path, 25))
+    outcomes = {seed: outcome(groups, seed) for seed in range(600)}
+    assert not {seed: result for seed, result in outcomes.items() if result not in ACCEPTED}
+    assert set(outcomes.values()) == ACCEPTED
+
+
+@pytest.mark.parametrize("to", ["mlpackage", "onnx"])
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (case("Relu", X(2), opset=2**40), "opset 1099511627776 is newer"),
+        (case("Relu", X(2), opset=-3), "no opset -3"),
+        (case("Relu", X(2), X(2)), "takes at most 1"),
+        (case("Mean", X(2), None, X(2)), "input 1 .* has no name"),
+        (case("Add", X(2)), "input 'B' is missing"),
+        (case("Split", X(4), outputs=2, num_outputs=10**6), "and it has 2 outputs"),
+        (case("ReduceSum", X(4), keepdims=2), "must be 0 or 1"),
+        (case("Cast", X(4), to=0), "not a type"),
+        (case("Pad", X(2, 3), [1, 1, 1, 1], None, [0, 0]), "name one twice"),
+        (case("GatherElements", X(2, 3), np.array([0])), "one rank"),
+        (case("NonMaxSuppression", X(4), X(1, 1, 1), [1]), "must have rank 3"),
+        (ort("Attention", X(1, 2, 4), W(4, 12), num_heads="2"), "'num_heads' has the wrong type"),
+    ],
+)
+def test_onnx_nonsense_is_refused_with_its_cause(row, cause, to):
+    with pytest.raises(ConversionError, match=cause):
+        convert_onnx(row.values[0][0], to)
+
+
+@pytest.mark.parametrize(
+    ("kind", "parameters", "cause"),
+    [
+        ("splitND", {"numSplits": 2**40}, "and it has 1 outputs"),
+        ("upsample", {"scalingFactor": [2]}, "has 1 entries, and needs 2"),
+        ("lrn", {"localSize": 0}, "must be positive"),
+        ("transpose", {"axes": [2**64 - 1, 0, 1]}, "out of range"),
+        ("resizeBilinear", {"mode": {"samplingMethod": 99}}, "not in Core ML's schema"),
+    ],
+)
+def test_a_layers_nonsense_is_refused_with_its_cause(kind, parameters, cause):
+    spec = nn_cases.network({"x": (2, 3, 4)}, "y", nn_cases.layer(kind, "x", "y", **parameters))
+    with pytest.raises(ConversionError, match=cause):
+        convert_coreml(spec)
