@@ -5,9 +5,8 @@ import math
 import numpy as np
 import pytest
 from support.real_mxnet_cases import assert_agrees, symbol_of
-from support.running import run
 
-from convert import ConversionWarning, convert_mxnet
+from convert import convert_mxnet
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.uniform(-3, 3, (2, 4, 3)).astype(np.float32)
@@ -143,9 +142,3 @@ def test_a_foreach_whose_body_reads_only_its_second_state():
     symbol["nodes"][-1]["subgraphs"] = [body | {"heads": [[3, 0, 0], [2, 0, 0]]}]
     model = convert_mxnet(symbol, {"start": Y[0]}, input_shapes={"x": ("T", 3)})
     assert_agrees(model, {"x": X}, [-X[-1], X.sum(0) + Y[0]])
-
-
-def test_random_numbers_keep_their_distribution():
-    with pytest.warns(ConversionWarning, match="draws random numbers"):
-        (y,) = run(*converted("_random_normal", {"loc": 5, "scale": 2, "shape": (200, 200)}, []))
-    np.testing.assert_allclose([y.mean(), y.std()], [5, 2], atol=0.1)

@@ -83,6 +83,7 @@ test_indexing = table(
     Row("[S.gather_nd(x, i), S.gather_nd(x, S.slice_axis(i, 0, 0, 1))]", x="N,T,3", i=whole("2,T", -2, 2)),
     Row("S.scatter_nd(x, S.stack(S.arange(3), 2 - S.arange(3)), shape=(3, 4, 2))", x="3,2"),
     Row("S._internal._backward_gather_nd(x, i, shape=(3, 2))", x="T,2", i=whole("1,T", 0, 3)),
+    Row("[S.zeros_like(x, dtype='int64'), S.ones_like(x, dtype='int32')]", x="N,T"),
     Row("S.sample_multinomial(S.one_hot(i, 4), shape=(2, 3))", i=whole("N,T", 0, 4)),
     Row("S.contrib.index_copy(x, S.arange(1, 3), y)", x="T,N", y="2,N"),
     Row("S.contrib.boolean_mask(x, m)", x="H,N", m=whole("H", 0, 2)),

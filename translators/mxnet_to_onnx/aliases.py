@@ -58,10 +58,10 @@ _ALIASES = {
     "sum": "sum_axis",
     "_ravel_multi_index": "ravel_multi_index",
     "_unravel_index": "unravel_index",
-    "_random_gamma": "_npi_gamma",  # not the gamma function
-    "_sample_multinomial": "sample_multinomial _sample_categorical sample_categorical _npx__random_categorical",
-    "_random_normal": "normal random_normal",
-    "_random_uniform": "uniform random_uniform",
+    "_npi_gamma": "_npi_gamma",  # NumPy's sampler, which must not be taken for the gamma function
+    "_sample_multinomial": "_sample_categorical _npx__random_categorical",
+    "_random_normal": "normal",
+    "_random_uniform": "uniform",
 }
 _NAMES = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
 # Where a name in each of Python's namespaces may have come from, likeliest first.
@@ -81,7 +81,7 @@ def _by_spelling() -> dict[str, str]:
 @lru_cache(maxsize=1024)
 def canonical(op: str) -> str:
     """The name under which the operator's translator is registered, if it has one."""
-    names = [f"_{op}" if op.startswith("linalg_") else op]
+    names = [f"_{op}" if op.startswith(("linalg_", "random_", "sample_")) else op]
     if match := re.match("|".join(_NAMESPACES), op):
         names += [prefix + op[match.end() :] for prefix in _NAMESPACES[match[0]]]
     for name in names:

@@ -1,6 +1,6 @@
-"""Branches, loops and fused layers. A subgraph reads nothing from around it: `_locs` attributes route inputs in."""
+"""Branches and loops. A subgraph reads nothing from around it: `_locs` attributes route inputs in."""
 
-from registry import Invalid, Unsupported, mxnet_to_onnx
+from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx import flow
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Body, Value
@@ -90,17 +90,3 @@ def while_loop(
     results = flow.collecting_loop(g, max_iterations, holds(initial), initial, step)
     stacks = [g.pad(stack, {0: (0, max_iterations - g.dim(stack, 0))}) for stack in results[len(initial) :]]
     return [*(g.Reshape(stack, [max_iterations, *g.dims(stack)[1:]]) for stack in stacks), *results[: len(initial)]]
-
-
-_FUSED = dict.fromkeys(
-    ("with_bn", "with_act", "with_relu", "with_sum", "with_postsum_act", "with_postsum_relu", "with_eltwise"),
-    "its subgraph says the same",
-)
-
-
-@mxnet_to_onnx("_sg_mkldnn_conv", "_sg_mkldnn_fully_connected", ignore=_FUSED)
-def fused(_: OnnxBuilder, *xs: Value, body: Body, quantized: bool = False) -> list[Value]:
-    """What `optimize_for("MKLDNN")` leaves in a file."""
-    if quantized:
-        raise Unsupported("it computes in 8-bit integers", "convert the model that it was quantized from")
-    return body(*xs)

@@ -53,12 +53,15 @@ def full_like(g: OnnxBuilder, x: Value, *, fill_value: float, dtype: DType | Non
     return _filled(g, g.dims(x), fill_value, dtype or x.dtype)
 
 
-@mxnet_to_onnx("zeros_like")
+_UNREAD_TYPE = {"dtype": "MXNet does not read it, and keeps the input's type"}
+
+
+@mxnet_to_onnx("zeros_like", ignore=_UNREAD_TYPE)
 def zeros_like(g: OnnxBuilder, x: Value) -> Value:
     return full_like(g, x, fill_value=0)
 
 
-@mxnet_to_onnx("ones_like")
+@mxnet_to_onnx("ones_like", ignore=_UNREAD_TYPE)
 def ones_like(g: OnnxBuilder, x: Value) -> Value:
     return full_like(g, x, fill_value=1)
 
@@ -156,46 +159,3 @@ def _register_window(name: str, make: Callable[[int], Array]) -> None:
 
 for _name in ("blackman", "hamming", "hanning"):
     _register_window(_name, getattr(np, _name))
-
-
-def _warn_of_randomness(g: OnnxBuilder) -> None:
-    g.warn(f"{g.origin[0]} draws random numbers, which follow the same distribution but are not MXNet's own")
-
-
-def _random(g: OnnxBuilder, op: str, sizes: list[Size], dtype: DType, **attributes: float) -> Value:
-    _warn_of_randomness(g)
-    return as_type(g, g.op(f"Random{op}Like", g.full(sizes, 0), **attributes), dtype)
-
-
-def _drawn_shape(shape: Ints) -> list[Size]:
-    if min(shape, default=0) < 1:
-        raise Unsupported("it leaves MXNet to infer its shape from the nodes after it", "give it its whole shape")
-    return list(shape)
-
-
-@mxnet_to_onnx("_random_uniform", ignore=DEVICE)
-def uniform(g: OnnxBuilder, *, low: float = 0.0, high: float = 1.0, shape: Ints = (), dtype: DType = FLOAT) -> Value:
-    return _random(g, "Uniform", _drawn_shape(shape), dtype, low=low, high=high)
-
-
-@mxnet_to_onnx("_random_normal", ignore=DEVICE)
-def normal(g: OnnxBuilder, *, loc: float = 0.0, scale: float = 1.0, shape: Ints = (), dtype: DType = FLOAT) -> Value:
-    return _random(g, "Normal", _drawn_shape(shape), dtype, mean=loc, scale=scale)
-
-
-@mxnet_to_onnx("_random_uniform_like")
-def uniform_like(g: OnnxBuilder, x: Value, *, low: float = 0.0, high: float = 1.0) -> Value:
-    return _random(g, "Uniform", g.dims(x), x.dtype, low=low, high=high)
-
-
-@mxnet_to_onnx("_random_normal_like")
-def normal_like(g: OnnxBuilder, x: Value, *, loc: float = 0.0, scale: float = 1.0) -> Value:
-    return _random(g, "Normal", g.dims(x), x.dtype, mean=loc, scale=scale)
-
-
-@mxnet_to_onnx("_sample_multinomial", ignore={"get_prob": "only says whether other nodes may read a second output"})
-def multinomial(g: OnnxBuilder, probabilities: Value, *, shape: Ints = (), dtype: DType = _INT32) -> Value:
-    _warn_of_randomness(g)
-    logits = g.Log(g.Flatten(as_type(g, probabilities, FLOAT), axis=probabilities.rank - 1))
-    drawn = g.Multinomial(logits, sample_size=bounded(math.prod(shape), "samples"))
-    return as_type(g, g.Reshape(drawn, [*g.dims(probabilities)[:-1], *shape] or [1]), dtype)

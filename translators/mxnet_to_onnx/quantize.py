@@ -7,28 +7,41 @@ import numpy as np
 from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, DType, Value
+from translators.mxnet_to_onnx import ranges
 from translators.mxnet_to_onnx.numbers import at_least_1d
+from translators.mxnet_to_onnx.ranges import INT8, INT32, STEPS, UINT8, Quantized
+
+OutType = Literal["auto", "int8", "uint8"]
 
 
-def _reach(g: OnnxBuilder, low: Value, high: Value, dtype: DType) -> Value:
-    if dtype.kind == "u" and low.const is not None and low.const.any():
-        raise Unsupported("MXNet's builds disagree on a uint8 range that does not start at 0", "quantize to int8")
-    return g.Max(g.Abs(low), g.Abs(high))
+def _require_from_zero(low: Value, dtype: DType) -> None:
+    if dtype == UINT8 and low.const is not None and (low.const < 0).any():
+        raise Unsupported("MXNet's builds disagree on a uint8 range that starts below 0", "quantize to int8")
 
 
-def _quantized(g: OnnxBuilder, x: Value, low: Value, high: Value, out_type: str, margin: float) -> list[Value]:
-    """The end of the range lies `margin` steps past the largest integer."""
-    limits = np.iinfo(out_type)
-    reach = _reach(g, low, high, limits.dtype)
-    y = g.cast(g.Clip(g.Round(x * ((limits.max + margin) / reach)), limits.min, limits.max), limits.dtype)
-    return [y, low, high] if out_type == "uint8" else [y, -reach, reach]
+def _quantized(g: OnnxBuilder, x: Value, low: Value, high: Value, dtype: DType, steps: float) -> Quantized:
+    """The further end of the range lies `steps` from zero."""
+    _require_from_zero(low, dtype)
+    reach = ranges.reach(g, low, high)
+    y = ranges.saturated(g, x * (steps / reach), dtype)
+    return Quantized(y, low, high) if dtype == UINT8 else Quantized(y, -reach, reach)
+
+
+def _chosen_type(out_type: OutType, min_calib_range: float | None) -> DType:
+    if out_type == "auto":
+        return UINT8 if min_calib_range is not None and min_calib_range >= 0 else INT8
+    return np.dtype(out_type)
+
+
+def _extremes(g: OnnxBuilder, x: Value) -> tuple[Value, Value]:
+    return at_least_1d(g, g.ReduceMin(x, keepdims=0)), at_least_1d(g, g.ReduceMax(x, keepdims=0))
 
 
 @mxnet_to_onnx("_contrib_quantize")
 def quantize(
     g: OnnxBuilder, x: Value, low: Value, high: Value, *, out_type: Literal["int8", "uint8"] = "uint8"
-) -> list[Value]:
-    return _quantized(g, x, low, high, out_type, margin=0)
+) -> Quantized:
+    return _quantized(g, x, low, high, np.dtype(out_type), np.iinfo(out_type).max)
 
 
 @mxnet_to_onnx("_contrib_quantize_v2")
@@ -36,23 +49,43 @@ def quantize_v2(
     g: OnnxBuilder,
     x: Value,
     *,
-    out_type: Literal["auto", "int8", "uint8"] = "int8",
+    out_type: OutType = "int8",
     min_calib_range: float | None = None,
     max_calib_range: float | None = None,
-) -> list[Value]:
+) -> Quantized:
+    known = ranges.calibrated(g, min_calib_range, max_calib_range)
+    if x.dtype in (INT8, UINT8):  # it is quantized already
+        whole_range = g.value([0.0 if x.dtype == UINT8 else -STEPS[INT8]]), g.value([STEPS[x.dtype]])
+        return Quantized(x, *(known or whole_range))
     if x.dtype != FLOAT:
         raise Unsupported(f"its input is {x.dtype}, not float32")
-    if min_calib_range is None or max_calib_range is None:
-        low, high = (at_least_1d(g, g.op(op, x, keepdims=0)) for op in ("ReduceMin", "ReduceMax"))
-        is_unsigned = out_type == "uint8"
-    else:
-        low, high = g.value([min_calib_range]), g.value([max_calib_range])
-        is_unsigned = out_type == "uint8" or (out_type == "auto" and min_calib_range >= 0)
-    return _quantized(g, x, low, high, "uint8" if is_unsigned else "int8", margin=0.5)
+    dtype = _chosen_type(out_type, min_calib_range if known else None)
+    return _quantized(g, x, *(known or _extremes(g, x)), dtype, STEPS[dtype])
+
+
+@mxnet_to_onnx("_contrib_requantize")
+def requantize(
+    g: OnnxBuilder,
+    x: Value,
+    low: Value,
+    high: Value,
+    *,
+    out_type: OutType = "int8",
+    min_calib_range: float | None = None,
+    max_calib_range: float | None = None,
+) -> Quantized:
+    if x.dtype != INT32:
+        raise Invalid(f"its input is {x.dtype}, not int32")
+    known = ranges.calibrated(g, min_calib_range, max_calib_range)
+    real = g.cast(x, FLOAT) / ranges.scale_of(g, Quantized(x, low, high))
+    reach = ranges.reach(g, *(known or _extremes(g, real)))
+    dtype = _chosen_type(out_type, min_calib_range if known else None)
+    return _quantized(g, real, g.value([0.0]), reach, dtype, np.iinfo(dtype).max)
 
 
 @mxnet_to_onnx("_contrib_dequantize")
 def dequantize(g: OnnxBuilder, x: Value, low: Value, high: Value, *, out_type: Literal["float32"] = "float32") -> Value:
-    if x.dtype not in (np.int8, np.uint8):
+    if x.dtype not in (INT8, UINT8):
         raise Invalid(f"its input is {x.dtype}, not int8 or uint8")
-    return g.cast(x, np.dtype(out_type)) * (_reach(g, low, high, x.dtype) / (np.iinfo(x.dtype).max + 0.5))
+    _require_from_zero(low, x.dtype)
+    return g.cast(x, np.dtype(out_type)) * (ranges.reach(g, low, high) / STEPS[x.dtype])
