@@ -91,6 +91,9 @@ def deconvolution(
     window, bias = window_of(kernel, stride, dilate, pad), bias_of(g, x, bias, no_bias, num_filter)
     require_rank(x, window.rank + 2)
 
+    if num_group < 1 or any(any(sizes) and len(sizes) != window.rank for sizes in (adj, target_shape)):
+        raise Invalid("num_group must be positive, and adj and target_shape as long as the kernel")
+
     def emit(x: Value, w: Value) -> Value:
         require_size(w, 1, num_filter // num_group, "num_filter")
         before: list[Size] = list(window.before)
