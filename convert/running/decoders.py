@@ -32,9 +32,10 @@ class SourceDecoder:
         self._outputs = dict(zip(self._model.graph.outputs, self._model.output_names, strict=True))
         self.tokens = self._ports[self._roles.tokens]
         self.others = [self._ports[x] for x in self._roles.others]
+        self.logits = self._outputs[self._roles.logits]
         self.vocabulary = self._roles.vocabulary
 
-    def start(self, run: Run, others: Arrays, note: Callable[[str], None] = lambda _: None) -> Step:
+    def start(self, run: Run, others: Arrays, note: Callable[[str], None]) -> Step:
         """With an empty cache. `others` are the inputs that stay the same."""
         step = self._start(run, others)
         if self._takes_prompts(others):
@@ -53,24 +54,31 @@ class SourceDecoder:
             return False
         return all(is_masked_by_query(x, self._roles.computed, trial) for x in self._roles.scores)
 
+    def first_feeds(self, tokens: Array, others: Arrays) -> Arrays:
+        return {**self._feeds(tokens, 0), **others, **self._empty_caches(others)}
+
+    def _feeds(self, tokens: Array, held: int) -> Arrays:
+        """The tokens, their positions and their mask."""
+        total = held + len(tokens)
+        feeds = {self.tokens.name: tokens[np.newaxis].astype(self.tokens.dtype)}
+        # A merged decoder's switch and the mask of a GroupQueryAttention are among the unread.
+        for x in (*self._roles.masks, *self._roles.unread):
+            last = [size if isinstance(size, int) else total for size in x.shape[-1:]]
+            feeds[self._ports[x].name] = np.ones([*leading_sizes(x), *last], x.dtype)
+        for x in self._roles.positions:
+            feeds[self._ports[x].name] = np.tile(np.arange(held, total, dtype=x.dtype), [*leading_sizes(x), 1])
+        return feeds
+
     def _start(self, run: Run, others: Arrays) -> Step:
-        roles, past, held = self._roles, self._empty_caches(others), 0
-        logits = self._outputs[roles.logits]
-        presents = [self._outputs[cache.present] for cache in roles.caches]
+        past, held = self._empty_caches(others), 0
+        presents = [self._outputs[cache.present] for cache in self._roles.caches]
 
         def step(tokens: Array) -> Array:
             nonlocal held
-            positions = np.arange(held, held := held + len(tokens))
-            feeds = {self.tokens.name: tokens[np.newaxis].astype(self.tokens.dtype), **others, **past}
-            # A merged decoder's switch and the mask of a GroupQueryAttention are among the unread.
-            for x in (*roles.masks, *roles.unread):
-                last = [size if isinstance(size, int) else held for size in x.shape[-1:]]
-                feeds[self._ports[x].name] = np.ones([*leading_sizes(x), *last], x.dtype)
-            for x in roles.positions:
-                feeds[self._ports[x].name] = np.tile(positions.astype(x.dtype), [*leading_sizes(x), 1])
-            results = run(feeds, [logits, *presents])
+            results = run({**self._feeds(tokens, held), **others, **past}, [self.logits, *presents])
             past.update({name: results[present] for name, present in zip(list(past), presents, strict=True)})
-            return results[logits][0]
+            held += len(tokens)
+            return results[self.logits][0]
 
         return step
 

@@ -1,6 +1,6 @@
 """The objects that a detector finds. A raw head is read here in NumPy, apart from the graph that a conversion adds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,31 +18,32 @@ class DetectedObject:
     box: tuple[float, float, float, float]
 
 
-def sigmoid(logits: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
+def _rows(head: Head, output: Array) -> Array:
+    table = output[0].astype(float)
+    return table.T if head.is_transposed else table
 
 
-def read_head(head: Head, outputs: Mapping[str, Array], count: int, size: Sequence[int]) -> tuple[Array, Array]:
-    """Every box's scores for `count` classes, and its place from 0 to 1. `size` is the image's height and width."""
-    table, kind = outputs[head.boxes][0].astype(float), head.layout.scores
-    rows = table.T if head.is_transposed else table
-    boxes, scores = rows[:, :4], rows[:, 4:]
-    if head.logits is not None:
-        scores = outputs[head.logits][0].astype(float)
+def read_scores(head: Head, count: int, output: Array) -> Array:
+    """Every box's scores for `count` classes, from the output `head.scores`."""
+    kind, rows = head.layout.scores, _rows(head, output)
     if kind == "times objectness":
-        scores = scores[:, :1] * scores[:, 1:]
-    elif kind == "one with its class":
-        scores = np.where(scores[:, 1:] == np.arange(count), scores[:, :1], 0)
-    elif kind == "sigmoid":
-        scores = sigmoid(scores)
-    elif kind == "softmax":
-        powers = np.exp(scores - scores.max(1, keepdims=True))
-        scores = (powers / powers.sum(1, keepdims=True))[:, :count]
+        return rows[:, 4:5] * rows[:, 5:]
+    if kind == "one with its class":
+        return np.where(rows[:, 5:] == np.arange(count), rows[:, 4:5], 0)
+    if kind == "sigmoid":
+        return 0.5 + 0.5 * np.tanh(rows / 2)
+    if kind == "softmax":
+        powers = np.exp(rows - rows.max(1, keepdims=True))
+        return (powers / powers.sum(1, keepdims=True))[:, :count]
+    return rows[:, 4:]
+
+
+def read_boxes(head: Head, size: Sequence[int], output: Array) -> Array:
+    """Every box's place from 0 to 1, from the output `head.boxes`. `size` is the image's height and width."""
+    boxes = _rows(head, output)[:, :4]
     if head.layout.has_corners:
         boxes = np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]])
-    if head.layout.in_pixels:
-        boxes = boxes / np.tile(size[::-1], 2)
-    return scores, boxes
+    return boxes / np.tile(size[::-1], 2) if head.layout.in_pixels else boxes
 
 
 def overlaps(box: Array, others: Array) -> Array:

@@ -12,7 +12,7 @@ from convert.hub.model import CONFIDENCE, COORDINATES
 from convert.options.values import as_names
 from convert.refusals import raise_problems
 from convert.running.model_file import ModelFile
-from convert.running.objects import DetectedObject, as_objects, read_head, suppress
+from convert.running.objects import DetectedObject, as_objects, read_boxes, read_scores, suppress
 from convert.running.pixels import read_classes
 from registry import Array, ConversionError
 
@@ -56,7 +56,8 @@ class RawModel:
         if self.head is None:
             scores = self.score_map()
             return Scene(labels, classes=read_classes(scores, outputs[scores.name], size))
-        confidence, boxes = read_head(self.head, outputs, len(labels), size)
+        confidence = read_scores(self.head, len(labels), outputs[self.head.scores])
+        boxes = read_boxes(self.head, size, outputs[self.head.boxes])
         kept = suppress(confidence, boxes, self.head.layout.iou_threshold, self.head.layout.confidence_threshold)
         return Scene(labels, as_objects(confidence[kept], boxes[kept], labels))
 

@@ -8,12 +8,14 @@ import numpy as np
 
 from convert.hub.model import CONFIDENCE, COORDINATES
 from convert.verification.comparing import compare
+from convert.verification.noise import Finding, against_noise
 from convert.verification.results import Comparison
 from convert.verification.task_results import leeway
 from convert.verification.tolerance import Tolerance
 from registry import Array
 
 _FEWEST, _MOST = 20, 300  # boxes to ask for
+_MARGIN = 3  # one rounding error is unlike another
 
 
 class Boxes(NamedTuple):
@@ -43,25 +45,41 @@ def _matches(expected: Boxes, got: Boxes) -> dict[int, int]:
     return found
 
 
-def compare_boxes(trials: Sequence[tuple[Boxes, Boxes, float]], tolerance: Tolerance) -> list[Comparison]:
-    """Each trial has all of the source's boxes, the target's, and the score from which the target was to give them."""
-    scores, places, missing, surplus = [], [], 0, 0
-    for expected, got, least in trials:
-        if got.scores.shape[1:] != expected.scores.shape[1:]:
-            problem = f"it has {got.scores.shape[-1]} classes, not {expected.scores.shape[-1]}"
-            return [Comparison(CONFIDENCE, False, problem=problem)]
+class Matched:
+    """All of the source's boxes, and those that the target gave for the threshold `least`."""
+
+    def __init__(self, expected: Boxes, got: Boxes, least: float) -> None:
+        self._expected, self._least = expected, least
         matches = _matches(expected, got)
-        theirs, ours = list(matches), list(matches.values())
-        scores.append((expected.scores[ours], got.scores[theirs]))
-        places.append((expected.places[ours], got.places[theirs]))
-        is_due = expected.best > least + leeway(tolerance, float(expected.best.max(initial=0)))
-        missing += int(np.delete(is_due, ours).sum())
-        surplus += len(got.scores) - len(matches)
-    outputs = [
-        compare(CONFIDENCE, scores, tolerance),
-        replace(compare(COORDINATES, places, tolerance), top1_agreement=None),
-    ]
-    if missing or surplus:
-        problem = f"it lacks {missing} of the source's boxes" if missing else f"it has {surplus} boxes too many"
-        outputs[0] = replace(outputs[0], passed=False, problem=problem)
-    return outputs
+        theirs, self.rows = list(matches), list(matches.values())
+        self.scores = expected.scores[self.rows], got.scores[theirs]
+        self.places = expected.places[self.rows], got.places[theirs]
+        self.surplus = len(got.scores) - len(matches)
+
+    def missing(self, tolerance: Tolerance, spreads: Array | None = None) -> int:
+        """How many boxes clearly above the threshold the target lacks. `spreads` say how far rounding moves a score."""
+        best = self._expected.best
+        doubt = leeway(tolerance, float(best.max(initial=0)))
+        if spreads is not None:
+            best = best - _MARGIN * spreads.max(1)
+        return int(np.delete(best > self._least + doubt, self.rows).sum())
+
+
+def compare_boxes(trials: Sequence[Matched], tolerance: Tolerance) -> list[Comparison]:
+    scores = compare(CONFIDENCE, [trial.scores for trial in trials], tolerance)
+    places = compare(COORDINATES, [trial.places for trial in trials], tolerance)
+    if missing := sum(trial.missing(tolerance) for trial in trials):
+        scores = replace(scores, passed=False, problem=f"it lacks {missing} of the source's boxes")
+    if surplus := sum(trial.surplus for trial in trials):
+        scores = replace(scores, passed=False, problem=f"it has {surplus} boxes too many")
+    return [scores, replace(places, top1_agreement=None)]
+
+
+def explain_boxes(trials: Sequence[Matched], spreads: Sequence[Boxes], tolerance: Tolerance) -> list[Finding]:
+    """`spreads` say how far rounding moves each of the source's boxes."""
+    pairs = list(zip(trials, spreads, strict=True))
+    scores = against_noise([x.scores for x in trials], [moved.scores[x.rows] for x, moved in pairs], tolerance)
+    places = against_noise([x.places for x in trials], [moved.places[x.rows] for x, moved in pairs], tolerance)
+    if any(x.surplus or x.missing(tolerance.at_first_sight, moved.scores) for x, moved in pairs):
+        scores = Finding.BEYOND
+    return [scores, places]

@@ -26,10 +26,8 @@ def compare_classes(
             agrees if scores.axis is None else agrees | _is_near_tie(score_planes(scores, output, size), got, tolerance)
         )
         same, wrong, total = same + int(agrees.sum()), wrong + int((~is_right).sum()), total + got.size
-    is_bounded = scores.axis is not None and np.isfinite(tolerance.atol)  # so that no pixel may stray
-    passed = wrong <= (0 if is_bounded else tolerance.stray_share * total)
-    problem = None if passed else f"{wrong} of {total} pixels have another class, and not at a near tie"
-    return Comparison(name, passed, top1_agreement=same / total, problem=problem)
+    problem = f"{wrong} of {total} pixels have another class, and not at a near tie" if wrong else None
+    return Comparison(name, not wrong, top1_agreement=same / total, problem=problem)
 
 
 def _is_near_tie(planes: Array, got: Array, tolerance: Tolerance) -> Array:

@@ -9,15 +9,17 @@ from convert import progress
 from convert.hub.interface import Port
 from convert.running.decoders import SourceDecoder, StatefulTarget, Step
 from convert.running.engines.base import Arrays, CannotRun, RunFailed
-from convert.running.engines.read_back import ReadBack
 from convert.running.engines.runner import Runner
 from convert.running.inputs.sizes import Space, space_of
 from convert.running.inputs.test_set import given_samples
 from convert.running.inputs.wanted import Wanted
 from convert.verification.checks import Checks
 from convert.verification.comparing import compare, could_fail
-from convert.verification.results import Comparison, Verification
-from convert.verification.task_results import Verdict
+from convert.verification.links import OutputLink
+from convert.verification.noise import Finding, against_noise
+from convert.verification.probe import Probe
+from convert.verification.results import Verification
+from convert.verification.task_results import PROBE_RUNS, Verdict
 from convert.verification.tolerance import FLOAT16, FLOAT32
 from registry import Array, ConversionError
 from translators.ir.graph import BOOL, is_integer
@@ -64,20 +66,20 @@ def check_generation(source: Runner, target: Runner, checks: Checks) -> Verifica
         return verdict.target_failed(error, stateful.logits)
     expected = [logits for text in texts for logits in text.logits]
 
-    def rounding_errors(*engines: ReadBack) -> list[Comparison]:
-        exact, rough = (
-            [y for text in texts for y in _replay(decoder.start(x.run, text.others), text)] for x in engines
-        )
-        return [compare("", list(zip(exact, rough, strict=True)), FLOAT16)]
-
     pairs = list(zip(expected, got, strict=True))
-    outputs = verdict.judge(lambda tolerance: [compare(stateful.logits, pairs, tolerance)], rounding_errors)
+
+    def explain(probe: Probe) -> list[Finding]:
+        spreads = [spread for text in texts for spread in _spreads(probe, decoder, text)]
+        return [against_noise(pairs, spreads, verdict.tolerance)]
+
+    first_look = verdict.tolerance.at_first_sight
+    outputs = verdict.judge([compare(stateful.logits, pairs, first_look)], explain)
     verdict.notes.append(_course(texts[0], stateful.capacity))
     if not outputs[0].passed:
-        first = next((i for i, pair in enumerate(pairs) if not compare("", [pair], verdict.tolerance).passed), 0)
+        first = next((i for i, pair in enumerate(pairs) if not compare("", [pair], first_look).passed), 0)
         held = [sum(map(len, text.calls[:i])) for text in texts for i in range(len(text.calls))]
         verdict.notes.append(f"the logits first differ in the call at position {held[first]}")
-    if not could_fail(expected, verdict.tolerance):
+    if not could_fail(expected, first_look):
         verdict.doubts.append("the source's logits are NaN or next to zero, so a wrong target could agree")
     return verdict.result(outputs, [{stateful.tokens.name: (1, len(text.calls[0]))} for text in texts])
 
@@ -124,18 +126,27 @@ def _generate(
         if not len(tokens):
             tokens, steps = text.logits[-1][-1:].argmax(1), steps + 1
         text.calls.append(np.concatenate([tokens, random.choice(prompt, count - len(tokens))]))
-        text.logits.append(_kept(step(text.calls[-1])))
+        text.logits.append(step(text.calls[-1])[_kept(count)])
         held += count
     return text
 
 
-def _kept(logits: Array) -> Array:
-    """A long prompt's would fill the memory. The first token of a call shows whether it sees later ones."""
-    return logits[sorted({0, len(logits) // 2, len(logits) - 1})]
+def _kept(count: int) -> list[int]:
+    """The tokens of a call whose logits are compared: a long prompt's would fill the memory."""
+    return sorted({0, count // 2, count - 1})
+
+
+def _spreads(probe: Probe, decoder: SourceDecoder, text: _Text) -> list[Array]:
+    """How far rounding moves each call's logits. The text is run as one call, which builds the probe only once."""
+    starts = np.cumsum([0, *map(len, text.calls[:-1])])
+    rows = [start + np.array(_kept(len(tokens))) for start, tokens in zip(starts, text.calls, strict=True)]
+    link = OutputLink(decoder.logits, decoder.logits, change=lambda logits: logits[0, np.concatenate(rows)])
+    spreads = probe.spreads(decoder.first_feeds(np.concatenate(text.calls), text.others), [link], PROBE_RUNS)[link.name]
+    return np.split(spreads, np.cumsum(list(map(len, rows[:-1]))))
 
 
 def _replay(step: Step, text: _Text) -> Sequence[Array]:
-    return [_kept(step(tokens)) for tokens in text.calls]
+    return [step(tokens)[_kept(len(tokens))] for tokens in text.calls]
 
 
 def _course(text: _Text, capacity: int) -> str:

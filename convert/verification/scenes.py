@@ -1,7 +1,8 @@
 """A detector or a segmenter beside its raw source, whose outputs are read in NumPy."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,23 +11,25 @@ from convert.hub.adapt.vision.heads import Head
 from convert.hub.adapt.vision.segmenter import preview_labels
 from convert.hub.model import CONFIDENCE, COORDINATES, THRESHOLDS
 from convert.running.engines.base import CannotRun, RunFailed
-from convert.running.engines.read_back import ReadBack
 from convert.running.engines.runner import Runner
 from convert.running.inputs.samples import Sample
-from convert.running.objects import read_head
+from convert.running.objects import read_boxes, read_scores
+from convert.running.pixels import read_classes
 from convert.running.scene import RawModel, is_detector, is_segmenter
 from convert.verification.bench import Bench
-from convert.verification.boxes import Boxes, compare_boxes, threshold_for
+from convert.verification.boxes import Boxes, Matched, compare_boxes, explain_boxes, threshold_for
 from convert.verification.checks import Checks
 from convert.verification.classes import compare_classes
-from convert.verification.comparing import compare
+from convert.verification.links import OutputLink
+from convert.verification.noise import Finding, against_noise
+from convert.verification.probe import Probe
 from convert.verification.results import Comparison, Verification
-from convert.verification.task_results import Verdict
-from convert.verification.tolerance import FLOAT16, NEGLIGIBLE, Tolerance
-from registry import Array
+from convert.verification.task_results import PROBE_RUNS, Verdict
+from convert.verification.tolerance import NEGLIGIBLE
 
 _SILENT = "so a wrong target could agree; give a picture that the model responds to with --data"
-_Compare = Callable[[Tolerance], list[Comparison]]
+# The outputs at first sight, and what holds them against the source's own rounding errors.
+_Look = tuple[list[Comparison], Callable[[Probe], list[Finding]]]
 
 
 def check_scene(source: Runner, target: Runner, checks: Checks) -> Verification | None:
@@ -45,53 +48,63 @@ def check_scene(source: Runner, target: Runner, checks: Checks) -> Verification 
         return verdict.source_failed(error)
     progress.announce("running the target")
     try:
-        comparing = (
-            _boxes(raw, raw.head, bench, samples, verdict) if raw.head else _classes(raw, bench, samples, verdict)
-        )
+        look = _boxes(raw, raw.head, bench, samples, verdict) if raw.head else _classes(raw, bench, samples, verdict)
     except (CannotRun, RunFailed) as error:
         return verdict.target_failed(error, target.file.outline.outputs[0].name)
-    outputs = verdict.judge(comparing, lambda *engines: _rounding_errors(raw, samples, *engines))
+    outputs = verdict.judge(*look)
     if list(map(str, raw.labels)) != theirs:
         outputs.append(Comparison("labels", False, problem="the target's labels are not those that are given"))
     return verdict.result(outputs, [{name: x.shape for name, x in sample.feeds.items()} for sample in samples])
 
 
-def _read(raw: RawModel, head: Head, feeds: Mapping[str, Array], results: Mapping[str, Array]) -> Boxes:
-    return Boxes(*read_head(head, results, len(raw.labels), raw.image_size(feeds)))
+def _head_links(raw: RawModel, head: Head, sample: Sample) -> list[OutputLink]:
+    return [
+        OutputLink(CONFIDENCE, head.scores, change=partial(read_scores, head, len(raw.labels))),
+        OutputLink(COORDINATES, head.boxes, change=partial(read_boxes, head, raw.image_size(sample.feeds))),
+    ]
 
 
-def _boxes(raw: RawModel, head: Head, bench: Bench, samples: Sequence[Sample], verdict: Verdict) -> _Compare:
+def _boxes(raw: RawModel, head: Head, bench: Bench, samples: Sequence[Sample], verdict: Verdict) -> _Look:
     """Nothing is suppressed: which of two overlapping boxes is kept may turn on a rounding error."""
-    trials = []
-    for sample, feeds in zip(samples, bench.target_feeds(samples), strict=True):
-        expected = _read(raw, head, sample.feeds, sample.results)
+    trials, is_silent = [], True
+    for sample, given in zip(samples, bench.target_feeds(samples), strict=True):
+        expected = Boxes(*(link.expected(sample.results[link.tensor]) for link in _head_links(raw, head, sample)))
         least = threshold_for(expected, head.layout.confidence_threshold)
-        feeds |= {name: np.full_like(feeds[name], x) for name, x in zip(THRESHOLDS, (1, least), strict=True)}
-        results = bench.target.run(feeds, [CONFIDENCE, COORDINATES])
-        trials.append((expected, Boxes(results[CONFIDENCE], results[COORDINATES]), least))
-    verdict.notes.append(f"{sum(len(got.scores) for _, got, _ in trials)} boxes were matched, before any suppression")
-    if not any((expected.best > NEGLIGIBLE).any() for expected, _, _ in trials):
+        thresholds = {name: np.full_like(given[name], x) for name, x in zip(THRESHOLDS, (1, least), strict=True)}
+        results = bench.target.run({**given, **thresholds}, [CONFIDENCE, COORDINATES])
+        if (classes := results[CONFIDENCE].shape[-1]) != len(raw.labels):
+            raise RunFailed(f"it scores {classes} classes, not {len(raw.labels)}")
+        trials.append(Matched(expected, Boxes(results[CONFIDENCE], results[COORDINATES]), least))
+        is_silent = is_silent and not (expected.best > NEGLIGIBLE).any()
+    verdict.notes.append(f"{sum(len(trial.rows) for trial in trials)} boxes were matched, before any suppression")
+    if is_silent:
         verdict.doubts.append(f"every score of the source is NaN or next to zero, {_SILENT}")
-    return lambda tolerance: compare_boxes(trials, tolerance)
+
+    def explain(probe: Probe) -> list[Finding]:
+        spreads = (probe.spreads(sample.feeds, _head_links(raw, head, sample), PROBE_RUNS) for sample in samples)
+        return explain_boxes(trials, [Boxes(x[CONFIDENCE], x[COORDINATES]) for x in spreads], verdict.tolerance)
+
+    return compare_boxes(trials, verdict.tolerance.at_first_sight), explain
 
 
-def _classes(raw: RawModel, bench: Bench, samples: Sequence[Sample], verdict: Verdict) -> _Compare:
+def _classes(raw: RawModel, bench: Bench, samples: Sequence[Sample], verdict: Verdict) -> _Look:
     scores, name = raw.score_map(), bench.target.file.outline.outputs[0].name
+    tolerance = verdict.tolerance.at_first_sight
     maps = [bench.target.run(feeds, [name])[name] for feeds in bench.target_feeds(samples)]
     trials = [(x.results[scores.name], raw.image_size(x.feeds), got) for x, got in zip(samples, maps, strict=True)]
     # A map in which every pixel has the next class must not pass.
     shifted = [(output, size, (got + 1) % len(raw.labels)) for output, size, got in trials]
-    if compare_classes(name, scores, shifted, verdict.tolerance).passed:
+    if compare_classes(name, scores, shifted, tolerance).passed:
         verdict.doubts.append(f"the classes' scores are all near ties, {_SILENT}")
     elif all(len(np.unique(got)) == 1 for got in maps):
         verdict.notes.append("one class fills the picture; a real one, given with --data, shows more")
-    return lambda tolerance: [compare_classes(name, scores, trials, tolerance)]
 
+    def explain(probe: Probe) -> list[Finding]:
+        pairs, spreads = [], []
+        for sample, (output, size, got) in zip(samples, trials, strict=True):
+            link = OutputLink(name, scores.name, change=partial(read_classes, scores, size=size))
+            pairs.append((link.expected(output), got))
+            spreads.append(probe.spreads(sample.feeds, [link], PROBE_RUNS)[name])
+        return [against_noise(pairs, spreads, verdict.tolerance)]
 
-def _rounding_errors(raw: RawModel, samples: Sequence[Sample], exact: ReadBack, rough: ReadBack) -> list[Comparison]:
-    def computed(engine: ReadBack, sample: Sample) -> list[Array]:
-        results = engine.run(sample.feeds, list(sample.results))
-        return list(_read(raw, raw.head, sample.feeds, results)) if raw.head else [results[raw.score_map().name]]
-
-    runs = [zip(computed(exact, sample), computed(rough, sample), strict=True) for sample in samples]
-    return [compare("", pairs, FLOAT16) for pairs in zip(*runs, strict=True)]
+    return [compare_classes(name, scores, trials, tolerance)], explain

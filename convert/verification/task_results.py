@@ -6,30 +6,23 @@ from dataclasses import replace
 
 from convert import progress
 from convert.running.engines.base import CannotRun, RunFailed
-from convert.running.engines.read_back import ReadBack
-from convert.running.engines.rounding import Rounding, in_float16
 from convert.running.engines.runner import Runner
 from convert.verification import evidence
 from convert.verification.checks import Checks
+from convert.verification.noise import Finding
+from convert.verification.probe import Probe
 from convert.verification.results import Comparison, Verification
-from convert.verification.tolerance import FLOAT16, Tolerance, suited_to, widened
+from convert.verification.tolerance import Tolerance, suited_to
 from registry import ConversionError
 
-_MARGIN = 12  # dB, for one rounding error being unlike another
-_MOST_SNR = 45  # dB, as of float16
+PROBE_RUNS = 6
 
 
 def leeway(tolerance: Tolerance, peak: float) -> float:
     """How far one number may be off, in a tensor whose largest magnitude is `peak`."""
-    if math.isinf(tolerance.atol):
-        return peak * 10 ** (-(tolerance.min_snr or 0) / 20)
-    return tolerance.atol + max(tolerance.rtol, tolerance.of_channel, tolerance.of_peak) * peak
-
-
-def _tightened(usual: Tolerance, noise: Comparison) -> Tolerance:
-    if noise.snr_db is None:
-        return usual
-    return replace(usual, min_snr=max(usual.least_snr, min(noise.snr_db - _MARGIN, _MOST_SNR)))
+    if math.isfinite(tolerance.atol):
+        return tolerance.atol + max(tolerance.rtol, tolerance.of_channel) * peak
+    return 0.0 if tolerance.min_snr is None else peak * 10 ** (-tolerance.min_snr / 20)
 
 
 class Verdict:
@@ -42,36 +35,38 @@ class Verdict:
         self.notes: list[str] = []
         self.doubts: list[str] = []
 
-    def judge(
-        self,
-        compare: Callable[[Tolerance], list[Comparison]],
-        rounding_errors: Callable[[ReadBack, ReadBack], Sequence[Comparison]],
-    ) -> list[Comparison]:
-        """The tolerance follows each output's rounding error, between the exact source and a rounded one.
+    def judge(self, outputs: list[Comparison], explain: Callable[[Probe], Sequence[Finding]]) -> list[Comparison]:
+        """`outputs` are judged at first sight. `explain` holds each against what rounding alone does to the source."""
+        if self.tolerance.is_users or all(y.passed for y in outputs):
+            return outputs
+        progress.announce(f"measuring the effect of {self.tolerance.basis} on the source")
+        self._source.rest()
+        self._target.rest()
+        probe = Probe(self._source.file, self.tolerance)
+        try:
+            findings = explain(probe)
+        except (CannotRun, RunFailed) as error:
+            self.notes.append(f"the effect of rounding on the source could not be measured: {error}")
+            return outputs
+        finally:
+            probe.close()
+        return [y if y.passed else self._explained(y, finding) for y, finding in zip(outputs, findings, strict=True)]
 
-        Float16's may widen. That of compressed weights tightens: what they hardly move, a fault may not move either.
-        """
-
-        def measured(rounding: Rounding, cause: str) -> Sequence[Comparison]:
-            progress.announce(f"measuring the effect of {cause} on the source")
-            self._source.rest()
-            self._target.rest()
-            try:
-                return rounding_errors(ReadBack(self._source.file), ReadBack(self._source.file, rounding))
-            except (CannotRun, RunFailed) as error:
-                self.notes.append(f"the effect of {cause} on the source could not be measured: {error}")
-                return []
-
-        outputs, usual = compare(self.tolerance), self.tolerance
-        if usual == FLOAT16 and not all(y.passed for y in outputs):
-            for i, noise in enumerate(measured(in_float16, usual.basis)):
-                if not outputs[i].passed and (again := compare(widened(noise))[i]).passed:
-                    outputs[i] = again
-                    self.notes.append(
-                        f"the tolerance is wider for {again.name!r}: the source itself moves about as far when it is "
-                        "rounded to float16"
-                    )
-        return outputs
+    def _explained(self, output: Comparison, finding: Finding) -> Comparison:
+        name, basis = repr(output.name), self.tolerance.basis
+        cause = f"the source itself moves about as far when it is rounded to {basis}"
+        if finding is Finding.BEYOND:
+            return output
+        if finding is Finding.LOST and not self.tolerance.is_float32:
+            self.notes.append(f"{basis} is too coarse for {name}: {cause}")
+            return output
+        if finding is Finding.EXPLAINED:
+            self.notes.append(f"the tolerance is wider for {name}: {cause}")
+        elif finding is Finding.SUSPECT:
+            self.doubts.append(f"{name}: the difference is small, but more than rounding explains")
+        else:
+            self.doubts.append(f"{name}: a fault could not be told from rounding, as {cause}")
+        return replace(output, passed=True, problem=None)
 
     def source_failed(self, error: ConversionError) -> Verification:
         if self._checks.data is not None and type(error) is RunFailed:

@@ -185,6 +185,12 @@ def test_verify_generates(tmp_path, shapes):
     assert f"filled {LENGTH} of the cache's {LENGTH}" in done.verification.notes[-1]
 
 
+def test_verify_holds_compressed_weights_to_what_they_do_to_the_source(tmp_path):
+    source, target = saved(decoder(), tmp_path / "m.onnx"), tmp_path / "m.mlpackage"
+    assert convert_file(source, target, kv_cache=LENGTH, quantize="int8", verify=True).verification.status == "passed"
+    assert verify_model(saved(decoder("window"), source), target).status == "different"
+
+
 def test_verify_sees_a_difference_that_only_later_tokens_show(tmp_path):
     convert_file(saved(decoder("window"), tmp_path / "other.onnx"), target := tmp_path / "m.mlpackage", kv_cache=LENGTH)
     found = verify_model(saved(decoder(), tmp_path / "m.onnx"), target, data={"text": np.array([[3]])})

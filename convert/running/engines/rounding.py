@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from convert.hub.model import Imported, Loadable, Request, Source
-from convert.hub.outline import FEWEST_WEIGHTS
 from convert.running.model_file import ModelFile
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, Value
-from translators.ir.lineage import written
 
 Rounding = Callable[[ModelFile], Loadable]
 LARGEST_HALF = float(np.finfo(np.float16).max)
@@ -35,17 +33,5 @@ def as_stored(file: ModelFile) -> Loadable:
     return _Changed(file.source, file.outline.float16_tensors, _half)
 
 
-def in_float16(file: ModelFile) -> Loadable:
-    """Every tensor is rounded, but none overflows."""
-    graph = file.graph()
-    return _Changed(file.source, [*graph.inputs, *graph.constants, *written(graph)], _half_where_it_fits)
-
-
 def _half(g: OnnxBuilder, x: Value) -> Value:
     return g.cast(g.cast(x, np.dtype(np.float16)), FLOAT)
-
-
-def _half_where_it_fits(g: OnnxBuilder, x: Value) -> Value:
-    if x.const is not None and x.const.size < FEWEST_WEIGHTS:  # a setting, which a conversion keeps exact
-        return x
-    return g.Where(g.Less(g.Abs(x), LARGEST_HALF), _half(g, g.Clip(x, -LARGEST_HALF, LARGEST_HALF)), x)

@@ -48,6 +48,11 @@ class Head:
     logits: str | None = None
     is_transposed: bool = False
 
+    @property
+    def scores(self) -> str:
+        """The output that holds them."""
+        return self.boxes if self.logits is None else self.logits
+
     def describe(self) -> str:
         names = " and ".join(repr(name) for name in (self.boxes, self.logits) if name is not None)
         return f"{self.layout.name} in {names} ({self.layout.text})"
