@@ -16,6 +16,7 @@ from convert.hub.adapt.shapes import GivenShape, listed_trials
 from convert.hub.adapt.vision.common import check_task
 from convert.hub.adapt.vision.detector import make_detector
 from convert.hub.adapt.vision.segmenter import make_segmenter
+from convert.hub.compression.activations import mention_dynamic_quantization, with_float_activations
 from convert.hub.interface import InputShapes, Port, Sizes, check_name, show
 from convert.hub.model import Imported, Request, Source
 from convert.options.declared import Options
@@ -68,6 +69,10 @@ class Loader:
         names.set_metadata(model.metadata, options)
         self._ports = self._ports or {new.name: (old, new) for old, new in zip(before, model.inputs, strict=True)}
         remove_dead_code(model.graph)
+        if options.float_activations:
+            model.graph = with_float_activations(g, model.graph)
+        elif self._keeps_roles:
+            mention_dynamic_quantization(g, model.graph)
         return model
 
     def _prediction(self, model: Imported) -> classifiers.Prediction | None:
