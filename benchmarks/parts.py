@@ -1,5 +1,6 @@
 """Each part of the benchmarks yields the rows of one table, its header first."""
 
+import itertools
 import json
 import shlex
 import statistics
@@ -224,7 +225,44 @@ def objects(b: Bench) -> Rows:
             yield [f"`.{kind}`", name, ", ".join(x["labels"]), x["found"], x["others"], *errors]
 
 
+def compression(b: Bench) -> Rows:
+    """Compressed models"""
+    yield ["Source", "Target", "Size", "Share of the source", "Peak memory", "Error"]
+    export = b.workspace.exported("HuggingFaceTB/SmolLM2-135M-Instruct", "text-generation-with-past")
+    four_bits, minilm = b.workspace.at_four_bits(export), b.workspace.published("minilm-quantized")
+    text, sentence = four_bits.with_name(f"{export.name}.npz"), minilm.with_name("minilm-quantized-0.npz")
+    schemes = [("--quantize", "int8"), ("--quantize", "int4")]
+    trials = [
+        ("SmolLM2, 4 bits", four_bits, text, [()]),
+        ("SmolLM2, float32", export / "model.onnx", text, schemes),
+        (PUBLISHED["minilm-quantized"], minilm, sentence, [(), ("--float-activations",)]),
+    ]
+    for title, source, sample, choices in trials:
+        for suffix, options in itertools.product((".mlpackage", ".onnx"), choices):
+            target = b.scratch / f"m{suffix}"
+            cost = run(b.convert(source, target.name, *options))
+            size = sum(file.stat().st_size for file in [target, *target.rglob("*")] if file.is_file())
+            (found,) = _answer(b.workspace.script("ours", "compare_models", "error", source, target, sample))
+            sizes = f"{size / 2**20:,.0f} MB", f"{size / source.stat().st_size:.2f}", f"{cost.megabytes:,.0f} MB"
+            command = " ".join([suffix, *options])
+            yield [f"{title}, {_size(source)}", f"`{command}`", *sizes, f"{found['error']:.2g}"]
+
+
 PARTS: dict[str, Callable[[Bench], Rows]] = {
     part.__name__: part
-    for part in (copies, limits, memory, conversions, mxnet, startup, large, nodes, latency, real, tokens, objects)
+    for part in (
+        copies,
+        limits,
+        memory,
+        conversions,
+        mxnet,
+        startup,
+        large,
+        nodes,
+        latency,
+        real,
+        compression,
+        tokens,
+        objects,
+    )
 }

@@ -23,7 +23,7 @@ _REQUIREMENTS = {
     "export": [["torch==2.13.0"], ["transformers==5.27.1", "onnx", "onnxruntime", "pillow", "scikit-image"]],
     "optimum": [
         ["torch==2.13.0", "torchvision"],
-        ["optimum-onnx[onnxruntime]==0.1.0", "transformers==4.57.6", "timm", "scikit-image"],
+        ["optimum-onnx[onnxruntime]==0.1.0", "transformers==4.57.6", "timm", "scikit-image", "onnx-ir"],
     ],
 }
 
@@ -74,6 +74,10 @@ class Workspace:
                 subprocess.run([*export, "--task", task, draft / "export"], check=True, stdout=sys.stderr)
                 (draft / "export").replace(folder)
         return folder
+
+    def at_four_bits(self, export: Path) -> Path:
+        """A decoder's export, quantized by onnxruntime. A sample of its inputs lies beside it."""
+        return self._made(f"{export.name}-q4.onnx", "optimum", "quantize_decoder", str(export))
 
     def generated(self, name: str) -> Path:
         return self._made(f"{name}.onnx", "ours", "generate_model", name)

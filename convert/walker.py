@@ -8,6 +8,7 @@ from typing import Any
 from convert.refusals import Refusals
 from registry import ConversionError, Direction, Fault, Invalid, Translator, Unsupported
 from translators.builders.base import Builder
+from translators.ir.deferred import Deferred
 from translators.ir.graph import Graph, Node, Value, present
 
 _DEEPEST_NESTING = 64  # of subgraphs, function calls and decompositions together
@@ -46,7 +47,8 @@ class Call:
     def apply(self, translator: Translator, builder: Builder) -> Sequence[Value] | None:
         with faults_reported(translator.plugin_file):
             keywords = translator.bind_attributes(self.attributes, self.node.defaults, len(self.node.outputs))
-            results = translator.function(builder, *self._arguments(translator), **keywords)
+            call = self._with_plain_arrays(builder) if translator.plugin_file else self
+            results = translator.function(builder, *call._arguments(translator), **keywords)
             if results is None:
                 return None
             values = [results] if isinstance(results, Value) or not isinstance(results, Iterable) else list(results)
@@ -56,6 +58,14 @@ class Call:
             if self.node.outputs[position] is not None:
                 raise Unsupported(f"output {position} is used, and is not supported")
         return values
+
+    def _with_plain_arrays(self, builder: Builder) -> "Call":
+        """A plugin is promised NumPy's arrays, so packed weights are expanded for it."""
+        inputs = list(self.inputs)
+        for position, x in enumerate(inputs):
+            if x is not None and isinstance(x.const, Deferred):
+                inputs[position] = builder.constant(x.const.elements())
+        return Call(self.node, inputs, self.attributes)
 
     def _arguments(self, translator: Translator) -> list[Any]:
         if self.node.input_names is None:

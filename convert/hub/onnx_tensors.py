@@ -1,6 +1,7 @@
 """ONNX tensors as arrays: dense, sparse, or in an external file."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from convert.files.reading import LARGEST_PROTO, inside, map_file
 from convert.files.recognise import check_file
 from registry import Array, ConversionError
 from translators.ir.bit_fields import BitFields
+from translators.ir.packing import from_codes
 
 _PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4}
 
@@ -22,7 +24,7 @@ def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto, file: Path | 
         if min(tensor.dims, default=0) < 0:
             raise ValueError(f"its shape {list(tensor.dims)} has a negative size")
         if isinstance(tensor, onnx.SparseTensorProto):
-            return _densify(tensor, file)
+            return _read_sparse(tensor, file)
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             return _read_external(tensor, file)
         return numpy_helper.to_array(tensor)
@@ -30,18 +32,20 @@ def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto, file: Path | 
         raise ConversionError(f"the tensor {name!r} cannot be read: {error}") from error
 
 
-def _densify(tensor: onnx.SparseTensorProto, file: Path | None) -> Array:
+def _read_sparse(tensor: onnx.SparseTensorProto, file: Path | None) -> Array:
     values, indices = read_tensor(tensor.values, file), read_tensor(tensor.indices, file)
     if math.prod(tensor.dims) * values.itemsize > LARGEST_PROTO:  # the file's length sets no bound on this
         raise ValueError(f"it is sparse, and its shape {list(tensor.dims)} takes over 2 GiB as a dense one")
     if indices.min(initial=0) < 0:
         raise ValueError("it is sparse, and has a negative index")
     dense = np.zeros(tuple(tensor.dims), values.dtype)
-    if indices.ndim == 1:
-        dense.reshape(-1)[indices] = values
-    else:
-        dense[tuple(indices.T)] = values
-    return dense
+    places = np.unravel_index(indices, dense.shape) if indices.ndim == 1 else tuple(indices.T)
+    dense[places] = values
+    if dense.ndim < 2 or dense.dtype not in (np.float32, np.float16) or values.size > dense.size // 2:
+        return dense
+    mask = np.zeros(dense.shape, np.uint8)
+    mask[places] = 1
+    return replace(from_codes(dense, dense.dtype), mask=mask).as_read()  # a weight, which stays sparse
 
 
 def _read_external(tensor: onnx.TensorProto, file: Path | None) -> Array:

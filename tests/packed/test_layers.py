@@ -9,7 +9,8 @@ import pytest
 from onnx import TensorProto
 from support.onnx_cases import W, parse
 from support.ort_cases import standard
-from support.running import assert_same, run
+from support.programs import Package
+from support.running import assert_same, run, to_onnx
 from support.targets import CORE_ML, Converted
 
 from convert import ConversionWarning, convert_file
@@ -137,3 +138,80 @@ def test_threads_leave_the_bytes_as_they_are(target, options, tmp_path, monkeypa
     with_threads = written(tmp_path / "two")
     monkeypatch.setattr("translators.ir.parallel._THREADS", 10**6)  # too few blocks to start any
     assert written(tmp_path / "one") == with_threads
+
+
+@pytest.mark.parametrize("to", [*CORE_ML, "onnx", "mxnet"])
+@pytest.mark.parametrize("block", [0, 32, 48])
+@pytest.mark.parametrize("dtype", [ml_dtypes.int2, ml_dtypes.uint4, np.int8, np.uint16, ml_dtypes.float8_e4m3fn])
+def test_every_type_of_dequantize_linear(dtype, block, to, tmp_path):
+    """From a file, in which the weights stay until they are written. With blocks of 48 the last one is short."""
+    is_float = dtype == ml_dtypes.float8_e4m3fn
+    limits = (ml_dtypes.finfo if is_float else ml_dtypes.iinfo)(dtype)
+    counts = (-(-128 // block), 160) if block else (160,)
+    codes, zeros = (W(*shape, low=int(limits.min), high=int(limits.max)) for shape in ((128, 160), counts))
+    weights = {"codes": np.rint(codes).astype(dtype), "s": W(*counts) / float(limits.max)}
+    weights["z"] = np.zeros(counts, dtype) if is_float else np.rint(zeros).astype(dtype)
+    body = f"w = DequantizeLinear <axis={0 if block else 1}, block_size={block}> (codes, s, z)  y = MatMul(x, w)"
+    onnx.save(
+        parse(f"g (float[128,128] x) => (float y) {{ {body} }}", opset=25, **weights), source := tmp_path / "a.onnx"
+    )
+    convert_file(source, target := tmp_path / ("m-symbol.json" if to == "mxnet" else f"m.{to}"))
+    convert_file(target, back := tmp_path / "back.onnx")
+    scale, zero = (
+        x.astype(np.float32).repeat(block or 1, 0)[:128] if block else x.astype(np.float32)
+        for x in (weights["s"], weights["z"])
+    )
+    expected = (weights["codes"].astype(np.float32) - zero) * scale
+    assert_same(run(onnx.load(back), {"x": np.eye(128)}), [expected], rtol=2**-9 if to == "mlpackage" else 1e-4)
+
+
+@pytest.mark.parametrize("to", [*CORE_ML, "onnx"])
+def test_a_sparse_initializer_stays_sparse(to):
+    places, values = np.arange(0, 128 * 96, 7), W(1756)
+    model = parse("g (float[128,128] x) => (float y) { y = MatMul(x, w) }")
+    parts = onnx.numpy_helper.from_array(values, "w"), onnx.numpy_helper.from_array(places)
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(*parts, [128, 96]))
+    back = standard(model) if to == "onnx" else Converted(model, to).back
+    assert_same(run(back, {"x": np.eye(128)}), run(model, {"x": np.eye(128)}))
+    assert to == "mlmodel" or initializer_bytes(back) < 4 * 128 * 96 / 4
+
+
+@pytest.mark.parametrize("ios", [16, 18])
+def test_packed_constants_that_are_not_a_layers_weights(ios):
+    body = """b = DequantizeLinear(bias, s)  t = DequantizeLinear(table, s)  w = Cast <to=1> (halves)
+        c = Conv(x, k, b)  f = Reshape(c, rows)  d = Gemm(f, w, b)  n = LayerNormalization(d, b, b)  y = Add(n, t)"""
+    weights = {"bias": W(64, low=-99, high=99, dtype=np.int8), "table": W(4, 64, low=-99, high=99, dtype=np.int8)}
+    weights |= {"s": 0.01, "halves": W(64, 64, dtype=np.float16), "k": W(64, 2, 1, 1), "rows": [4, 64]}
+    model = parse(f"g (float[1,2,2,2] x) => (float y) {{ {body} }}", **weights)
+    package = Package(model, min_ios=ios, keep_float32=["Conv", "Gemm", "LayerNormalization", "Add"])
+    assert "constexpr_cast" in package.kinds()
+    assert_same(run(to_onnx(package.path), {"x": W(1, 2, 2, 2)}), run(model, {"x": W(1, 2, 2, 2)}), atol=5e-3)
+
+
+@pytest.mark.parametrize("to", [*CORE_ML, "onnx"])
+def test_weights_in_branches(to):
+    branch = "g{0} () => (float[2,32] r{0}) {{ w{0} = DequantizeLinear(c{0}, s)  r{0} = MatMul(x, w{0}) }}"
+    body = f"y = If <then_branch = {branch.format(1)}, else_branch = {branch.format(2)}> (flag)"
+    codes = W(128, 32, low=-99, high=99, dtype=np.int8)
+    model = parse(f"g (float[2,128] x, bool flag) => (float[2,32] y) {{ {body} }}", c1=codes, c2=-codes, s=0.01)
+    back = standard(model) if to == "onnx" else Converted(model, to).back
+    for flag in (False, True):
+        assert_same(run(back, feed := {"x": W(2, 128), "flag": flag}), run(model, feed))
+    assert initializer_bytes(back) < 1.2 * initializer_bytes(model)
+
+
+def test_a_plugin_is_given_plain_arrays(tmp_path):
+    (plugin := tmp_path / "my_ops.py").write_text(
+        "import numpy as np\n"
+        "from registry import Array, decompose\n"
+        "@decompose('my.ops::Dense')\n"
+        "def dense(g, x, w: Array):\n"
+        "    return g.MatMul(x, np.frombuffer(w, np.float32).reshape(w.shape))\n"
+    )
+    codes = W(128, 32, low=-99, high=99, dtype=np.int8)
+    body = "w = DequantizeLinear(codes, s)  y = my.ops.Dense(x, w)"
+    model = parse(f"g (float[2,128] x) => (float[2,32] y) {{ {body} }}", codes=codes, s=0.01)
+    model.opset_import.add(domain="my.ops", version=1)
+    with pytest.warns(ConversionWarning, match="grow from 4,100 to 16,384 bytes"):
+        converted = standard(model, plugins=[plugin])
+    assert_same(run(converted, {"x": W(2, 128)}), [W(2, 128) @ (codes * np.float32(0.01))])

@@ -32,14 +32,14 @@ def first_ios_of(scheme: Scheme) -> int:
     return BLOCKS_IOS if (scheme.is_palette, scheme.bits) in ((True, 3), (False, 4)) else FIRST_IOS
 
 
-def ios_for_compression(models: Sequence[Imported], precision: DType) -> tuple[int, str]:
-    """The first version that keeps what is compressed in these models, and what needs it."""
+def ios_for_compression(models: Sequence[Imported], precision: DType) -> tuple[int, str, str]:
+    """The first version that keeps what is compressed in these models, what needs it, and what happens without."""
     if any(first_ios(weight) == BLOCKS_IOS for model in models for weight in packed_weights(model.graph)):
-        return BLOCKS_IOS, "the form of its compressed weights"
+        return BLOCKS_IOS, "the form of its compressed weights", "they are expanded"
     # The Neural Engine runs no float32, so there the ops would gain nothing.
     if precision != FLOAT and any(has_quantized_activations(model.graph) for model in models):
-        return QUANTIZE_SINCE, "ops that quantize its activations"
-    return 0, ""
+        return QUANTIZE_SINCE, "ops that quantize its activations", "float ops round them"
+    return 0, "", ""
 
 
 def compress(g: MilBuilder, graph: Graph[Value], plan: Plan, keeps: Callable[[Node[Value]], bool]) -> None:

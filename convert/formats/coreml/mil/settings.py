@@ -62,9 +62,11 @@ class Settings:
                 raise ConversionError(f"{cause} needs iOS {needed}; pass --min-ios {needed}")
         return int(options.min_ios)
 
-    def _raise_ios(self, wanted: int, cause: str) -> None:
+    def _raise_ios(self, wanted: int, cause: str, otherwise: str) -> None:
         if wanted > self.min_ios:
-            self.warnings.append(f"the package needs iOS {wanted}, for {cause}; --min-ios {self.min_ios} does without")
+            self.warnings.append(
+                f"the package needs iOS {wanted}, for {cause}; with --min-ios {self.min_ios} {otherwise}"
+            )
             self.min_ios = wanted
 
     def keeps(self, node: Node[Any]) -> bool:
