@@ -53,7 +53,7 @@ class ModelFile:
         return self.source.outline(self.options.function, self._read_whole)
 
     def _read_whole(self) -> Imported | None:
-        reading = self.with_options(replace(self.options, inputs=None, outputs=None)).try_reading()
+        reading = self.with_options(replace(self.options, inputs=None, outputs=None, constants=None)).try_reading()
         return reading.imported if reading else None
 
     @property

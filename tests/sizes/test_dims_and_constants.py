@@ -8,7 +8,15 @@ from support.onnx_cases import W, parse
 from support.running import assert_same, run
 from support.sized import declared, decoder
 
-from convert import ConversionError, ConversionWarning, convert_coreml, convert_file, convert_onnx, verify_model
+from convert import (
+    ConversionError,
+    ConversionWarning,
+    convert_coreml,
+    convert_file,
+    convert_onnx,
+    run_model,
+    verify_model,
+)
 from convert.commands.conversion import conversion
 
 MERGED = parse(
@@ -100,6 +108,19 @@ def test_one_number_fills_an_input_to_the_sizes_of_another(tmp_path):
     assert done.verification.status == "passed"
     expected = run(model, {"x": x, "kinds": np.full((2, 5), 2)})
     assert_same(run(convert_coreml(tmp_path / "out.mlmodel"), {"x": x}), expected)
+
+
+def test_one_number_follows_an_input_that_is_pinned():
+    model, x = parse("g (float[N,S] x, float[N,S] z) => (y) { y = Concat<axis=1>(x, z) }"), W(2, 3)
+    result = convert_onnx(model, "onnx", constants={"z": 7}, input_shapes={"x": (2, 3)}).whole()
+    assert_same(run(result, {"x": x}), [np.concatenate([x, np.full_like(x, 7)], 1)])
+
+
+def test_a_constant_is_fed_to_an_mxnet_source(tmp_path):
+    model = parse("g (float[2,3] x, float[1] scale) => (y) { y = Mul(x, scale) }")
+    convert_file(saved(model, tmp_path), source := tmp_path / "m-symbol.json")
+    found = run_model(source, {"x": (x := W(2, 3))}, constants={"scale": 2.5})
+    assert_same(list(found.outputs.values()), [x * 2.5])
 
 
 def test_a_file_gives_a_constant_and_its_shape(tmp_path):

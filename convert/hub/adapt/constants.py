@@ -119,8 +119,9 @@ class WithConstants:
 
 def _namesake(g: OnnxBuilder, name: str, inputs: Sequence[tuple[Port, Value]]) -> Size | None:
     for port, x in inputs:
-        if is_name(name) and port.sizes and name in port.sizes:
-            return g.dim(x, port.sizes.index(name))
+        for sizes in (port.sizes, port.declared):  # the caller may have pinned it there
+            if is_name(name) and sizes and name in sizes:
+                return g.dim(x, sizes.index(name))
     return None
 
 

@@ -35,7 +35,8 @@ def _read_dims(given: Any) -> dict[str, Bounds]:
     dims = {}
     for name, size in (given or {}).items():
         text = str(size).strip()
-        ends = read_range(f"{text}:{text}" if text.isdecimal() and int(text) else size, f"the dimension {name!r}")
+        is_one_size = text.isdecimal() and text.strip("0")
+        ends = read_range(f"{text}:{text}" if is_one_size else size, f"the dimension {name!r}")
         if ends is None:
             raise ConversionError(
                 f"the dimension {name!r} has the size {size!r}; give a positive number, or a range such as 1:512"

@@ -1,5 +1,6 @@
 """Sizes to try for a model's dynamic dimensions."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from translators.ir.graph import FLOAT
 Shapes = dict[str, tuple[int, ...]]
 
 _USUAL_SIZES = (32, 64, 16, 8, 128, 224, 256, 4, 2, 512, 1024, 3, 28, 96, 112, 299, 384, 416, 640, 4096, 16000, 1)
+_MOST_ELEMENTS = 1 << 22  # of a later guess: a size that suits sound is far too large for a picture
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def candidates(spaces: Mapping[str, Space], is_second: bool, model: Imported | N
     if model and _has_the_inputs(model, spaces):
         ports = [replace(port.without_limits(), bounds=limits[port.name]) for port in model.inputs]
         relations = Relations(ports, model.graph)
-    seen = []
+    seen: list[Shapes] = []
     for wish in _wishes(is_second):
         try:
             found = relations.shapes(wish)
@@ -104,7 +106,8 @@ def candidates(spaces: Mapping[str, Space], is_second: bool, model: Imported | N
             relations = by_names
             found = relations.shapes(wish)
         shapes = {name: found[name] for name in spaces}
-        if shapes not in seen:
+        is_too_large = bool(seen) and sum(map(math.prod, shapes.values())) > _MOST_ELEMENTS
+        if shapes not in seen and not is_too_large:
             seen.append(shapes)
             yield shapes
 
