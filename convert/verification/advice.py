@@ -30,8 +30,8 @@ def find_mending(bench: Bench, suspects: Sequence[str], passes: Callable[[Bench]
             if _converts_well(bench, changed, passes):
                 return mending
         except ConversionError as error:
-            bench.notes.append(f"a conversion with more float32 could not be tried: {error}")
-            return None
+            if mending.precision:  # not every target can keep single nodes, and then this is the next to try
+                bench.notes.append(f"a conversion in float32 could not be tried: {error}")
     return None
 
 

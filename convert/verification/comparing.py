@@ -139,9 +139,7 @@ class Tally:
     def _weigh(self, sizes: Array, errors: Array) -> tuple[Array, Array]:
         """Which values are out of tolerance, and each error as a share of its value's scale."""
         tolerance, usual = self.tolerance, usual_sizes(sizes)
-        allowed = (
-            tolerance.atol + tolerance.rtol * sizes + tolerance.of_channel * usual + tolerance.of_peak * self._peak
-        )
+        allowed = tolerance.atol + tolerance.rtol * sizes + tolerance.of_channel * usual
         outside = (errors > allowed) | np.isinf(errors)
         units = sizes + usual + NEGLIGIBLE
         shares = np.maximum(errors - NEGLIGIBLE, 0) / units

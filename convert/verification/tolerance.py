@@ -12,8 +12,8 @@ from registry import ConversionError
 
 NEGLIGIBLE = 1e-6  # runtimes compute a saturated sigmoid or tanh little closer than this
 _LEAST_SNR = 20  # dB; no sensitivity makes a result with more noise than this the source's
-_HALF_SNR, _MARGIN = 45, 12  # dB; the margin is for one rounding error being unlike another
-_CLEAN_HALF_SNR = _HALF_SNR + _MARGIN
+_HALF_SNR = 45
+_CLEAN_HALF_SNR = 57
 _HALF_BITS, _SINGLE_BITS = 11, 21  # of the significand; float32 has 24, and a long sum loses some
 _QUANTIZERS = ("Quantize", "DynamicQuantize", "QLinear", "quantize")
 _ROUNDERS = (*_QUANTIZERS, "Round", "round", "rint", "floor")
@@ -27,7 +27,6 @@ class Tolerance:
     atol: float = 0.0
     rtol: float = 0.0
     of_channel: float = 0.0
-    of_peak: float = 0.0  # of its tensor's largest magnitude, on top of those
     min_snr: float | None = None  # with `of_channel`, each value weighs in it by its own scale
     stray_share: float = 0.0  # of integers and labels
     weight_bits: int | None = None
@@ -83,13 +82,6 @@ UNQUANTIZED = Tolerance("8-bit activations", atol=math.inf, min_snr=25, stray_sh
 def _compressed(bits: int) -> Tolerance:
     least = max(3, 3.5 * bits - 8)
     return Tolerance(f"{bits}-bit weights", atol=math.inf, min_snr=least, stray_share=0.4 / bits, weight_bits=bits)
-
-
-def widened(noise: Comparison) -> Tolerance:
-    """Float16's, for a task's result that rounding alone moves as far as `noise` says."""
-    snr = min(_HALF_SNR, math.inf if noise.snr_db is None else noise.snr_db - _MARGIN)
-    share = min(4 * (noise.max_rel_error or 0), 0.5)
-    return replace(FLOAT16, of_channel=0, of_peak=max(share, FLOAT16.of_channel), min_snr=max(snr, _LEAST_SNR))
 
 
 def _narrowest(outline: Outline) -> int:

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from PIL import Image
+from support.core_ml_proxy import on_a_mac
 from support.onnx_cases import parse
-from support.verifying import normal, save, verdict
+from support.verifying import edit_spec, normal, save, verdict
 
-from convert import verify_model
+from convert import convert_file, verify_model
 
 PRECISIONS = [("mlmodel", {}), ("mlpackage", {}), ("mlpackage", {"quantize": "int8"})]
 
@@ -56,3 +58,18 @@ def test_a_fault_within_the_usual_float16_tolerance_does_not_pass(tmp_path):
     right, wrong = (parse("g (float[8,64] x) => (y) { y = MatMul(x, w) }", w=normal(64, 64) * k) for k in (1, 1.005))
     found = verdict(right, wrong, tmp_path, "mlpackage")
     assert (found.status, "more than rounding explains" in found.notes[-1]) == ("unverified", True)
+
+
+@pytest.mark.parametrize(("error", "status"), [(0, "passed"), (0.4, "different")])
+def test_a_float16_grey_image_is_not_rounded_to_levels(error, status, tmp_path, monkeypatch):
+    source = save("g (float[1,1,8,8] x) => (float[1,1,8,8] depth) { depth = Sigmoid(x) }", tmp_path / "in.onnx")
+    convert_file(source, target := tmp_path / "out.mlpackage", image_output="depth")
+
+    def make_float16(spec):
+        image = spec.description.output[0].type.imageType
+        image.colorSpace = image.GRAYSCALE_FLOAT16
+
+    edit_spec(next(target.rglob("*.mlmodel")), make_float16)
+    on_a_mac(monkeypatch, lambda x: {"depth": Image.fromarray(1 / (1 + np.exp(-x[0, 0])) + np.float32(error))})
+    found = verify_model(source, target)
+    assert (found.status, found.target_engine) == (status, "Core ML")

@@ -33,6 +33,17 @@ def test_a_table_as_people_save_it(data, tmp_path):
     np.testing.assert_array_equal(run_model(save(ROW, tmp_path / "m.onnx"), table).inputs["x"], [[1.5, NAN, 3]])
 
 
+@pytest.mark.parametrize("row", ['"1,251.5",0.125,"2,000,000"', "1.251,5;0,125;2.000.000", "1 251,5;0,125;2 000 000"])
+def test_numbers_in_groups_of_thousands(row, tmp_path):
+    (table := tmp_path / "rows.csv").write_text(row)
+    assert run_model(save(ROW, tmp_path / "m.onnx"), table).inputs["x"].tolist() == [[1251.5, 0.125, 2e6]]
+
+
+def test_null_in_json_is_a_missing_value(tmp_path):
+    (data := tmp_path / "row.json").write_text('{"x": [[1.5, null, 3]]}')
+    np.testing.assert_array_equal(run_model(save(ROW, tmp_path / "m.onnx"), data).inputs["x"], [[1.5, NAN, 3]])
+
+
 def test_columns_are_found_by_name(tmp_path):
     (table := tmp_path / "rows.csv").write_text('Home Town,survived,ID,age\n"Bath, UK",1,9007199254740993,\n')
     done = run_model(save(COLUMNS, tmp_path / "m.onnx"), table)

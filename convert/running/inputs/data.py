@@ -26,11 +26,18 @@ def _load_json(path: Path) -> dict[str, Item]:
     """An object with a value for each input, which is how text and dictionaries are given."""
     try:
         entries = dict(json.loads(path.read_bytes()))
-        return {name: np.array(value, object if isinstance(value, dict) else None) for name, value in entries.items()}
+        return {name: _from_json(value) for name, value in entries.items()}
     except OSError as error:
         raise ConversionError(f"{str(path)!r} cannot be read: {error.strerror}") from error
     except (RecursionError, TypeError, ValueError) as error:
         raise ConversionError(f"{str(path)!r} is not a JSON object with a value for each input: {error}") from error
+
+
+def _from_json(value: Any) -> Array:
+    """Among numbers, null is a missing value."""
+    array = np.array(value, object if isinstance(value, dict) else None)
+    are_numbers = array.dtype == object and all(isinstance(item, int | float | None) for item in array.flat)
+    return array.astype(float) if are_numbers else array
 
 
 def read_items(data: Any) -> dict[str, Item]:

@@ -27,7 +27,10 @@ def samples_in(
     if not inputs:
         raise ConversionError(f"the model has no inputs for the columns of {str(table.path)!r}")
     table = _trimmed(table, note)
-    header, rows, columns = _by_name(table, inputs, aliases) or _by_position(table, inputs)
+    named = _by_name(table, inputs, aliases)
+    header, rows, columns = named or _by_position(table, inputs)
+    if header and not named:
+        note(f"the columns of {str(table.path)!r} are taken in their order, as the model has no names for them")
     if not rows:
         raise ConversionError(f"{str(table.path)!r} has a header and no rows")
     used = {column for own in columns.values() for column in own}

@@ -17,6 +17,9 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?"}
 _TRUTHS = {"true": 1, "false": 0}
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.ASCII)
+# Where both signs occur, or one occurs twice, or spaces set the groups apart, the groups are thousands.
+_GROUPED = re.compile(r"[+-]?\d{1,3}(?P<sign>[.,\s'\u2019])\d{3}((?P=sign)\d{3})*((?!(?P=sign))[.,]\d+)?")
+_ONE_SIGN = re.compile(r"[+-]?\d+[.,]\d+")
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -43,7 +46,9 @@ class Table:
         value = number_in(cell)
         if value is None:
             raise self.error(row, f"{cell!r} in column {column + 1} is not a plain number, such as -1234.5")
-        if _MAY_BE_THOUSANDS.fullmatch(cell.strip()) and not self._is_decimal_sign("," if "," in cell else "."):
+        if _MAY_BE_THOUSANDS.fullmatch(cell.strip().replace("\N{MINUS SIGN}", "-")) and not self._is_decimal_sign(
+            "," if "," in cell else "."
+        ):
             whole = re.sub("[.,]", "", cell.strip())
             raise self.error(
                 row, f"{cell!r} may be {value} or {whole}; save the numbers with a decimal point and no other sign"
@@ -58,14 +63,20 @@ class Table:
     @cached_property
     def _certain_signs(self) -> set[str]:
         """The decimal signs of those numbers in which they cannot mark thousands."""
-        cells = (cell.strip() for row in self.rows for cell in row.cells)
+        cells = (_ungrouped(cell) for row in self.rows for cell in row.cells)
         certain = (cell for cell in cells if number_in(cell) is not None and not _MAY_BE_THOUSANDS.fullmatch(cell))
         return {sign for cell in certain for sign in ".," if sign in cell}
 
 
+def _ungrouped(cell: str) -> str:
+    text = cell.strip().replace("\N{MINUS SIGN}", "-")
+    grouped = _GROUPED.fullmatch(text)
+    return text.replace(grouped["sign"], "") if grouped and not _ONE_SIGN.fullmatch(text) else text
+
+
 def number_in(cell: str) -> float | int | None:
     """With a decimal point or a decimal comma. NaN for a missing value, and None for text."""
-    text = cell.strip().lower().replace("\N{MINUS SIGN}", "-").replace(",", ".")
+    text = _ungrouped(cell).lower().replace(",", ".")
     if text in _MISSING:
         return math.nan
     if not _PLAIN_NUMBER.fullmatch(text):
