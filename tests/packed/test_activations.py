@@ -3,15 +3,17 @@
 import numpy as np
 import onnx
 import pytest
+from coremltools.converters.mil.mil import Builder as mb
 from coremltools.converters.mil.mil import types
 from onnxruntime import quantization
-from support.onnx_cases import W, parse
+from support.mil_cases import package as apples_package
+from support.onnx_cases import W, X, parse
 from support.ort_cases import standard
 from support.programs import Package
 from support.running import assert_same, run, to_onnx
 from support.targets import CORE_ML, Converted
 
-from convert import ConversionWarning
+from convert import ConversionWarning, convert_file, inspect_model
 
 NETWORK = parse(
     """g (float[2,4,8,8] x) => (float[2,10] y) {
@@ -125,3 +127,15 @@ def test_what_cannot_be_dropped_is_kept_and_named():
     assert_same(run(converted, {"x": W(2, 3)}), run(model, {"x": W(2, 3)}))
     with pytest.warns(ConversionWarning, match="has no effect"):
         standard(NETWORK, float_activations=True)
+
+
+def test_a_package_keeps_its_quantize_ops_around_a_reshape(tmp_path):
+    def build(x):
+        codes = mb.quantize(input=mb.cast(x=x, dtype="fp16"), scale=np.float16(1 / 64), output_dtype="int8")
+        return mb.dequantize(input=mb.reshape(x=codes, shape=[6, 4]), scale=np.float16(1 / 64))
+
+    apples_package(build, {"x": X(2, 3, 4)}, 17).save(str(source := tmp_path / "a.mlpackage"))
+    convert_file(source, target := tmp_path / "b.mlpackage")
+    assert "round" not in inspect_model(target).operators
+    x = W(2, 3, 4) * 3
+    assert_same(run(to_onnx(target), {"x": x}), [np.rint(x * 64).clip(-128, 127).reshape(6, 4) / 64])

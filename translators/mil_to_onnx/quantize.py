@@ -6,8 +6,8 @@ import numpy as np
 
 from registry import Array, mil_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, Value
-from translators.ir.match import Op, match
+from translators.ir.graph import FLOAT, Value, present
+from translators.ir.match import RESHAPES, made_by
 
 
 def _along(parameter: Array, axis: int, rank: int) -> Array:
@@ -29,10 +29,20 @@ def quantize(
     return g.QuantizeLinear(g.cast(input, FLOAT), factor, zero, axis=axis)
 
 
+def _as_bytes(g: OnnxBuilder, x: Value) -> Value | None:
+    """The 8-bit integers that the reader widened to `x`, so that a QuantizeLinear leads to its partner."""
+    if (node := made_by(x, {"Cast", "Transpose", *RESHAPES})) is None:
+        return None
+    source, *parameters = present(node.inputs)
+    if node.op == "Cast":
+        return source if source.dtype in (np.int8, np.uint8) else None
+    narrow = _as_bytes(g, source)
+    return narrow and g.op(node.op, narrow, *parameters, **node.attributes)
+
+
 @mil_to_onnx("dequantize")
 def dequantize(g: OnnxBuilder, input: Value, scale: Array, zero_point: Array | None = None, axis: int = 0) -> Value:
-    source = found["source"] if (found := match(Op("Cast", "source"), input)) else None
-    if source and source.dtype.itemsize == 1 and source.dtype != bool:  # keeps a QuantizeLinear beside its partner
+    if source := _as_bytes(g, input):
         factor, zero = np.broadcast_arrays(scale, np.asarray(0 if zero_point is None else zero_point, source.dtype))
         return g.DequantizeLinear(source, factor, zero, axis=axis if factor.ndim else None)
     shift = 0 if zero_point is None else _along(zero_point.astype(FLOAT), axis, input.rank)

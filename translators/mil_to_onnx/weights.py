@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from registry import Array, Invalid, mil_to_onnx
+from translators.builders.coreml.nn_limits import MAX_RANK
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.bit_fields import BitFields
 from translators.ir.blockwise import Blockwise
@@ -79,6 +80,8 @@ def _with_mask(g: OnnxBuilder, weight: PackedWeight) -> list[Value]:
 
 def _from_bytes(data: Array, bits: int, shape: list[int]) -> Array:
     """Before iOS 18, indices and masks are given as bytes."""
+    if len(shape) > MAX_RANK:
+        raise Invalid(f"its shape has {len(shape)} axes, and Core ML allows {MAX_RANK}")
     if not 1 <= bits <= 8 or data.size * 8 < math.prod(shape) * bits:
         raise Invalid(f"{data.size} bytes do not hold the shape {shape} at {bits} bits")
     return BitFields.of(data, bits, tuple(shape))
