@@ -80,10 +80,10 @@ def test_a_size_that_no_tensor_has_is_counted_at_run_time():
 
 
 def test_an_operator_that_needs_fixed_sizes_shows_the_flag():
-    model = parse("g (float[1,N,1] x) => (y) { [spectrum] y = DFT(x) }", opset=20)
-    with pytest.raises(ConversionError, match=r"(?s)'spectrum'.*--input-shape"):
+    model = parse("g (float[N,N] x) => (y) { [volume] y = Det(x) }")
+    with pytest.raises(ConversionError, match=r"(?s)'volume'.*--input-shape"):
         Checkpoint(model)
-    assert_runs_in_mxnet(model, {"x": W(1, 4, 1)}, input_shapes={"x": (1, 4, 1)})
+    assert_runs_in_mxnet(model, {"x": W(3, 3)}, input_shapes={"x": (3, 3)})
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from registry import decompose
+from registry import Unsupported, decompose
 from translators.builders.onnx import flow
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import BOOL, FLOAT, INT, Value
@@ -49,9 +49,11 @@ def non_max_suppression(
     center_point_box: int,
 ) -> Value:
     """Each round picks the best box that is left, in every class of every image at once. -1 marks that none was."""
+    if most_boxes is None or (most_boxes.const is not None and most_boxes.const.item() < 1):
+        raise Unsupported("it selects no box, and the target cannot hold an empty tensor")
     g.warn("the model selects boxes by score; selecting none gives an empty tensor, which the target may reject")
     low, high = _corners(g, boxes, bool(center_point_box))
-    limit = g.scalar(most_boxes) if most_boxes else g.value(0)
+    limit = g.scalar(most_boxes)
     threshold = g.scalar(iou) if iou else 0.0
     positions, ranks = g.arange(g.dim(scores, 2)), g.Max(scores, _LOWEST)
 

@@ -36,10 +36,14 @@ def leaky_relu(
         if x.rank > 1 and isinstance(x.shape[1], int) and slopes.shape[-1] != 1:
             require_size(slopes, -1, x.size(1), f"its input {list(x.shape)}")
         return g.PRelu(x, g.unsqueeze(as_weight(g, slopes, x), range(slopes.rank, slopes.rank + x.rank - 2)))
-    if act_type in ("leaky", "rrelu"):
-        return g.LeakyRelu(x, alpha=slope if act_type == "leaky" else (lower_bound + upper_bound) / 2)
-    if act_type in ("elu", "selu"):
-        return g.Elu(x, alpha=slope) if act_type == "elu" else g.Selu(x)
+    if act_type == "leaky":
+        return g.LeakyRelu(x, alpha=slope)
+    if act_type == "rrelu":  # inference takes the mean of the slopes that training draws
+        return g.LeakyRelu(x, alpha=(lower_bound + upper_bound) / 2)
+    if act_type == "elu":
+        return g.Elu(x, alpha=slope)
+    if act_type == "selu":
+        return g.Selu(x)
     return gelu(g, x, "TANH_APPROXIMATION" if act_type == "gelu_tanh" else "EXACT")
 
 
@@ -78,7 +82,9 @@ def _register_softmax(name: str, op: str, sign: int) -> None:
             return as_type(g, g.op(op, x, axis=axis), result_type)
         if x.rank > 1 and length.rank != x.rank - 1:
             raise Invalid(f"its lengths {list(length.shape)} do not fit its input {list(x.shape)}")
-        limits = g.unsqueeze(as_type(g, length, INT), [x.axis(axis)] if length.rank < x.rank else [])
+        limits = as_type(g, length, INT)
+        if length.rank < x.rank:
+            limits = g.Unsqueeze(limits, [x.axis(axis)])
         mask = g.Less(g.along(g.arange(g.dim(x, axis)), axis, x.rank), limits)
         return as_type(g, _masked(g, op, x, mask, axis, 0), result_type)
 

@@ -87,7 +87,10 @@ def canonical(op: str) -> str:
     for name in names:
         if name in _NAMES or name in mxnet_to_onnx.translators:
             return _NAMES.get(name, name)
-    return next(filter(None, (_by_spelling().get(_spelling(name)) for name in names)), op)
+    for spelling in map(_spelling, names):
+        if spelling in _by_spelling():
+            return _by_spelling()[spelling]
+    return op
 
 
 def find_translator(op: str) -> Translator | None:

@@ -6,10 +6,9 @@ from functools import reduce
 
 from registry import mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import BOOL, FLOAT, INT, Value
+from translators.ir.graph import BOOL, DOUBLE, FLOAT, INT, DType, Value
 from translators.mxnet_to_onnx.arguments import COUNT
 from translators.mxnet_to_onnx.numbers import (
-    DOUBLE,
     as_number,
     as_real,
     as_type,
@@ -48,9 +47,10 @@ def _remainder(follows_divisor: bool) -> Function:
         is_zero = g.Equal(b, 0)
         divisor = g.Where(is_zero, 1, b)
         y = g.Mod(a, divisor, fmod=int(is_real(a) or not follows_divisor))
-        if follows_divisor and is_real(a):
+        if follows_divisor and is_real(a):  # ONNX has only the dividend's sign for floats
             y = g.Where(g.Less(g.Sign(y) * divisor, 0), y + divisor, y)
-        return y if b.const is not None and b.const.all() else g.Where(is_zero, 0, y)
+        is_never_zero = b.const is not None and b.const.all()
+        return y if is_never_zero else g.Where(is_zero, 0, y)
 
     return remainder
 
@@ -135,6 +135,7 @@ _NUMPY: dict[str, Function] = {
     **{f"bitwise_{op.lower()}": _bitwise(op) for op in ("And", "Or", "Xor")},
 }
 
+# These also come with the scalar on the left.
 _ORDERED = {
     *("subtract", "true_divide", "floor_divide", "mod", "fmod", "power", "arctan2", "copysign", "ldexp"),
     *("bitwise_left_shift", "bitwise_right_shift"),
@@ -151,14 +152,22 @@ def _register_binary(name: str, function: Function, is_classic: bool) -> None:
         return as_type(g, function(g, a, b), a.dtype if is_classic else None)
 
 
+def _type_with_scalar(name: str, x: Value, is_int: bool) -> DType:
+    """The type in which the operator of that name computes."""
+    if is_real(x):
+        return x.dtype
+    if "true_divide" in name:
+        return FLOAT
+    if not is_int:
+        return DOUBLE
+    return INT if x.dtype == BOOL and "bitwise" not in name else x.dtype
+
+
 def _register_scalar(name: str, function: Function, is_classic: bool, is_reversed: bool = False) -> None:
     @mxnet_to_onnx(name)
     def with_scalar(g: OnnxBuilder, x: Value, *, scalar: float = 1.0, is_int: bool = True) -> Value:
         """Files that do not state `is_int` cast any scalar to the tensor's type."""
-        if "true_divide" in name and not is_real(x):
-            x = g.cast(x, FLOAT)
-        elif not is_real(x) and (not is_int or (x.dtype == BOOL and "bitwise" not in name)):
-            x = g.cast(x, INT if is_int else DOUBLE)
+        x = as_type(g, x, _type_with_scalar(name, x, is_int))
         number = scalar_like(g, scalar, x.dtype)
         y = function(g, number, x) if is_reversed else function(g, x, number)
         return as_type(g, y, x.dtype if is_classic else None)

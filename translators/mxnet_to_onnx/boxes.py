@@ -30,8 +30,13 @@ def centres_of(g: OnnxBuilder, boxes: Value, form: Format) -> tuple[Value, Value
 
 
 def decoded(g: OnnxBuilder, offsets: Value, anchors: Value, form: Format, scales: Floats, clip: float = -1) -> Value:
-    (centres, sizes), (moves, growths) = centres_of(g, anchors, form), halves(g, offsets * list(scales))
-    centres, reach = moves * sizes + centres, g.Exp(g.Min(growths, clip) if clip > 0 else growths) * sizes / 2
+    """The corners of anchors that are moved and grown by `offsets`. A positive `clip` limits the growth's logarithm."""
+    centres, sizes = centres_of(g, anchors, form)
+    moves, growths = halves(g, offsets * list(scales))
+    if clip > 0:
+        growths = g.Min(growths, clip)
+    centres = moves * sizes + centres
+    reach = g.Exp(growths) * sizes / 2
     return g.Concat(centres - reach, centres + reach, axis=-1)
 
 
@@ -57,8 +62,9 @@ def box_encode(
     g: OnnxBuilder, samples: Value, matches: Value, anchors: Value, truths: Value, means: Value, deviations: Value
 ) -> list[Value]:
     matched = g.GatherND(truths, g.Unsqueeze(g.Max(g.cast(matches, INT), 0), [2]), batch_dims=1)
-    (centres, sizes), (own_centres, own_sizes) = centres_of(g, matched, "corner"), centres_of(g, anchors, "corner")
-    offsets = g.Concat((centres - own_centres) / own_sizes, g.Log(sizes / own_sizes), axis=-1)
+    centres, sizes = centres_of(g, matched, "corner")
+    anchor_centres, anchor_sizes = centres_of(g, anchors, "corner")
+    offsets = g.Concat((centres - anchor_centres) / anchor_sizes, g.Log(sizes / anchor_sizes), axis=-1)
     is_positive = g.Expand(g.Unsqueeze(g.Greater(samples, 0.5), [2]), [1, 1, 4])
     return [g.Where(is_positive, (offsets - means) / deviations, 0), g.cast(is_positive, anchors.dtype)]
 
@@ -71,7 +77,8 @@ def box_iou(g: OnnxBuilder, first: Value, second: Value, *, format: Format = "co
     low, high = corners_of(g, g.Reshape(first, [-1, 1, 4]), format)
     other_low, other_high = corners_of(g, g.Reshape(second, [1, -1, 4]), format)
     shared = area(g.Min(high, other_high) - g.Max(low, other_low))
-    ratios = g.Where(g.Greater(shared, 0), shared / (area(high - low) + area(other_high - other_low) - shared), 0)
+    union = area(high - low) + area(other_high - other_low) - shared
+    ratios = g.Where(g.Greater(shared, 0), shared / union, 0)
     return g.Reshape(ratios, [*g.dims(first)[:-1], *g.dims(second)[:-1]])
 
 

@@ -1,5 +1,7 @@
 """Branches and loops. A subgraph reads nothing from around it: `_locs` attributes route inputs in."""
 
+from functools import partial
+
 from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx import flow
 from translators.builders.onnx.builder import OnnxBuilder
@@ -26,10 +28,11 @@ def cond(
     else_input_locs: Ints,
 ) -> list[Value]:
     holds = _holds(g, test, [xs[i] for i in cond_input_locs])
-    arms = (lambda: then_body(*(xs[i] for i in then_input_locs)), lambda: else_body(*(xs[i] for i in else_input_locs)))
+    then_arm = partial(then_body, *(xs[i] for i in then_input_locs))
+    else_arm = partial(else_body, *(xs[i] for i in else_input_locs))
     if holds.const is not None:
-        return arms[0 if holds.const else 1]()
-    return flow.branch(g, holds, *map(g.subgraph, arms))
+        return then_arm() if holds.const else else_arm()
+    return flow.branch(g, holds, g.subgraph(then_arm), g.subgraph(else_arm))
 
 
 @mxnet_to_onnx("_foreach", ignore=_COUNTS)
@@ -44,22 +47,33 @@ def foreach(
     in_state_index: Ints | None = None,
 ) -> list[Value]:
     """In MXNet 2, `in_state_index` says which of the body's states each state input takes. It may skip some."""
-    places, count = [*in_data_locs, *in_state_locs, *remain_locs], len(in_state_locs)
+    places = [*in_data_locs, *in_state_locs, *remain_locs]
     if sorted(places) != list(range(len(xs))):
         raise Invalid("its attributes do not give each input one place in its subgraph")
+    count = len(in_state_locs)
     sequences, others = xs[: len(in_data_locs)], xs[len(in_data_locs) :]
-    carried = [num_out_data + index for index in (range(count) if in_state_index is None else in_state_index)]
+    initial, unchanging = others[:count], others[count:]
+    state_indices = range(count) if in_state_index is None else in_state_index
+    carried = [num_out_data + index for index in state_indices]  # positions among the body's outputs
 
     def step(*values: Value) -> list[Value]:
-        items = [at_least_1d(g, item) for item in values[count:]]
-        by_place = dict(zip(places, [*items, *values[:count], *others[count:]], strict=True))
+        states, items = values[:count], [at_least_1d(g, item) for item in values[count:]]
+        by_place = dict(zip(places, [*items, *states, *unchanging], strict=True))
         results = body(*(by_place[place] for place in range(len(xs))))
         return [*(results[i] for i in carried), *(y for i, y in enumerate(results) if i not in carried)]
 
-    results = flow.scan(g, others[:count], sequences, step)
-    states, stacks = dict(zip(carried, results[:count], strict=True)), iter(results[count:])
-    outputs = [states.get(i) or next(stacks) for i in range(len(results))]
-    return [y if i < num_out_data or i in states else g.Gather(y, -1) for i, y in enumerate(outputs)]
+    results = flow.scan(g, initial, sequences, step)
+    last_states = dict(zip(carried, results[:count], strict=True))
+    stacks = iter(results[count:])
+    outputs = []
+    for position in range(len(results)):
+        if position in last_states:
+            outputs.append(last_states[position])
+        elif position < num_out_data:
+            outputs.append(next(stacks))
+        else:  # a state that no step reads was stacked like a row
+            outputs.append(g.Gather(next(stacks), -1))
+    return outputs
 
 
 @mxnet_to_onnx("_while_loop", ignore=_COUNTS)
@@ -88,5 +102,11 @@ def while_loop(
         return [holds(results[num_out_data:]), *results[num_out_data:], *results[:num_out_data]]
 
     results = flow.collecting_loop(g, max_iterations, holds(initial), initial, step)
-    stacks = [g.pad(stack, {0: (0, max_iterations - g.dim(stack, 0))}) for stack in results[len(initial) :]]
-    return [*(g.Reshape(stack, [max_iterations, *g.dims(stack)[1:]]) for stack in stacks), *results[: len(initial)]]
+    last_variables, stacks = results[: len(initial)], results[len(initial) :]
+    return [*(_with_rows(g, stack, max_iterations) for stack in stacks), *last_variables]
+
+
+def _with_rows(g: OnnxBuilder, stack: Value, count: int) -> Value:
+    """Padded to that many rows. The Reshape only makes the number known to later nodes."""
+    padded = g.pad(stack, {0: (0, count - g.dim(stack, 0))})
+    return g.Reshape(padded, [count, *g.dims(padded)[1:]])

@@ -22,14 +22,15 @@ from translators.recipes.conv import add_bias, pad_spatially, patches
 Layout = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"]
 
 
+def _unless_all(given: Ints, default: int) -> list[int]:
+    return [] if set(given) == {default} else list(given)
+
+
 def window_of(kernel: Ints, stride: Ints, dilate: Ints, pad: Ints) -> Window:
     if not kernel:
         raise Invalid("attribute 'kernel' is empty")
     # Old files list two strides, dilations and pads by default, whatever the kernel's rank.
-    stride, dilate, pad = (
-        () if set(given) == {default} else given for given, default in ((stride, 1), (dilate, 1), (pad, 0))
-    )
-    return Window.of(kernel, list(stride), list(dilate), [*pad, *pad])
+    return Window.of(kernel, _unless_all(stride, 1), _unless_all(dilate, 1), _unless_all(pad, 0) * 2)
 
 
 def channels_first(g: OnnxBuilder, layout: str, function: Callable[..., Value], *xs: Value) -> Value:
@@ -70,6 +71,26 @@ def convolution(
     )
 
 
+def _margins_to_cut(
+    g: OnnxBuilder, x: Value, window: Window, adj: Ints, target_shape: Ints
+) -> tuple[list[Size], list[Size]]:
+    """How much a Deconvolution takes off each end of its whole output. A negative amount is added."""
+    if not any(target_shape):
+        extras = adj if any(adj) else [0] * window.rank
+        return list(window.before), [amount - extra for amount, extra in zip(window.after, extras, strict=True)]
+    axes = zip(g.dims(x)[2:], window.strides, window.spans, target_shape, strict=True)
+    surplus = [(size - 1) * step + span - target for size, step, span, target in axes]
+    if any(isinstance(amount, int) and amount < 0 for amount in surplus):
+        raise Invalid(f"target_shape={list(target_shape)} is larger than its whole output")
+    return [(amount + 1) // 2 for amount in surplus], [amount // 2 for amount in surplus]
+
+
+def _fits_attributes(before: list[Size], after: list[Size], window: Window) -> bool:
+    """ONNX takes only fixed amounts, and adds less than a stride."""
+    pairs = zip(after, window.strides, strict=True)
+    return is_static(before) and all(isinstance(amount, int) and -amount < stride for amount, stride in pairs)
+
+
 @mxnet_to_onnx("Deconvolution", ignore=TUNING)
 def deconvolution(
     g: OnnxBuilder,
@@ -96,17 +117,10 @@ def deconvolution(
 
     def emit(x: Value, w: Value) -> Value:
         require_size(w, 1, num_filter // num_group, "num_filter")
-        before: list[Size] = list(window.before)
-        extras = adj if any(adj) else [0] * window.rank
-        after: list[Size] = [amount - extra for amount, extra in zip(window.after, extras, strict=True)]
-        if any(target_shape):
-            axes = zip(g.dims(x)[2:], window.strides, window.spans, target_shape, strict=True)
-            surplus = [(size - 1) * step + span - target for size, step, span, target in axes]
-            if any(isinstance(amount, int) and amount < 0 for amount in surplus):
-                raise Invalid(f"target_shape={list(target_shape)} is larger than its whole output")
-            before, after = [(amount + 1) // 2 for amount in surplus], [amount // 2 for amount in surplus]
-        if is_static(before + after) and all(-a < s for a, s in zip(after, window.strides, strict=True)):  # type: ignore[operator]
-            pads, added = before + [g.maximum(a, 0) for a in after], [g.maximum(-a, 0) for a in after]
+        before, after = _margins_to_cut(g, x, window, adj, target_shape)
+        if _fits_attributes(before, after, window):
+            pads = before + [g.maximum(amount, 0) for amount in after]
+            added = [g.maximum(-amount, 0) for amount in after]
             attributes = {**window.attributes, "pads": pads, "output_padding": added if any(added) else None}
             return g.ConvTranspose(x, w, bias, group=num_group, **attributes)
         whole = g.ConvTranspose(x, w, group=num_group, **{**window.attributes, "pads": None})
@@ -151,10 +165,11 @@ def correlation(
     first, second = (pad_spatially(g, x, [pad_size] * 2, [pad_size] * 2) for x in (first, second))
 
     def shifted(x: Value, *shifts: int) -> Value:
-        ends = [shift - max_displacement or 2**31 for shift in shifts]
+        ends = [2**31 if shift == max_displacement else shift - max_displacement for shift in shifts]
         return g.Slice(x, [max_displacement + shift for shift in shifts], ends, [2, 3])
 
-    reach, centre = max_displacement // stride2 * stride2, shifted(first, 0, 0)
+    centre = shifted(first, 0, 0)
+    reach = max_displacement // stride2 * stride2
     steps = range(-reach, reach + 1, stride2)
     bounded(len(steps) ** 2, "displacements", MOST_UNROLLED)
     others = (shifted(second, down, across) for down in steps for across in steps)

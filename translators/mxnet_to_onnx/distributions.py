@@ -9,6 +9,7 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, Size, Value
 
 Sizes = Sequence[Size]
+Distribution = Callable[..., Value]
 
 # A method that rejects some draws makes this many at once. All of them fail less often than once in 10**9.
 _GAMMA_ATTEMPTS = 8
@@ -95,6 +96,3 @@ def generalized_negative_binomial(g: OnnxBuilder, sizes: Sizes, mean: Value, dis
     is_poisson = g.Equal(dispersion, 0)
     spread = g.Where(is_poisson, 1, dispersion)
     return poisson(g, sizes, g.Where(is_poisson, mean, gamma(g, sizes, 1 / spread, spread * mean)))
-
-
-Distribution = Callable[..., Value]

@@ -7,10 +7,10 @@ import numpy as np
 
 from registry import mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import BOOL, FLOAT, DType, Value
+from translators.ir.graph import BOOL, DOUBLE, FLOAT, DType, Value
 from translators.mxnet_to_onnx import special
 from translators.mxnet_to_onnx.arguments import COUNT
-from translators.mxnet_to_onnx.numbers import DOUBLE, as_real, as_type, is_real, is_true, scalar_like
+from translators.mxnet_to_onnx.numbers import as_real, as_type, is_real, is_true, scalar_like
 
 Function = Callable[[OnnxBuilder, Value], Value]
 
@@ -34,6 +34,7 @@ def round_away(g: OnnxBuilder, x: Value) -> Value:
 
 
 def _round_down(g: OnnxBuilder, x: Value) -> Value:
+    """To the nearest, with halves going down."""
     return g.Where(g.Greater(x - g.Floor(x), 0.5), g.Ceil(x), g.Floor(x))
 
 
@@ -83,6 +84,7 @@ _OF_NUMBERS: dict[str, Function] = {
     "_npi_isneginf": lambda g, x: g.Equal(as_real(g, x), -math.inf),
     "_npi_isfinite": lambda g, x: g.Less(g.Abs(as_real(g, x)), math.inf),
 }
+# MXNet 2's NumPy-style forms of these give floats for integers.
 _PROMOTED = (
     *("sin", "cos", "tan", "sinh", "cosh", "tanh", "arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh"),
     *("exp", "expm1", "log", "log2", "log10", "log1p", "sqrt", "cbrt", "degrees", "radians"),
@@ -152,8 +154,10 @@ def clip(g: OnnxBuilder, x: Value, *, a_min: float, a_max: float) -> Value:
 def around(g: OnnxBuilder, x: Value, *, decimals: int = 0) -> Value:
     if not is_real(x) and decimals >= 0:
         return x
-    real, scale = x if is_real(x) else g.cast(x, DOUBLE), 10.0 ** abs(decimals)
-    return as_type(g, g.Round(real * scale) / scale if decimals > 0 else g.Round(real / scale) * scale, x.dtype)
+    real = x if is_real(x) else g.cast(x, DOUBLE)
+    scale = 10.0 ** abs(decimals)
+    rounded = g.Round(real * scale) / scale if decimals > 0 else g.Round(real / scale) * scale
+    return as_type(g, rounded, x.dtype)
 
 
 @mxnet_to_onnx("_npi_nan_to_num", ignore={"copy": "a symbol's inputs are never changed"})
@@ -164,7 +168,8 @@ def nan_to_num(
         return x
     largest = float(np.finfo(x.dtype).max)
     y = g.Where(g.Equal(x, math.inf), largest if posinf is None else posinf, x)
-    return g.Where(g.IsNaN(x), nan, g.Where(g.Equal(x, -math.inf), -largest if neginf is None else neginf, y))
+    y = g.Where(g.Equal(x, -math.inf), -largest if neginf is None else neginf, y)
+    return g.Where(g.IsNaN(x), nan, y)
 
 
 @mxnet_to_onnx("smooth_l1")

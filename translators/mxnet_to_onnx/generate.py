@@ -25,8 +25,8 @@ def open_axes(shape: Ints, numpy_shapes: bool) -> list[int]:
 
 
 def _filled(g: OnnxBuilder, sizes: list[Size], value: float, dtype: DType) -> Value:
-    number = scalar_like(g, value, dtype).const
-    return g.ConstantOfShape(sizes, value=np.reshape(number, 1))  # type: ignore[arg-type]
+    number = np.asarray(scalar_like(g, value, dtype).const)
+    return g.ConstantOfShape(sizes, value=number.reshape(1))
 
 
 @mxnet_to_onnx("_full", ignore=DEVICE)
@@ -85,7 +85,8 @@ def arange(
 ) -> Value:
     if stop is None and infer_range:
         raise Unsupported("infer_range=True leaves MXNet to infer its length from the nodes after it", "give it a stop")
-    start, stop = (0.0, start) if stop is None else (start, stop)
+    if stop is None:
+        start, stop = 0.0, start
     if not step or not math.isfinite((stop - start) / step):
         raise Invalid(f"the steps of {step} from {start} to {stop} have no end")
     return _steps(g, max(math.ceil((stop - start) / step), 0) * repeat, start, step, repeat, dtype)

@@ -7,6 +7,7 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, Size, Value
 from translators.mxnet_to_onnx.arguments import Floats, Ints, require_rank
 from translators.mxnet_to_onnx.numbers import as_real, as_type, is_real
+from translators.mxnet_to_onnx.resize import resized
 from translators.mxnet_to_onnx.slicing import window
 
 
@@ -20,11 +21,12 @@ def to_tensor(g: OnnxBuilder, x: Value) -> Value:
 def normalize(g: OnnxBuilder, x: Value, *, mean: Floats = (0.0,), std: Floats = (1.0,)) -> Value:
     require_rank(x, 3, 4)
     real = as_real(g, x)
-    offsets, scales = (
-        g.along(g.value(numbers[:1] if len(set(numbers)) == 1 else numbers, real.dtype), 0, 3)
-        for numbers in (mean, std)
-    )
-    return as_type(g, (real - offsets) / scales, x.dtype)
+
+    def per_channel(numbers: Floats) -> Value:
+        distinct = numbers[:1] if len(set(numbers)) == 1 else numbers
+        return g.along(g.value(distinct, real.dtype), 0, 3)
+
+    return as_type(g, (real - per_channel(mean)) / per_channel(std), x.dtype)
 
 
 @mxnet_to_onnx("_image_crop")
@@ -61,5 +63,5 @@ def resize(g: OnnxBuilder, x: Value, *, size: Ints, keep_ratio: bool = False, in
         rows = g.Gather(x, g.arange(sizes[0]) * height // sizes[0], axis=x.rank - 3)
         return g.Gather(rows, g.arange(sizes[1]) * width // sizes[1], axis=x.rank - 2)
     planes = g.move_axis(g.unsqueeze(x, range(4 - x.rank)), 3, 1)
-    y = g.Resize(planes, None, None, [*g.dims(planes)[:2], *sizes], mode="linear" if interp == 1 else "cubic")
+    y = resized(g, planes, sizes, mode="linear" if interp == 1 else "cubic")
     return g.squeeze(g.move_axis(y, 1, 3), range(4 - x.rank))

@@ -5,7 +5,15 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import BOOL, FLOAT, INT, DType, Value
 from translators.mxnet_to_onnx.arguments import Ints, optional_input, require_rank, require_size, training
 from translators.mxnet_to_onnx.arithmetic import select
-from translators.mxnet_to_onnx.numbers import as_indices, as_type, at_least_1d, flat, is_true, scalar_like
+from translators.mxnet_to_onnx.numbers import (
+    as_indices,
+    as_type,
+    at_least_1d,
+    flat,
+    flat_without_axis,
+    is_true,
+    scalar_like,
+)
 from translators.mxnet_to_onnx.slicing import slice_
 
 
@@ -127,7 +135,8 @@ def nonzero(g: OnnxBuilder, x: Value) -> Value:
 @mxnet_to_onnx("_contrib_index_array")
 def index_array(g: OnnxBuilder, x: Value, *, axes: Ints | None = None) -> Value:
     chosen = range(x.rank) if axes is None else axes
-    return g.stack([g.Expand(g.along(g.arange(g.dim(x, axis)), axis, x.rank), g.dims(x)) for axis in chosen], x.rank)
+    positions = [g.along(g.arange(g.dim(x, axis)), axis, x.rank) for axis in chosen]
+    return g.stack([g.Expand(along_axis, g.dims(x)) for along_axis in positions], x.rank)
 
 
 @mxnet_to_onnx("_ravel_multi_index")
@@ -167,7 +176,7 @@ def delete(
     int_ind: int | None = None,
     axis: int | None = None,
 ) -> Value:
-    x, axis = (flat(g, x), 0) if axis is None else (x, axis)
+    x, axis = flat_without_axis(g, x, axis)
     places = g.arange(g.dim(x, axis))
     if step is not None:
         dropped = slice_(g, places, begin=[start], end=[stop], step=[step])

@@ -43,7 +43,8 @@ def contract(g: OnnxBuilder, a: Value, b: Value, a_axes: Ints, b_axes: Ints) -> 
         raise Invalid("it sums over different numbers of axes of its two inputs")
     if not a.rank or not b.rank:
         return a * b
-    rows, columns = ([i for i in range(x.rank) if i not in axes] for x, axes in ((a, a_axes), (b, b_axes)))
+    rows = [axis for axis in range(a.rank) if axis not in a_axes]
+    columns = [axis for axis in range(b.rank) if axis not in b_axes]
     left, right = g.Transpose(a, perm=rows + a_axes), g.Transpose(b, perm=b_axes + columns)
     if len(a_axes) == 1 and len(columns) == 1 and rows:
         return g.MatMul(left, right)
@@ -83,7 +84,6 @@ def tensordot_last_axes(g: OnnxBuilder, a: Value, b: Value, *, axes: int) -> Val
 
 @mxnet_to_onnx("_npi_einsum", ignore={**COUNT, "optimize": "only chooses the order of the products"})
 def einsum(g: OnnxBuilder, *xs: Value, subscripts: str) -> Value:
-
     # ONNX's inference does not follow every equation, and runtimes differ on upper case and on broadcasting.
     return by_products(g, tuple(promoted(g, *xs)), subscripts)
 

@@ -73,7 +73,8 @@ _register_triangle("_npi_triu", lower=False)
 
 def _triangle_places(size: int, offset: int, lower: bool) -> np.ndarray:
     bounded(size * size, "indices")
-    rows, columns = (np.tril_indices if offset < 0 or (lower and not offset) else np.triu_indices)(size, offset)
+    is_lower = lower if offset == 0 else offset < 0
+    rows, columns = np.tril_indices(size, offset) if is_lower else np.triu_indices(size, offset)
     return rows * size + columns
 
 
@@ -111,13 +112,18 @@ def _side(x: Value) -> int:
 def _eliminate(g: OnnxBuilder, a: Value, b: Value) -> tuple[Value, list[Value]]:
     """Solves a x = b by Gauss and Jordan's method. Also gives the factors of the determinant, each [..., 1, 1]."""
     size = _side(a)
-    rows, work, factors = g.Unsqueeze(g.arange(size), [1]), g.Concat(a, b, axis=-1), []
+    rows = g.Unsqueeze(g.arange(size), [1])
+    work = g.Concat(a, b, axis=-1)
+    factors = []
     for step in range(size):
-        best = g.ArgMax(g.slice(g.Abs(g.slice(work, -1, step, step + 1)), -2, step), axis=-2) + step
+        # Of the rows that are left, the one with the largest entry in this column changes places with this step's.
+        magnitudes = g.Abs(g.slice(work, -1, step, step + 1))
+        best = g.ArgMax(g.slice(magnitudes, -2, step), axis=-2) + step
         is_best = g.Equal(rows, best)
         leader = g.ReduceSum(g.Where(is_best, work, 0), [-2])
         pivot = g.slice(leader, -1, step, step + 1)
         work = g.Where(is_best, g.slice(work, -2, step, step + 1), work)
+        # It is scaled to a pivot of 1, and clears the column in all other rows.
         leader = leader / g.Where(g.Equal(pivot, 0), 1, pivot)
         work = g.Where(g.Equal(rows, step), leader, work - g.slice(work, -1, step, step + 1) * leader)
         factors.append(g.Where(g.Equal(best, step), pivot, -pivot))
@@ -126,7 +132,8 @@ def _eliminate(g: OnnxBuilder, a: Value, b: Value) -> tuple[Value, list[Value]]:
 
 @mxnet_to_onnx("_linalg_slogdet")
 def slogdet(g: OnnxBuilder, x: Value, *, numpy_shapes: bool) -> list[Value]:
-    factors = g.Concat(*_eliminate(g, x, g.slice(x, -1, 0, 1))[1], axis=-1)
+    _, pivots = _eliminate(g, x, g.slice(x, -1, 0, 1))  # any right-hand side will do
+    factors = g.Concat(*pivots, axis=-1)
     results = (
         g.ReduceProd(g.Sign(factors), [-2, -1], keepdims=0),
         g.ReduceSum(g.Log(g.Abs(factors)), [-2, -1], keepdims=0),
@@ -175,8 +182,11 @@ def _register_triangular(name: str, solves: bool) -> None:
         lower: bool = True,
         alpha: float = 1.0,
     ) -> Value:
-        a, b = swapped(g, _triangle(g, a, lower), transpose != rightside), swapped(g, b, rightside)
-        return swapped(g, solve(g, a, b) if solves else g.MatMul(a, b), rightside) * alpha
+        # A product from the right is the transpose of one from the left.
+        a = swapped(g, _triangle(g, a, lower), transpose != rightside)
+        b = swapped(g, b, rightside)
+        y = solve(g, a, b) if solves else g.MatMul(a, b)
+        return swapped(g, y, rightside) * alpha
 
 
 _register_triangular("_linalg_trmm", solves=False)

@@ -47,13 +47,12 @@ def _register_batch_norm(name: str, has_relu: bool) -> None:
     ) -> list[Value]:
         _require_channels(x, axis, gamma, beta, mean, variance)
         data = as_type(g, x, FLOAT) if x.dtype.itemsize < 4 else x  # statistics may not fit in float16
-        data = g.move_axis(data, axis, 1) if x.rank > 1 and x.axis(axis) != 1 else data
-        gamma = g.full(g.dims(beta), 1, data.dtype) if fix_gamma else gamma
+        if fix_gamma:
+            gamma = g.full(g.dims(beta), 1, data.dtype)
         gamma, beta, mean, variance = (as_weight(g, vector, data) for vector in (gamma, beta, mean, variance))
-        y = g.BatchNormalization(
-            data if x.rank > 1 else g.Unsqueeze(data, [0]), gamma, beta, mean, variance, epsilon=eps
-        )
-        y = g.Squeeze(y, [0]) if x.rank == 1 else y if x.axis(axis) == 1 else g.move_axis(y, 1, axis)
+        batch = g.Unsqueeze(data, [0]) if x.rank == 1 else g.move_axis(data, axis, 1)
+        y = g.BatchNormalization(batch, gamma, beta, mean, variance, epsilon=eps)
+        y = g.Squeeze(y, [0]) if x.rank == 1 else g.move_axis(y, 1, axis)
         y = as_type(g, g.Relu(y) if has_relu else y, x.dtype)
         return [y] if output_count == 1 else [y, mean, g.Reciprocal(g.Sqrt(variance + eps))]
 
@@ -95,12 +94,14 @@ def group_norm(
     require_positive(num_groups=num_groups)
     if isinstance(channels := x.shape[1], int) and channels % num_groups:
         raise Invalid(f"its {channels} channels do not divide into {num_groups} groups")
-    gamma, beta, groups = as_weight(g, gamma, x), as_weight(g, beta, x), g.Reshape(x, [0, num_groups, -1])
+    gamma, beta = as_weight(g, gamma, x), as_weight(g, beta, x)
+    groups = g.Reshape(x, [0, num_groups, -1])
     if gamma.shape == (num_groups,):
         y = g.Reshape(g.InstanceNormalization(groups, gamma, beta, epsilon=eps), g.dims(x))
     else:
         _require_channels(x, 1, gamma, beta)
-        y = g.InstanceNormalization(groups, *(g.full([num_groups], n, x.dtype) for n in (1, 0)), epsilon=eps)
+        ones, zeros = g.full([num_groups], 1, x.dtype), g.full([num_groups], 0, x.dtype)
+        y = g.InstanceNormalization(groups, ones, zeros, epsilon=eps)
         y = g.Reshape(y, g.dims(x)) * g.along(gamma, 1, x.rank) + g.along(beta, 1, x.rank)
     return [y] if output_count == 1 else [y, *(g.Squeeze(moment, [2]) for moment in _moments(g, groups, 2, eps))]
 

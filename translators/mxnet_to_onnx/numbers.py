@@ -10,8 +10,6 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import BOOL, FLOAT, INT, DType, Size, Value
 from translators.ir.match import Op, match
 
-DOUBLE = np.dtype(np.float64)
-
 
 def is_real(x: Value) -> bool:
     return x.dtype.kind == "f"
@@ -46,15 +44,18 @@ def promoted(g: OnnxBuilder, *xs: Value) -> list[Value]:
     """Unlike in NumPy, a float of any width wins over an integer."""
     if not xs:
         raise Invalid("it has no inputs")
-    dtype = reduce(np.promote_types, [x.dtype for x in filter(is_real, xs)] or [x.dtype for x in xs])
+    deciding = [x for x in xs if is_real(x)] or xs
+    dtype = reduce(np.promote_types, [x.dtype for x in deciding])
     return [as_type(g, x, dtype) for x in xs]
 
 
 def scalar_like(g: OnnxBuilder, number: float, dtype: DType) -> Value:
-    """As C casts it, except that what no integer holds saturates."""
+    """The number in that type. As in C, a small one wraps round. One beyond int32's range saturates."""
     if dtype.kind in "iu":
-        limits = np.iinfo(np.int64 if abs(number) < 2**31 else dtype)
-        return g.constant(np.array(int(min(max(number, limits.min), limits.max))).astype(dtype))
+        if abs(number) >= 2**31:
+            limits = np.iinfo(dtype)
+            number = min(max(number, limits.min), limits.max)
+        return g.constant(np.array(int(number)).astype(dtype))
     with np.errstate(over="ignore"):
         return g.constant(np.array(number).astype(dtype))
 
@@ -65,6 +66,11 @@ def at_least_1d(g: OnnxBuilder, x: Value) -> Value:
 
 def flat(g: OnnxBuilder, x: Value) -> Value:
     return g.Reshape(x, [-1])
+
+
+def flat_without_axis(g: OnnxBuilder, x: Value, axis: int | None) -> tuple[Value, int]:
+    """As in NumPy, an operator that is given no axis works on all the elements. Returns its data and its axis."""
+    return (flat(g, x), 0) if axis is None else (x, axis)
 
 
 def as_indices(g: OnnxBuilder, indices: Value, size: Size, mode: str = "clip") -> Value:

@@ -2,7 +2,7 @@ from typing import Literal
 
 from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import Value
+from translators.ir.graph import Size, Value
 from translators.mxnet_to_onnx.arguments import Ints
 from translators.mxnet_to_onnx.numbers import scalar_like
 
@@ -26,6 +26,14 @@ def pad(
     return g.pad(x, _widths(x, pad_width), fill, mode)
 
 
+def _mirrored(g: OnnxBuilder, places: Value, size: Size, repeats_edge: bool) -> Value:
+    """Places outside an axis, folded back into it. ONNX's own reflection cannot be wider than the axis."""
+    period = g.maximum(2 * size if repeats_edge else 2 * (size - 1), 1)
+    forwards = g.Mod(places, period)
+    backwards = period - 1 - forwards if repeats_edge else period - forwards
+    return g.Min(forwards, backwards)
+
+
 @mxnet_to_onnx("_npi_pad")
 def numpy_pad(
     g: OnnxBuilder,
@@ -44,12 +52,11 @@ def numpy_pad(
             continue
         size = g.dim(x, axis)
         places = g.Range(-before, size + after, 1)
-        if mode in ("maximum", "minimum"):
-            x = g.Concat(x, g.op(f"Reduce{mode[:3].title()}", x, [axis]), axis=axis)
+        if mode in ("maximum", "minimum"):  # the extreme becomes one more row, which all the padding reads
+            extreme = g.ReduceMax(x, [axis]) if mode == "maximum" else g.ReduceMin(x, [axis])
+            x = g.Concat(x, extreme, axis=axis)
             places = g.Where(g.Less(places, 0), size, g.Min(places, size))
-        else:  # ONNX's own reflection cannot be wider than the axis
-            is_symmetric = int(mode == "symmetric")
-            period = g.maximum(2 * (size - 1 + is_symmetric), 1)
-            places = g.Min(g.Mod(places, period), period - is_symmetric - g.Mod(places, period))
+        else:
+            places = _mirrored(g, places, size, repeats_edge=mode == "symmetric")
         x = g.Gather(x, places, axis=axis)
     return x

@@ -32,7 +32,10 @@ def pooling(
     count_include_pad: bool = True,
     layout: Layout = "NCHW",
 ) -> Value:
-    require_rank(x, *((3, 4, 5) if global_pool else (len(kernel) + 2,)))
+    if global_pool:
+        require_rank(x, 3, 4, 5)
+    else:
+        require_rank(x, len(kernel) + 2)
     if pool_type == "lp" and p_value not in (1, 2, 3):
         raise Invalid(f"p_value={p_value} is not 1, 2 or 3")
 
@@ -51,6 +54,15 @@ def pooling(
     return as_type(g, channels_first(g, layout, emit, as_real(g, x)), x.dtype)
 
 
+def _may_have_empty_window(window: Window, rounds_up: bool) -> bool:
+    """Whether the last window can lie wholly outside the input. MXNet keeps it, and ONNX's ceil_mode does not."""
+    for padding, stride, size in zip(window.after, window.strides, window.kernel, strict=True):
+        overhang = stride - 1 if rounds_up else 0
+        if padding + overhang >= size:
+            return True
+    return False
+
+
 def _windows(
     g: OnnxBuilder,
     x: Value,
@@ -60,11 +72,7 @@ def _windows(
     count_pads: bool,
 ) -> Value:
     rounds_up = convention == "full"
-    # Only then can a window lie wholly outside the input. MXNet keeps it, and ONNX's ceil_mode does not.
-    may_be_empty = any(
-        amount + (step - 1) * rounds_up >= size
-        for amount, step, size in zip(window.after, window.strides, window.kernel, strict=True)
-    )
+    may_be_empty = _may_have_empty_window(window, rounds_up)
     if kind == "MAX" and rounds_up and not may_be_empty and not is_static(x.shape[2:]):
         return g.MaxPool(x, ceil_mode=1, **window.attributes)
     padding = Padding.of(g, x, window, rounds_up, keep_last=range(window.rank))
@@ -84,7 +92,7 @@ def _windows(
 @mxnet_to_onnx("_contrib_AdaptiveAvgPooling2D", ignore={"kernel": "MXNet 2 fills it in from the sizes"})
 def adaptive_avg_pooling(g: OnnxBuilder, x: Value, *, output_size: Ints = ()) -> Value:
     require_rank(x, 4)
-    counts = [*output_size, *output_size][:2] if len(output_size) in (1, 2) else [1, 1]
+    counts = [output_size[0], output_size[-1]] if len(output_size) in (1, 2) else [1, 1]
     if counts == [1, 1]:
         return g.GlobalAveragePool(x)
     if is_static(x.shape[2:]) and not any(x.size(axis) % count for axis, count in enumerate(counts, 2)):
@@ -95,9 +103,9 @@ def adaptive_avg_pooling(g: OnnxBuilder, x: Value, *, output_size: Ints = ()) ->
         """A row of weights for each bin. Bins overlap where the sizes do not divide."""
         size, count = g.dim(x, axis), counts[axis - 2]
         bins, places = g.Unsqueeze(g.arange(count), [1]), g.arange(size)
-        start, end = bins * size // count, ((bins + 1) * size + (count - 1)) // count
-        return g.cast(g.And(g.GreaterOrEqual(places, start), g.Less(places, end)), x.dtype) / g.cast(
-            end - start, x.dtype
-        )
+        start = bins * size // count
+        end = ((bins + 1) * size + (count - 1)) // count
+        is_inside = g.And(g.GreaterOrEqual(places, start), g.Less(places, end))
+        return g.cast(is_inside, x.dtype) / g.cast(end - start, x.dtype)
 
     return g.MatMul(averages(2), g.MatMul(x, g.Transpose(averages(3))))

@@ -3,8 +3,6 @@
 import inspect
 import math
 
-import numpy as np
-
 from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, INT, DType, Size, Value
@@ -12,8 +10,8 @@ from translators.mxnet_to_onnx import distributions
 from translators.mxnet_to_onnx.arguments import DEVICE, Ints, bounded
 from translators.mxnet_to_onnx.distributions import Distribution
 from translators.mxnet_to_onnx.numbers import as_type, is_real
+from translators.mxnet_to_onnx.ranges import INT32
 
-_INT32 = np.dtype(np.int32)
 _MOST_CHOICES = 2**24  # that a uniform float32 tells apart
 
 
@@ -105,7 +103,7 @@ def generalized_negative_binomial_like(g: OnnxBuilder, x: Value, *, mu: float = 
 
 
 @mxnet_to_onnx("_random_randint", ignore=DEVICE)
-def randint(g: OnnxBuilder, *, low: int, high: int, shape: Ints = (), dtype: DType = _INT32) -> Value:
+def randint(g: OnnxBuilder, *, low: int, high: int, shape: Ints = (), dtype: DType = INT32) -> Value:
     if high <= low:
         raise Invalid(f"there is no integer from {low} up to {high}")
     count = bounded(high - low, "choices", _MOST_CHOICES)
@@ -137,7 +135,7 @@ _register_sampler(distributions.generalized_negative_binomial)
 
 
 @mxnet_to_onnx("_sample_multinomial", ignore={"get_prob": "only says whether other nodes may read a second output"})
-def multinomial(g: OnnxBuilder, probabilities: Value, *, shape: Ints = (), dtype: DType = _INT32) -> Value:
+def multinomial(g: OnnxBuilder, probabilities: Value, *, shape: Ints = (), dtype: DType = INT32) -> Value:
     _warn_of_randomness(g)
     logits = g.Log(g.Flatten(as_type(g, probabilities, FLOAT), axis=probabilities.rank - 1))
     drawn = g.Multinomial(logits, sample_size=bounded(math.prod(shape), "samples"))

@@ -1,4 +1,4 @@
-"""The fused RNN, and the operators on padded sequences."""
+"""The fused RNN."""
 
 import math
 from dataclasses import dataclass
@@ -9,19 +9,21 @@ import numpy as np
 from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx import flow
 from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.dims import Dim
 from translators.ir.graph import INT, Value
 from translators.mxnet_to_onnx.arguments import (
     MOST_UNROLLED,
     bounded,
-    optional_input,
     require_rank,
     require_size,
     training,
 )
-from translators.mxnet_to_onnx.numbers import as_type, as_weight, at_least_1d, flat, scalar_like
+from translators.mxnet_to_onnx.numbers import as_type, as_weight, flat
+from translators.mxnet_to_onnx.sequence import reversed_in_time
 
 Mode = Literal["lstm", "gru", "rnn_relu", "rnn_tanh"]
 
+_OPERATORS = {"lstm": "LSTM", "gru": "GRU", "rnn_relu": "RNN", "rnn_tanh": "RNN"}
 _GATES = {"lstm": [0, 3, 1, 2], "gru": [1, 0, 2], "rnn_relu": [0], "rnn_tanh": [0]}  # MXNet's, in ONNX's order
 
 
@@ -35,47 +37,70 @@ class _Weights:
     biases: list[Value]
 
 
-def _unpack(
-    g: OnnxBuilder,
-    vector: Value,
-    mode: Mode,
-    features: int | None,
-    layers: int,
-    ways: int,
-    hidden: int,
-    width: int | None,
-) -> list[_Weights]:
-    """All the matrices come first, then all the biases. `width` is that of the projection."""
-    rows, out = len(_GATES[mode]) * hidden, width or hidden
-    fixed = layers * ways * (rows * (out + 2) + (width or 0) * hidden) + (layers - 1) * ways * rows * ways * out
-    features = features or max((vector.size(0) - fixed) // (ways * rows), 1)
-    require_size(vector, 0, fixed + ways * rows * features, f"a network with {features} input features")
-    offset = 0
+@dataclass(frozen=True)
+class _Network:
+    mode: Mode
+    layers: int
+    ways: int  # 2 if it is bidirectional
+    hidden: int
+    projected: int | None
+
+    @property
+    def rows(self) -> int:
+        """Of a matrix that has all the gates."""
+        return len(_GATES[self.mode]) * self.hidden
+
+    @property
+    def width(self) -> int:
+        """Of one direction's output."""
+        return self.projected or self.hidden
+
+    def parameter_count(self, features: int) -> int:
+        projection = self.projected * self.hidden if self.projected else 0
+        of_every_layer = self.rows * self.width + 2 * self.rows + projection  # the recurrence and two biases
+        inputs = features + (self.layers - 1) * self.ways * self.width
+        return self.ways * (self.layers * of_every_layer + self.rows * inputs)
+
+
+def _unpack(g: OnnxBuilder, vector: Value, net: _Network, features: Dim) -> list[_Weights]:
+    """The weights of each direction of each layer. In the vector, all the matrices come first, then all the biases."""
+    if not isinstance(features, int) or not features:  # the vector's length tells
+        features = max((vector.size(0) - net.parameter_count(0)) // (net.ways * net.rows), 1)
+    require_size(vector, 0, net.parameter_count(features), f"a network with {features} input features")
+    gates, offset = _GATES[net.mode], 0
 
     def take(*shape: int) -> Value:
         nonlocal offset
-        offset += math.prod(shape)
-        return g.Reshape(g.slice(vector, 0, offset - math.prod(shape), offset), shape)
+        start, offset = offset, offset + math.prod(shape)
+        return g.Reshape(g.slice(vector, 0, start, offset), shape)
 
     def take_gates(*columns: int) -> Value:
-        return g.Reshape(g.Gather(take(len(_GATES[mode]), hidden, *columns), _GATES[mode]), [rows, *columns])
+        return g.Reshape(g.Gather(take(len(gates), net.hidden, *columns), gates), [net.rows, *columns])
 
-    matrices = [
-        (take_gates(ways * out if layer else features), take_gates(out), take(width, hidden) if width else None)
-        for layer in range(layers)
-        for _ in range(ways)
-    ]
-    return [_Weights(*three, [take_gates(), take_gates()]) for three in matrices]
+    weights = []
+    for layer in range(net.layers):
+        for _ in range(net.ways):
+            for_input = take_gates(features if layer == 0 else net.ways * net.width)
+            recurrence = take_gates(net.width)
+            projection = take(net.projected, net.hidden) if net.projected else None
+            weights.append(_Weights(for_input, recurrence, projection, []))
+    for way in weights:
+        way.biases = [take_gates(), take_gates()]
+    return weights
 
 
 def _native_layer(
     g: OnnxBuilder, mode: Mode, x: Value, ways: list[_Weights], states: list[Value], lengths: Value | None
 ) -> list[Value]:
-    parts = [(way.input, way.recurrence, g.Concat(*way.biases, axis=0)) for way in ways]
     y, *last = g.multi(
-        *(mode[:3].upper() if mode != "lstm" else "LSTM", 1 + len(states), x),
-        *(g.stack(part, 0) for part in zip(*parts, strict=True)),
-        *(lengths and g.cast(lengths, np.dtype(np.int32)), *states),
+        _OPERATORS[mode],
+        1 + len(states),
+        x,
+        g.stack([way.input for way in ways], 0),
+        g.stack([way.recurrence for way in ways], 0),
+        g.stack([g.Concat(*way.biases, axis=0) for way in ways], 0),
+        None if lengths is None else g.cast(lengths, np.dtype(np.int32)),
+        *states,
         hidden_size=ways[0].recurrence.size(1),
         direction="bidirectional" if len(ways) == 2 else None,
         linear_before_reset=1 if mode == "gru" else None,
@@ -98,7 +123,10 @@ def _stepped_lstm(
         cell = g.Clip(cell, *clip) if clip else cell
         y = g.Sigmoid(o) * g.Tanh(cell)
         y = g.Gemm(y, way.projection, transB=1) if way.projection else y
-        return [g.Where(running, new, old) if running else new for new, old in ((y, h), (cell, c), (y, 0))]
+        if running is None:
+            return [y, cell, y]
+        # A sequence that has ended keeps its states, and gives zeros.
+        return [g.Where(running, y, h), g.Where(running, cell, c), g.Where(running, y, 0)]
 
     *last, y = flow.scan(g, states, sequences, step)
     return [y, *last]
@@ -110,8 +138,11 @@ def _stepped_layer(
     results = []
     for index, way in enumerate(ways):
         own = [g.Gather(state, index) for state in states]
-        y, *last = _stepped_lstm(g, _reverse(g, x, lengths) if index else x, way, own, lengths, clip)
-        results.append([_reverse(g, y, lengths) if index else y, *last])
+        if index == 0:
+            results.append(_stepped_lstm(g, x, way, own, lengths, clip))
+        else:
+            y, *last = _stepped_lstm(g, reversed_in_time(g, x, lengths), way, own, lengths, clip)
+            results.append([reversed_in_time(g, y, lengths), *last])
     ys, *lasts = zip(*results, strict=True)
     return [g.Concat(*ys, axis=2), *(g.stack(parts, 0) for parts in lasts)]
 
@@ -133,9 +164,12 @@ def rnn(
     use_sequence_length: bool = False,
 ) -> list[Value]:
     require_rank(x, 3)
-    ways, sizes = 1 + bidirectional, [projection_size or state_size, state_size][: 1 + (mode == "lstm")]
-    if len(rest) != len(sizes) + use_sequence_length:
-        raise Invalid(f"it has {2 + len(rest)} inputs, and needs {2 + len(sizes) + use_sequence_length}")
+    net = _Network(mode, num_layers, 2 if bidirectional else 1, state_size, projection_size)
+    ways = net.ways
+    sizes = [net.width, state_size] if mode == "lstm" else [net.width]  # of the states
+    needed = len(sizes) + 1 if use_sequence_length else len(sizes)
+    if len(rest) != needed:
+        raise Invalid(f"it has {2 + len(rest)} inputs, and needs {2 + needed}")
     bounded(num_layers, "layers", MOST_UNROLLED)
     clip = [bound for bound in (lstm_state_clip_min, lstm_state_clip_max) if bound is not None]
     if len(clip) == 1 or ((clip or projection_size) and mode != "lstm"):
@@ -148,55 +182,14 @@ def rnn(
         require_size(state, 2, size, "state_size")
     initial = [g.Expand(as_weight(g, state, x), [1, g.dim(x, 1), 1]) for state in rest[: len(sizes)]]
     lengths = as_type(g, rest[-1], INT) if use_sequence_length else None
-    vector, features = flat(g, as_weight(g, parameters, x)), x.shape[2] if isinstance(x.shape[2], int) else None
-    weights = _unpack(g, vector, mode, features, num_layers, ways, state_size, projection_size)
+    weights = _unpack(g, flat(g, as_weight(g, parameters, x)), net, x.shape[2])
     finals = []
     for start in range(0, num_layers * ways, ways):
-        layer, states = weights[start : start + ways], [g.slice(state, 0, start, start + ways) for state in initial]
+        layer = weights[start : start + ways]
+        states = [g.slice(state, 0, start, start + ways) for state in initial]
         if clip or projection_size:
             x, *last = _stepped_layer(g, x, layer, states, lengths, clip)
         else:
             x, *last = _native_layer(g, mode, x, layer, states, lengths)
         finals.append(last)
     return [x, *(g.Concat(*parts, axis=0) for parts in zip(*finals, strict=True))]
-
-
-def _reverse(g: OnnxBuilder, x: Value, lengths: Value | None) -> Value:
-    return g.flip(x, 0) if lengths is None else g.ReverseSequence(x, as_type(g, lengths, INT))
-
-
-@mxnet_to_onnx("SequenceReverse")
-def sequence_reverse(
-    g: OnnxBuilder, x: Value, lengths: Value | None = None, *, use_sequence_length: bool = False, axis: Literal[0] = 0
-) -> Value:
-    return _reverse(g, g.move_axis(x, axis, 0), optional_input(lengths, use_sequence_length, "sequence_length"))
-
-
-@mxnet_to_onnx("SequenceMask")
-def sequence_mask(
-    g: OnnxBuilder,
-    x: Value,
-    lengths: Value | None = None,
-    *,
-    use_sequence_length: bool = False,
-    value: float = 0.0,
-    axis: Literal[0, 1] = 0,
-) -> Value:
-    if (lengths := optional_input(lengths, use_sequence_length, "sequence_length")) is None:
-        return x
-    steps, limits = g.along(g.arange(g.dim(x, axis)), axis, x.rank), g.along(as_type(g, lengths, INT), 1 - axis, x.rank)
-    return g.Where(g.Less(steps, limits), x, scalar_like(g, value, x.dtype))
-
-
-@mxnet_to_onnx("SequenceLast")
-def sequence_last(
-    g: OnnxBuilder,
-    x: Value,
-    lengths: Value | None = None,
-    *,
-    use_sequence_length: bool = False,
-    axis: Literal[0, 1] = 0,
-) -> Value:
-    if (lengths := optional_input(lengths, use_sequence_length, "sequence_length")) is None:
-        return at_least_1d(g, g.Gather(x, g.dim(x, axis) - 1, axis=axis))
-    return g.GatherND(g.move_axis(x, axis, 1), g.Unsqueeze(as_type(g, lengths, INT) - 1, [1]), batch_dims=1)

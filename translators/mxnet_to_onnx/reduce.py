@@ -14,6 +14,7 @@ from translators.mxnet_to_onnx.numbers import (
     as_type,
     at_least_1d,
     flat,
+    flat_without_axis,
     is_real,
     is_true,
     scalar_like,
@@ -23,7 +24,9 @@ Prepare = Callable[[OnnxBuilder, Value], Value]
 
 
 def _axes(x: Value, axis: Ints | None) -> list[int]:
-    return list(range(x.rank)) if axis is None else sorted(x.axis(i) for i in axis) if x.rank else []
+    if axis is None or x.rank == 0:
+        return list(range(x.rank))
+    return sorted(x.axis(each) for each in axis)
 
 
 def _reduce(g: OnnxBuilder, kind: str, x: Value, axes: Ints, keepdims: bool) -> Value:
@@ -42,8 +45,14 @@ def _register_classic(name: str, kind: str, prepare: Prepare = as_number) -> Non
     @mxnet_to_onnx(name)
     def classic(g: OnnxBuilder, x: Value, *, axis: Ints = (), keepdims: bool = False, exclude: bool = False) -> Value:
         axes = _axes(x, axis or None)
-        axes = [i for i in range(x.rank) if i not in axes] if exclude and axis else axes
+        if exclude and axis:
+            axes = [other for other in range(x.rank) if other not in axes]
         return at_least_1d(g, as_type(g, _reduce(g, kind, prepare(g, x), axes, keepdims), x.dtype))
+
+
+def _is_widening(x: Value, dtype: DType) -> bool:
+    keeps_fractions = dtype.kind == "f" or not is_real(x)
+    return keeps_fractions and dtype.itemsize >= x.dtype.itemsize
 
 
 def _register_numpy(name: str, kind: str) -> None:
@@ -52,7 +61,7 @@ def _register_numpy(name: str, kind: str) -> None:
         g: OnnxBuilder, x: Value, *, axis: Ints | None = None, keepdims: bool = False, dtype: DType | None = None
     ) -> Value:
         data = as_real(g, x) if kind == "Mean" else as_number(g, x)
-        if dtype is not None and (dtype.kind == "f" or not is_real(data)) and dtype.itemsize >= data.dtype.itemsize:
+        if dtype is not None and _is_widening(data, dtype):  # a narrower type applies only to the result
             data = as_type(g, data, dtype)
         y = _reduce(g, kind, data, _axes(x, axis), keepdims)
         return as_type(g, y, x.dtype if kind in ("Max", "Min") else dtype)
@@ -68,7 +77,7 @@ def _register_arg(name: str, op: str, is_classic: bool) -> None:
     @mxnet_to_onnx(name)
     def arg(g: OnnxBuilder, x: Value, *, axis: int | None = None, keepdims: bool = False) -> Value:
         if axis is None:
-            y = g.Reshape(g.op(op, flat(g, as_number(g, x)), axis=0), [1] * x.rank * keepdims)
+            y = g.Reshape(g.op(op, flat(g, as_number(g, x)), axis=0), [1] * x.rank if keepdims else [])
         else:
             y = g.op(op, as_number(g, x), axis=axis, keepdims=int(keepdims))
         return at_least_1d(g, as_type(g, y, x.dtype)) if is_classic else y
@@ -173,8 +182,10 @@ def average(
 @mxnet_to_onnx("_np_cumsum")
 def cumsum(g: OnnxBuilder, x: Value, *, axis: int | None = None, dtype: DType | None = None) -> Value:
     x = as_number(g, as_type(g, x, dtype))
-    data = flat(g, x) if axis is None else x
-    return as_type(g, g.CumSum(data if x.dtype.itemsize >= 4 or is_real(x) else g.cast(data, INT), axis or 0), x.dtype)
+    data, axis = flat_without_axis(g, x, axis)
+    if not is_real(x) and x.dtype.itemsize < 4:  # ONNX sums no narrow integers
+        data = g.cast(data, INT)
+    return as_type(g, g.CumSum(data, axis), x.dtype)
 
 
 @mxnet_to_onnx("_npi_diff")
@@ -195,7 +206,9 @@ def ediff1d(
     to_end_scalar: float | None = None,
 ) -> Value:
     def end(position: int, is_given: bool, scalar: float | None) -> list[Value]:
-        return [ends[position]] if is_given else [] if scalar is None else [scalar_like(g, scalar, x.dtype)]
+        if is_given:
+            return [ends[position]]
+        return [] if scalar is None else [scalar_like(g, scalar, x.dtype)]
 
     parts = [
         *end(0, to_begin_arr_given, to_begin_scalar),
@@ -217,5 +230,6 @@ def allclose(
 ) -> Value:
     a, b = as_real(g, a), as_real(g, b)
     is_close = g.Or(g.Equal(a, b), g.LessOrEqual(g.Abs(a - b), g.Abs(b) * rtol + atol))
-    is_close = g.Or(is_close, g.And(g.IsNaN(a), g.IsNaN(b))) if equal_nan else is_close
+    if equal_nan:
+        is_close = g.Or(is_close, g.And(g.IsNaN(a), g.IsNaN(b)))
     return g.cast(g.ReduceMin(g.cast(is_close, FLOAT), keepdims=0), np.dtype(np.uint8))

@@ -13,27 +13,37 @@ _CLASSIC_CODES = {0: "copy", -1: "infer", -2: "rest", -3: "merge", -4: "split"}
 _NUMPY_CODES = {-1: "infer", -2: "copy", -3: "drop", -4: "rest", -5: "merge", -6: "split"}
 
 
+def _may_be_one(size: Size) -> bool:
+    return not isinstance(size, int) or size == 1
+
+
 def _decode(sizes: Sequence[Size], target: Ints, codes: Mapping[int, str]) -> list[Size]:
     """Each entry of `target` moves a cursor over the input's sizes."""
     result: list[Size] = []
     entries, cursor = iter(target), 0
     for entry in entries:
         code = codes.get(entry)
-        used = {"rest": max(len(sizes) - cursor, 0), "merge": 2}.get(code or "", 1)
-        taken, cursor = sizes[cursor : cursor + used], cursor + used
+        if code == "rest":
+            result += sizes[cursor:]
+            cursor = max(cursor, len(sizes))
+            continue
+        used = 2 if code == "merge" else 1
+        taken = sizes[cursor : cursor + used]
+        cursor += used
         if code in (None, "infer") and entry >= -1:
             result.append(entry)
-        elif code is None or len(taken) < used or (code == "drop" and isinstance(taken[0], int) and taken[0] != 1):
+        elif code is None or len(taken) < used or (code == "drop" and not _may_be_one(taken[0])):
             raise Invalid(f"its input has no axis that the entry {entry} of {list(target)} fits")
+        elif code == "copy":
+            result += taken
         elif code == "merge":
             result.append(taken[0] * taken[1])
         elif code == "split":
             first, second = next(entries, 0), next(entries, 0)
             if min(first, second) < -1 or max(first, second) < 1 or 0 in (first, second):
                 raise Invalid(f"the entry {entry} of {list(target)} is not followed by two sizes")
-            result += [taken[0] // second if first == -1 else first, taken[0] // first if second == -1 else second]
-        elif code != "drop":
-            result += taken
+            result.append(taken[0] // second if first == -1 else first)
+            result.append(taken[0] // first if second == -1 else second)
     return result
 
 
@@ -42,8 +52,9 @@ def _reshape(g: OnnxBuilder, x: Value, sizes: Sequence[Size]) -> Value:
 
 
 def _coded(g: OnnxBuilder, x: Value, target: Ints, codes: Mapping[int, str], reverse: bool) -> Value:
-    order = -1 if reverse else 1
-    return _reshape(g, x, _decode(g.dims(x)[::order], target[::order], codes)[::order])
+    if reverse:
+        return _reshape(g, x, _decode(g.dims(x)[::-1], target[::-1], codes)[::-1])
+    return _reshape(g, x, _decode(g.dims(x), target, codes))
 
 
 @mxnet_to_onnx("Reshape")

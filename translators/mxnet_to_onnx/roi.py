@@ -41,9 +41,12 @@ def roi_align(
     position_sensitive: bool = False,
     aligned: bool = False,
 ) -> Value:
-    (images, exists, corners), (height, width) = _parts(g, x, rois), pooled_size
+    images, exists, corners = _parts(g, x, rois)
+    height, width = pooled_size
     y = g.RoiAlign(
-        *(x, corners, images),
+        x,
+        corners,
+        images,
         coordinate_transformation_mode="half_pixel" if aligned else "output_half_pixel",
         output_height=height,
         output_width=width,
@@ -61,7 +64,8 @@ def _weighted_bins(
     g: OnnxBuilder, x: Value, images: Value, rows: Value, columns: Value, count: int, side: int
 ) -> Value:
     """Sums over each bin, in its own channels. `rows` is [P, P, R, H] and `columns` [P, P, R, W]; P may broadcast."""
-    bins, (batch, _, height, width) = rows.size(0), g.dims(x)
+    bins = rows.size(0)
+    batch, _, height, width = g.dims(x)
     bounded(bins * bins * count, "bins")
     require_size(x, 1, count * side * side, "output_dim times the square of group_size")
     group = np.arange(bins) * side // bins
@@ -98,8 +102,10 @@ def ps_roi_pooling(
     images, _, corners = _parts(g, x, rois)
     weights = []
     for axis, (start, length) in enumerate(_extents(g, corners, spatial_scale, 0)):
-        bins, places = g.along(g.arange(pooled_size, x.dtype), axis, 4), g.arange(g.dim(x, 2 + axis), x.dtype)
-        first, end = g.Floor(bins * (length / pooled_size) + start), g.Ceil((bins + 1) * (length / pooled_size) + start)
+        bins = g.along(g.arange(pooled_size, x.dtype), axis, 4)
+        places = g.arange(g.dim(x, 2 + axis), x.dtype)
+        step = length / pooled_size
+        first, end = g.Floor(bins * step + start), g.Ceil((bins + 1) * step + start)
         inside = g.cast(g.And(g.GreaterOrEqual(places, first), g.Less(places, end)), x.dtype)
         shares = _shares(g, inside, g.ReduceSum(inside, [-1]))
         weights.append(g.unsqueeze(shares, range(axis)))
@@ -128,7 +134,10 @@ def deformable_ps_roi_pooling(
     if (trans := optional_input(trans, not no_trans, "trans")) and trans.size(1) != 2:
         raise Unsupported("its regions are moved differently for each class")
     bounded(pooled_size**2, "bins")
-    parts = np.floor(np.arange(pooled_size, dtype=np.float32) / pooled_size * (part_size or pooled_size)).astype(INT)
+    part_count = part_size or pooled_size
+    parts = np.floor(np.arange(pooled_size, dtype=np.float32) / pooled_size * part_count).astype(
+        INT
+    )  # one for each bin
     weights = []
     for axis, (start, length) in enumerate(_extents(g, corners, spatial_scale, 0.5)):
         size, step = g.dim(x, 2 + axis), length / pooled_size
@@ -136,7 +145,8 @@ def deformable_ps_roi_pooling(
         if trans:
             moves = g.Gather(g.Gather(g.slice(trans, 1, 1 - axis, 2 - axis), parts, axis=2), parts, axis=3)
             first = first + g.Transpose(moves, perm=[2, 3, 0, 1]) * trans_std * length
-        points, last = first + g.arange(sample_per_part, x.dtype) * (step / sample_per_part), g.cast(size - 1, x.dtype)
+        points = first + g.arange(sample_per_part, x.dtype) * (step / sample_per_part)
+        last = g.cast(size - 1, x.dtype)
         counts = g.cast(g.And(g.GreaterOrEqual(points, -0.5), g.LessOrEqual(points, last + 0.5)), x.dtype)
         distances = g.Abs(g.Unsqueeze(g.Min(g.Max(points, 0), last), [4]) - g.arange(size, x.dtype))
         total = g.ReduceSum(g.Relu(1 - distances) * g.Unsqueeze(counts, [4]), [3], keepdims=0)
@@ -156,14 +166,10 @@ def rotated_roi_align(
     centre_x, centre_y, width, height = (number * spatial_scale for number in geometry)
     counts = [bounded(size * sampling_ratio, "samples") for size in pooled_size]
     rows, columns = (((np.arange(count) + 0.5) / count - 0.5).astype(x.dtype) for count in counts)
-    down, across, angle = g.Max(height, 1) * rows[:, None], g.Max(width, 1) * columns, degrees * (math.pi / 180)
-    points = g.stack(
-        [
-            across * g.Cos(angle) + down * g.Sin(angle) + centre_x,
-            down * g.Cos(angle) - across * g.Sin(angle) + centre_y,
-        ],
-        3,
-    )
+    down, across = g.Max(height, 1) * rows[:, None], g.Max(width, 1) * columns
+    angle = degrees * (math.pi / 180)
+    cosine, sine = g.Cos(angle), g.Sin(angle)
+    points = g.stack([across * cosine + down * sine + centre_x, down * cosine - across * sine + centre_y], 3)
     sizes = g.cast(g.value([g.dim(x, 3), g.dim(x, 2)]), x.dtype)
     is_near = g.ReduceMin(g.cast(g.And(g.GreaterOrEqual(points, -1), g.LessOrEqual(points, sizes)), x.dtype), [3])
     own = g.Gather(x, g.Reshape(g.cast(images, INT), [-1]))

@@ -28,7 +28,8 @@ def grid_generator(
         planes = []
         for flow, axis in zip(g.split(x, 1, [1, 1]), (3, 2), strict=True):
             size = g.dim(x, axis)
-            planes.append((flow + g.along(g.arange(size, x.dtype), axis, 4)) / (g.cast(size - 1, x.dtype) / 2) - 1)
+            pixels = flow + g.along(g.arange(size, x.dtype), axis, 4)
+            planes.append(pixels / (g.cast(size - 1, x.dtype) / 2) - 1)
         return g.Concat(*planes, axis=1)
     if len(target_shape) != 2 or min(target_shape) < 2:
         raise Invalid(f"target_shape={list(target_shape)} is not two sizes of 2 or more")
@@ -59,7 +60,8 @@ def _deformed_columns(
 
     Without a mask, a point before the first pixel or past the last one's far side reads 0, and no point fades.
     """
-    (batch, channels, *sizes), entries = g.dims(x), np.indices(window.kernel).reshape(2, -1, 1, 1)
+    batch, channels, *sizes = g.dims(x)
+    entries = np.indices(window.kernel).reshape(2, -1, 1, 1)
     count, places = entries.shape[1], g.dims(offset)[2:]
     shifts = g.Reshape(offset, [batch * groups * count, 2, *places])
     coordinates, inside = [], []
@@ -94,17 +96,23 @@ def _register_deformable(name: str, is_modulated: bool) -> None:
         layout: Literal["NCHW"] = "NCHW",  # noqa: ARG001 (the annotation refuses any other)
     ) -> Value:
         require_rank(x, 4)
-        if len(rest) != is_modulated + 2 - no_bias:
-            raise Invalid(f"it has {2 + len(rest)} inputs, and needs {is_modulated + 4 - no_bias}")
-        mask, weight = rest[0] if is_modulated else None, as_weight(g, rest[is_modulated], x)
+        needed = ["mask", "weight"] if is_modulated else ["weight"]
+        if not no_bias:
+            needed.append("bias")
+        if len(rest) != len(needed):
+            raise Invalid(f"it has {2 + len(rest)} inputs, and needs {2 + len(needed)}")
+        given = dict(zip(needed, rest, strict=True))
+        mask, weight = given.get("mask"), as_weight(g, given["weight"], x)
         require_size(weight, 0, num_filter, "num_filter")
         if list(kernel) != list(weight.static_shape[2:]):
             raise Invalid(f"kernel={list(kernel)} contradicts its weights {list(weight.shape)}")
         columns = _deformed_columns(g, x, offset, mask, window_of(kernel, stride, dilate, pad), num_deformable_group)
-        batch, places, depth = g.dim(x, 0), g.dims(offset)[2:], g.count(g.dims(weight)[1:])
+        batch, places = g.dim(x, 0), g.dims(offset)[2:]
+        depth = g.count(g.dims(weight)[1:])
         filters = g.Reshape(weight, [num_group, num_filter // num_group, depth])
         y = g.MatMul(filters, g.Reshape(columns, [batch, num_group, depth, g.count(places)]))
-        return add_bias(g, g.Reshape(y, [batch, num_filter, *places]), bias_of(g, x, rest[-1], no_bias, num_filter))
+        bias = bias_of(g, x, given.get("bias"), no_bias, num_filter)
+        return add_bias(g, g.Reshape(y, [batch, num_filter, *places]), bias)
 
 
 _register_deformable("_contrib_DeformableConvolution", is_modulated=False)

@@ -12,7 +12,7 @@ from translators.mxnet_to_onnx.arguments import (
     require_count,
     require_rank,
 )
-from translators.mxnet_to_onnx.numbers import as_real, as_type, flat, promoted
+from translators.mxnet_to_onnx.numbers import as_real, as_type, flat, flat_without_axis, promoted
 from translators.mxnet_to_onnx.reshape import with_rank
 
 
@@ -46,13 +46,16 @@ def moveaxis(g: OnnxBuilder, x: Value, *, source: Ints, destination: Ints) -> Va
 
 @mxnet_to_onnx("_npi_rollaxis")
 def rollaxis(g: OnnxBuilder, x: Value, *, axis: int, start: int = 0) -> Value:
-    start += x.rank * (start < 0)
-    return g.move_axis(x, axis, start - (x.axis(axis) < start))
+    """The axis comes to lie before the one that is now at `start`."""
+    if start < 0:
+        start += x.rank
+    return g.move_axis(x, axis, start - 1 if x.axis(axis) < start else start)
 
 
 @mxnet_to_onnx("reverse", "_npi_flip")
 def reverse(g: OnnxBuilder, x: Value, *, axis: Ints | None = None) -> Value:
-    for chosen in range(x.rank) if axis is None else axis:
+    axes = range(x.rank) if axis is None else axis
+    for chosen in axes:
         x = g.flip(x, chosen)
     return x
 
@@ -77,7 +80,9 @@ def roll(g: OnnxBuilder, x: Value, *, shift: Ints, axis: Ints | None = None) -> 
 
 @mxnet_to_onnx("Concat", ignore=COUNT)
 def concat(g: OnnxBuilder, *xs: Value, dim: int | None = 1) -> Value:
-    return g.Concat(*promoted(g, *(flat(g, x) if dim is None else x for x in xs)), axis=dim or 0)
+    if dim is None:
+        return concat(g, *(flat(g, x) for x in xs), dim=0)
+    return g.Concat(*promoted(g, *xs), axis=dim)
 
 
 @mxnet_to_onnx("_npi_concatenate", ignore=COUNT)
@@ -101,7 +106,7 @@ def vstack(g: OnnxBuilder, *xs: Value) -> Value:
 
 @mxnet_to_onnx("_npi_hstack", ignore=_OWN_AXIS)
 def hstack(g: OnnxBuilder, first: Value, *others: Value) -> Value:
-    return concat(g, *(with_rank(g, x, 1) for x in (first, *others)), dim=int(first.rank > 1))
+    return concat(g, *(with_rank(g, x, 1) for x in (first, *others)), dim=1 if first.rank > 1 else 0)
 
 
 @mxnet_to_onnx("_npi_dstack", ignore=_OWN_AXIS)
@@ -122,12 +127,11 @@ def tile(g: OnnxBuilder, x: Value, *, reps: Ints) -> Value:
 
 @mxnet_to_onnx("repeat")
 def repeat(g: OnnxBuilder, x: Value, *, repeats: int, axis: int | None = None) -> Value:
-    x, axis = (flat(g, x), 0) if axis is None else (x, x.axis(axis))
-    sizes = g.dims(x)
+    x, axis = flat_without_axis(g, x, axis)
+    axis, sizes = x.axis(axis), g.dims(x)
     sizes[axis] *= repeats
-    return g.Reshape(
-        g.Tile(g.Unsqueeze(x, [axis + 1]), [1] * (axis + 1) + [repeats] + [1] * (x.rank - axis - 1)), sizes
-    )
+    counts = [repeats if other == axis + 1 else 1 for other in range(x.rank + 1)]
+    return g.Reshape(g.Tile(g.Unsqueeze(x, [axis + 1]), counts), sizes)
 
 
 @mxnet_to_onnx("_npi_repeats")
@@ -135,7 +139,8 @@ def repeat_each(g: OnnxBuilder, x: Value, *, repeats: Ints, axis: int | None = N
     if len(repeats) == 1:
         return repeat(g, x, repeats=repeats[0], axis=axis)
     bounded(sum(repeats), "indices")
-    return g.Gather(flat(g, x) if axis is None else x, np.repeat(np.arange(len(repeats)), repeats), axis=axis or 0)
+    x, axis = flat_without_axis(g, x, axis)
+    return g.Gather(x, np.repeat(np.arange(len(repeats)), repeats), axis=axis)
 
 
 @mxnet_to_onnx("broadcast_to")
@@ -179,9 +184,8 @@ def _register_blocks(name: str, op: str) -> None:
             y = g.Transpose(g.Reshape(x, [batch, block_size, block_size, -1, height, width]), perm=[0, 3, 4, 1, 5, 2])
             return g.Reshape(y, [batch, -1, height * block_size, width * block_size])
         y = g.Reshape(x, [batch, channels, height // block_size, block_size, -1, block_size])
-        return g.Reshape(
-            g.Transpose(y, perm=[0, 3, 5, 1, 2, 4]), [batch, -1, height // block_size, width // block_size]
-        )
+        y = g.Transpose(y, perm=[0, 3, 5, 1, 2, 4])
+        return g.Reshape(y, [batch, -1, height // block_size, width // block_size])
 
 
 _register_blocks("depth_to_space", "DepthToSpace")

@@ -18,10 +18,12 @@ _MOST_PARTS = 1 << 16
 
 
 def _bounds(g: OnnxBuilder, x: Value, axis: int, start: int | None, stop: int | None, stride: int) -> list[Size]:
-    end: Size = (END if stride > 0 else -END) if stop is None else stop
+    """ONNX's start, end, axis and step."""
+    whole_start, whole_end = (0, END) if stride > 0 else (-1, -END)
+    end: Size = whole_end if stop is None else stop
     if stride < 0 and start is not None and start < -1:  # from before the axis nothing is taken; ONNX would clamp
         end = g.Where(g.Less(g.dim(x, axis), -start), g.dim(x, axis), end)
-    return [(0 if stride > 0 else -1) if start is None else start, end, x.axis(axis), stride]
+    return [whole_start if start is None else start, end, x.axis(axis), stride]
 
 
 @mxnet_to_onnx("slice")
@@ -30,7 +32,10 @@ def slice_(g: OnnxBuilder, x: Value, *, begin: Bounds, end: Bounds, step: Bounds
     require_count(len(begin), end=end, step=steps)
     axes = enumerate(zip(begin, end, steps, strict=True))
     rows = [_bounds(g, x, axis, *given) for axis, given in axes if given not in ((None, None, 1), (0, None, 1))]
-    return g.Slice(x, *map(list, zip(*rows, strict=True))) if rows else x
+    if not rows:
+        return x
+    starts, ends, cut_axes, strides = map(list, zip(*rows, strict=True))
+    return g.Slice(x, starts, ends, cut_axes, strides)
 
 
 @mxnet_to_onnx("slice_axis")

@@ -3,12 +3,12 @@ from typing import Literal
 from registry import mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, DType, Value
-from translators.mxnet_to_onnx.numbers import as_type, flat
+from translators.mxnet_to_onnx.numbers import as_type, flat_without_axis
 
 
 def _ranked(g: OnnxBuilder, x: Value, axis: int | None, is_ascend: bool, count: int = 0) -> list[Value]:
-    """Values and indices. Without an axis, of all the elements, and without a count, all of them."""
-    x, axis = (flat(g, x), 0) if axis is None else (x, axis)
+    """The first `count` values in that order, and their indices. A count of 0 means all."""
+    x, axis = flat_without_axis(g, x, axis)
     return g.multi("TopK", 2, x, [count if count > 0 else g.dim(x, axis)], axis=axis, largest=int(not is_ascend))
 
 
@@ -25,8 +25,9 @@ def topk(
 ) -> list[Value]:
     values, indices = _ranked(g, x, axis, is_ascend, k)
     if ret_typ == "mask":
-        blank = g.full(g.dims(flat(g, x) if axis is None else x), 0, x.dtype)
-        marked = g.ScatterElements(blank, indices, g.full(g.dims(indices), 1, x.dtype), axis=axis or 0)
+        data, axis = flat_without_axis(g, x, axis)
+        blank = g.full(g.dims(data), 0, x.dtype)
+        marked = g.ScatterElements(blank, indices, g.full(g.dims(indices), 1, x.dtype), axis=axis)
         return [g.Reshape(marked, g.dims(x))]
     return [as_type(g, indices, dtype)] if ret_typ == "indices" else [values, as_type(g, indices, dtype)]
 

@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from functools import reduce
 
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import Value
-from translators.mxnet_to_onnx.numbers import DOUBLE
+from translators.ir.graph import DOUBLE, Value
 
 # The coefficients of M. Giles, "Approximating the erfinv function", highest power first.
 _ERFINV_CENTRE = (
@@ -21,7 +19,10 @@ _SHIFT = 4  # Stirling's series is precise enough from here up
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    return reduce(lambda total, next_: total * x + next_, coefficients[2:], x * coefficients[0] + coefficients[1])
+    total = x * coefficients[0] + coefficients[1]
+    for coefficient in coefficients[2:]:
+        total = total * x + coefficient
+    return total
 
 
 def _note_precision(g: OnnxBuilder, x: Value) -> None:
@@ -69,6 +70,7 @@ def digamma(g: OnnxBuilder, x: Value) -> Value:
     positive = g.Where(is_negative, 1 - x, x)
     z = positive + _SHIFT
     y = g.Log(z) - 0.5 / z + _polynomial(1 / (z * z), (1 / 240, -1 / 252, 1 / 120, -1 / 12, 0))
-    y = reduce(lambda total, step: total - 1 / (positive + step), range(_SHIFT), y)
+    for step in range(_SHIFT):
+        y -= 1 / (positive + step)
     y = g.Where(is_negative, y - math.pi / g.Tan((x - g.Round(x)) * math.pi), y)
     return g.Where(g.And(g.LessOrEqual(x, 0), g.Equal(x, g.Floor(x))), math.inf, y)

@@ -6,7 +6,7 @@ import numpy as np
 
 from registry import Invalid, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, INT, Size, Value
+from translators.ir.graph import DOUBLE, FLOAT, INT, Size, Value
 from translators.mxnet_to_onnx.arguments import (
     Floats,
     Ints,
@@ -14,7 +14,7 @@ from translators.mxnet_to_onnx.arguments import (
     require_count,
 )
 from translators.mxnet_to_onnx.elementwise import round_away
-from translators.mxnet_to_onnx.numbers import DOUBLE, as_real, as_type, flat
+from translators.mxnet_to_onnx.numbers import as_real, as_type, flat
 from translators.mxnet_to_onnx.sort import sort
 
 
@@ -36,12 +36,13 @@ def percentile(
     place = g.cast(flat(g, percents) * g.cast(g.dim(ranked, 0) - 1, DOUBLE) / 100, FLOAT)
     below, above = g.Floor(place), g.Ceil(place)
     if interpolation in ("linear", "midpoint"):
-        share = as_type(
-            g, g.Unsqueeze(place - below if interpolation == "linear" else (above - below) / 2, [1]), ranked.dtype
-        )
+        share = place - below if interpolation == "linear" else (above - below) / 2
+        share = as_type(g, g.Unsqueeze(share, [1]), ranked.dtype)
         y = g.Gather(ranked, g.cast(below, INT)) * (1 - share) + g.Gather(ranked, g.cast(above, INT)) * share
+    elif interpolation == "nearest":
+        y = g.Gather(ranked, g.cast(round_away(g, place), INT))
     else:
-        y = g.Gather(ranked, g.cast({"lower": below, "higher": above}.get(interpolation) or round_away(g, place), INT))
+        y = g.Gather(ranked, g.cast(below if interpolation == "lower" else above, INT))
     sizes = [1 if i in axes else g.dim(x, i) for i in range(x.rank) if keepdims or i in others]
     return g.Reshape(y, [*g.dims(percents), *sizes])
 

@@ -1,4 +1,4 @@
-"""Operators that only training tells from simpler ones. The reader has cut the label from each head."""
+"""Losses and other operators that do little or nothing outside training. The reader has removed their labels."""
 
 from typing import Literal
 

@@ -54,7 +54,8 @@ def hard_sigmoid(g: MxnetBuilder, x: Value, *, alpha: float, beta: float) -> Val
 
 @onnx_to_mxnet("Swish")
 def swish(g: MxnetBuilder, x: Value, *, alpha: float) -> Value:
-    return g.broadcast_mul(x, g.Activation(x if alpha == 1 else g.scalar_op("mul", x, alpha), act_type="sigmoid"))
+    scaled = x if alpha == 1 else g.scalar_op("mul", x, alpha)
+    return g.broadcast_mul(x, g.Activation(scaled, act_type="sigmoid"))
 
 
 @onnx_to_mxnet("PRelu")

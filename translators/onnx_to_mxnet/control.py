@@ -3,12 +3,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from registry import onnx_to_mxnet
-from translators.analysis.elements import elements_of
 from translators.builders.mxnet import flow
 from translators.builders.mxnet.builder import MxnetBuilder
 from translators.builders.mxnet.sizes import arange, is_at_hand
 from translators.ir.graph import INT, Body, Graph, Value, present
 from translators.ir.match import Matcher, Number, Op, made_by, match
+from translators.onnx_to_mxnet.numbers import known_number
 
 _MOST_STEPS = 2**24  # a vector of this length is made; exporters write "no limit" as a far larger count
 
@@ -22,7 +22,6 @@ def if_(g: MxnetBuilder, condition: Value, *, then_branch: Body, else_branch: Bo
 def loop(
     g: MxnetBuilder, trips: Value | None = None, condition: Value | None = None, *initial: Value, body: Body
 ) -> list[Value]:
-
     if results := _as_foreach(g, trips, condition, initial, body):
         return results
 
@@ -48,18 +47,16 @@ def _as_foreach(
     """A loop of known length, whose values keep their shapes or gain a row. MXNet can infer this one's shapes."""
     assert g.node is not None
     graph: Graph[Value] = g.node.attributes["body"]
-    count = known.item() if trips is not None and (known := elements_of(trips)) is not None else None
+    count = None if trips is None else known_number(trips)
     if not is_at_hand(count, g) or (isinstance(count, int) and not 0 < count <= _MOST_STEPS):
         return None
     if not (_is_true(condition) and _is_true(graph.outputs[0])):
         return None
     stacks = _stacks(graph)
     states = [slot for slot in range(len(initial)) if slot not in stacks]
-    if any(
-        not initial[i].known_shape == graph.inputs[2 + i].known_shape == graph.outputs[1 + i].known_shape
-        for i in states
-    ):
-        return None
+    for slot in states:
+        if not initial[slot].known_shape == graph.inputs[2 + slot].known_shape == graph.outputs[1 + slot].known_shape:
+            return None
 
     def step(iteration: Value, *carried: Value) -> list[Value]:
         given = dict(enumerate(initial)) | dict(zip(states, carried, strict=True))
@@ -72,14 +69,15 @@ def _as_foreach(
     results: dict[int, Value] = dict(zip([*stacks, *states], outputs, strict=True))
     for slot, (_, starts_with_row) in stacks.items():
         rows = g.Reshape(results[slot], shape=[-3, -2])  # merges the first two axes
-        results[slot] = g.concat([g.cut(rows, 0, 0, 1) if starts_with_row else initial[slot], rows], 0)
+        spare = g.cut(rows, 0, 0, 1) if starts_with_row else initial[slot]
+        results[slot] = g.concat([spare, rows], 0)
     return [results[slot] for slot in range(len(initial))]
 
 
 def _stacks(graph: Graph[Value]) -> dict[int, tuple[Value, bool]]:
     """The carried values that are only appended to: each one's row, and whether the first row replaces its start.
 
-    These are the two forms that `onnx_flow.collecting_loop` writes.
+    These are the two forms that `collecting_loop` in builders/onnx/flow.py writes.
     """
     uses = Matcher(graph).uses
     stacks = {}

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from operator import sub
 from typing import Any, Literal
 
 from registry import Unsupported, onnx_to_mxnet
@@ -33,10 +34,12 @@ def conv(
     window = Window.of(kernel_shape or w.static_shape[2:], strides, dilations, pads, auto_pad)
     if window.rank > 1 and any(part.const is None for part in present([w, bias])):
         raise Unsupported("its weights are computed at run time, and MKL-DNN builds keep those of the first run")
-    geometry, window = _geometry(window, x), fixed_padding(x, window)
-    both = list(map(min, window.before, window.after))  # MXNet pads both ends alike
-    before, after = ([a - b for a, b in zip(side, both, strict=True)] for side in (window.before, window.after))
-    inputs = present([padded_for(g, x, x.shape[2:], replace(window, before=before, after=after)), w, bias])
+    geometry = _geometry(window, x)
+    window = fixed_padding(x, window)
+    # The layer pads both ends alike. What one end has beyond that is added first.
+    both = list(map(min, window.before, window.after))
+    surplus = replace(window, before=list(map(sub, window.before, both)), after=list(map(sub, window.after, both)))
+    inputs = present([padded_for(g, x, x.shape[2:], surplus), w, bias])
     return g.Convolution(*inputs, **geometry, pad=both, num_filter=w.size(0), num_group=group, no_bias=bias is None)
 
 
@@ -55,7 +58,7 @@ def conv_transpose(
     pads: list[int] | None = None,
     strides: list[int] | None = None,
 ) -> Value:
-    """MXNet cuts `pad` from both ends and gives `adj` back at the far one. What else is to go is sliced off."""
+    """MXNet cuts `pad` from both ends and gives `adj` back at the far one. Any further margin is sliced off."""
     window = Window.of(kernel_shape or w.static_shape[2:], strides, dilations, pads, auto_pad)
     if window.rank == 3 and max(window.dilations) > 1:
         raise Unsupported("attribute dilations is not supported over 3 spatial axes")

@@ -27,17 +27,16 @@ def non_max_suppression(
         first, second = g.broadcast_sub(first, half), g.broadcast_add(first, half)
     corners = g.concat([g.broadcast_minimum(first, second), g.broadcast_maximum(first, second)], 2)
     column = g.unsqueeze(scores, [3])
-    places = [
-        g.broadcast_like(
-            g.Reshape(g.cast(arange(g, dim), FLOAT), shape=[-1 if i == axis else 1 for i in range(4)]), column
-        )
-        for axis, dim in enumerate(scores.shape)
-    ]
+    places = []
+    for axis, dim in enumerate(scores.shape):
+        steps = g.Reshape(g.cast(arange(g, dim), FLOAT), shape=[-1 if other == axis else 1 for other in range(4)])
+        places.append(g.broadcast_like(steps, column))
     rows = g.concat([*places, column, spread(g, g.unsqueeze(corners, [1]), {1: scores.shape[1]})], 3)
     # Survivors come first, by score, and the other rows are all -1.
     kept = g.op("_contrib_box_nms", rows, overlap_thresh=iou, valid_thresh=least_score, score_index=3, coord_start=4)
     best = g.Reshape(g.slice(kept, begin=[0] * 4, end=[None, None, min(most_boxes, 2**31 - 1), 3]), shape=[-1, 3])
-    return g.op("_contrib_boolean_mask", best, g.Reshape(g.scalar_op("plus", g.cut(best, 1, 0, 1), 1), shape=[-1]))
+    is_survivor = g.Reshape(g.scalar_op("plus", g.cut(best, 1, 0, 1), 1), shape=[-1])
+    return g.op("_contrib_boolean_mask", best, is_survivor)
 
 
 @onnx_to_mxnet("RoiAlign")

@@ -8,8 +8,8 @@ from onnx import helper
 from registry import Unsupported, onnx_to_mxnet
 from translators.analysis.values import is_whole
 from translators.builders.mxnet.builder import MxnetBuilder
-from translators.builders.mxnet.limits import DOUBLE, working_type
-from translators.ir.graph import BOOL, FLOAT, INT, Value, is_integer
+from translators.builders.mxnet.limits import working_type
+from translators.ir.graph import BOOL, DOUBLE, FLOAT, INT, Value, is_integer
 from translators.ir.match import made_by
 from translators.onnx_to_mxnet.numbers import scalar_of, wrapped
 
@@ -104,7 +104,8 @@ def mod(g: MxnetBuilder, a: Value, b: Value, *, fmod: int) -> Value:
         signs_differ = g.scalar_op("lesser", g.broadcast_mul(g.sign(rest), g.sign(b)), 0)
         return rest if fmod else g.broadcast_add(rest, g.broadcast_mul(signs_differ, b))
     y = g.broadcast_mul(g.broadcast_mod(g.abs(a), g.abs(b)), g.sign(a)) if fmod else binary(g, "mod", a, b)
-    return y if b.const is not None and b.const.all() else g.select(b, y, np.array(math.nan, g.type_of(a)))
+    is_never_zero = b.const is not None and b.const.all()
+    return y if is_never_zero else g.select(b, y, np.array(math.nan, g.type_of(a)))
 
 
 @onnx_to_mxnet("Pow")
@@ -141,9 +142,11 @@ def bitwise_not(g: MxnetBuilder, x: Value) -> Value:
 @onnx_to_mxnet("BitShift")
 def bit_shift(g: MxnetBuilder, x: Value, amount: Value, *, direction: Literal["LEFT", "RIGHT"]) -> Value:
     """By powers of two in int64, at most 32 bits at a time. An amount outside the type shifts every bit out."""
-    bits, y, count = 8 * x.dtype.itemsize, g.cast(x, INT), g.cast(amount, INT)
+    bits = 8 * x.dtype.itemsize
+    y, count = g.cast(x, INT), g.cast(amount, INT)
     count = g.where(g.scalar_op("lesser", count, 0), g.filled_like(count, bits), g.scalar_op("minimum", count, bits))
-    for part in [count] if bits <= 32 else [g.scalar_op("minimum", count, 32), g.scalar_op("minus", count, 32)]:
+    parts = [count] if bits <= 32 else [g.scalar_op("minimum", count, 32), g.scalar_op("minus", count, 32)]
+    for part in parts:
         factor = g.take(2 ** np.arange(33, dtype=INT), part, mode="clip")
         if direction == "LEFT":
             y = g.broadcast_mul(y, factor)
@@ -159,11 +162,13 @@ def cast(g: MxnetBuilder, x: Value, *, to: int) -> Value:
         return g.scalar_op("not_equal", x, 0)
     if dtype == np.float16:
         return g.cast(x, dtype)
-    # Quantizing clips to the range of the integers that it makes.
-    is_saturated = is_integer(dtype) and made_by(x, "Clip") is not None and is_whole(x)
     if issubclass(dtype.type, np.integer):
         y = g.cast(x, working_type(dtype))
-        return y if np.can_cast(x.dtype, dtype) or not is_integer(x.dtype) else wrapped(g, y, dtype)
-    if not (issubclass(dtype.type, np.floating) or is_saturated or dtype.name == "bfloat16"):
+        may_overflow = is_integer(x.dtype) and not np.can_cast(x.dtype, dtype)
+        return wrapped(g, y, dtype) if may_overflow else y
+    # Integers below 8 bits cannot be wrapped round, but quantizing has already clipped them to their range.
+    is_saturated = is_integer(dtype) and made_by(x, "Clip") is not None and is_whole(x)
+    is_float = issubclass(dtype.type, np.floating) or dtype.name == "bfloat16"
+    if not (is_float or is_saturated):
         raise Unsupported(f"attribute to={'string' if dtype.kind == 'O' else dtype} is not supported")
     return g.cast(x, working_type(dtype))

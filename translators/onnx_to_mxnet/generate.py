@@ -6,12 +6,12 @@ from typing import Any
 from onnx import helper
 
 from registry import Array, onnx_to_mxnet
-from translators.analysis.elements import elements_of
 from translators.builders.mxnet.builder import MxnetBuilder
-from translators.builders.mxnet.limits import DOUBLE, INT32, check_constant, working_type
+from translators.builders.mxnet.limits import INT32, check_constant, working_type
 from translators.builders.mxnet.sizes import Extent, arange, count_up_to, extents, full
 from translators.ir.dims import Symbol
-from translators.ir.graph import DType, Value, is_integer
+from translators.ir.graph import DOUBLE, DType, Value, is_integer
+from translators.onnx_to_mxnet.numbers import known_number
 
 _NOT_SEEDED = {"seed": "MXNet is seeded as a whole, which the warning says"}
 
@@ -28,7 +28,7 @@ def constant_of_shape(g: MxnetBuilder, shape: Value, *, value: Array | None = No
 @onnx_to_mxnet("Range", ignore={"stash_type": "MXNet computes in float32 at least as precisely"})
 def range_(g: MxnetBuilder, start: Value, limit: Value, delta: Value) -> Value:
     (count,) = g.result_shape
-    first, last, step = (None if (known := elements_of(x)) is None else known.item() for x in (start, limit, delta))
+    first, last, step = map(known_number, (start, limit, delta))
     if isinstance(first, int) and isinstance(step, int) and isinstance(last, Symbol) and first >= 0 and step > 0:
         whole = arange(g, last)
         return whole if (first, step) == (0, 1) else g.slice(whole, begin=[first], end=[None], step=[step])

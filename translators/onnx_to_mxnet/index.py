@@ -24,7 +24,7 @@ def gather(g: MxnetBuilder, x: Value, indices: Value, *, axis: int) -> Value:
         y = g.Embedding(ids, x, input_dim=x.size(0), output_dim=x.size(1), dtype=g.type_of(x))
     else:
         y = g.take(x, indices, axis=axis, mode="wrap")
-    return g.squeeze(y, [axis] * (indices.rank == 0), x.rank)
+    return y if indices.rank else g.squeeze(y, [axis], x.rank)
 
 
 def _positions(g: MxnetBuilder, like: Value, axis: int, rank: int) -> Value:
@@ -61,7 +61,8 @@ def scatter_nd(
         return _copy_rows(g, x, indices, updates)
     depth, shape = indices.size(-1), x.static_shape
     points = g.broadcast_mod(g.Reshape(g.cast(indices, INT), shape=[-1, depth]), np.array(shape[:depth], INT))
-    points, rows = g.transpose(points, axes=[1, 0]), g.Reshape(updates, shape=[-1, *shape[depth:]])
+    points = g.transpose(points, axes=[1, 0])
+    rows = g.Reshape(updates, shape=[-1, *shape[depth:]])
     if reduction == "add":
         return wrapped(g, g.broadcast_add(x, g.op("_backward_gather_nd", rows, points, shape=shape)), x.dtype)
     is_written = g.scatter_nd(g.ones_like(rows), points, shape=shape)
@@ -69,17 +70,15 @@ def scatter_nd(
 
 
 def _copy_rows(g: MxnetBuilder, x: Value, indices: Value, updates: Value) -> Value:
-    """With the indexed axes merged into one."""
+    """A scatter into a tensor of dynamic shape, as a copy of rows into a table with the indexed axes merged."""
     depth = indices.size(-1)
-    points = g.broadcast_mod(
-        g.Reshape(g.cast(indices, INT), shape=[-1, depth]), g.cut(g.shape_array(x, gives=INT), 0, 0, depth)
-    )
+    sizes = g.cut(g.shape_array(x, gives=INT), 0, 0, depth)
+    points = g.broadcast_mod(g.Reshape(g.cast(indices, INT), shape=[-1, depth]), sizes)
     places = g.cut(points, 1, 0, 1)
     for axis in range(1, depth):
         places = g.broadcast_add(g.broadcast_mul(places, g.size(x, axis)), g.cut(points, 1, axis, axis + 1))
-    table, rows = (
-        g.Reshape(g.unsqueeze(y, [0]), shape=[-1] + [0] * (x.rank - depth), reverse=True) for y in (x, updates)
-    )
+    row_shape = [-1] + [0] * (x.rank - depth)
+    table, rows = (g.Reshape(g.unsqueeze(y, [0]), shape=row_shape, reverse=True) for y in (x, updates))
     # MXNet takes no more rows than the table has, which repeated indices can exceed.
     written = g.op("_contrib_index_copy", g.concat([table, rows], 0), g.Reshape(places, shape=[-1]), rows)
     return g.reshape_like(g.slice_like(written, table, axes=[0]), x)

@@ -18,8 +18,9 @@ def batch_normalization(
     _check_float32(g, x, scale, bias, mean, variance)
     if mean.const is None or variance.const is None or g.is_in_subgraph or not 2 <= x.rank <= 5:
         raise Unsupported("MXNet's layer takes its statistics as auxiliary states of the main graph")
-    statistics = g.weight(mean.const, mean.name, role="mean"), g.weight(variance.const, variance.name, role="variance")
-    return g.BatchNorm(x, scale, bias, *statistics, eps=epsilon, fix_gamma=False)
+    moving_mean = g.weight(mean.const, mean.name, role="mean")
+    moving_variance = g.weight(variance.const, variance.name, role="variance")
+    return g.BatchNorm(x, scale, bias, moving_mean, moving_variance, eps=epsilon, fix_gamma=False)
 
 
 @onnx_to_mxnet("InstanceNormalization")
@@ -36,7 +37,8 @@ def layer_normalization(
 ) -> Value:
     """MXNet normalizes one axis, so several are merged for it."""
     shape = normalized_shape(x, axis, scale, bias)
-    gamma, beta = (np.broadcast_to(p, shape).ravel() for p in (scale, scale.dtype.type(0) if bias is None else bias))
+    gamma = np.broadcast_to(scale, shape).ravel()
+    beta = np.zeros_like(gamma) if bias is None else np.broadcast_to(bias, shape).ravel()
     if len(shape) == 1:
         return g.LayerNorm(x, gamma, beta, axis=-1, eps=epsilon)
     rows = g.Reshape(x, shape=[0] * x.axis(axis) + [-1])

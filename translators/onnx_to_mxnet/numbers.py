@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
+from translators.analysis.elements import elements_of
 from translators.builders.mxnet.builder import MxnetBuilder
 from translators.builders.mxnet.limits import INT32, LARGEST_EXACT_SCALAR, working_type
+from translators.ir.dims import Dim
 from translators.ir.graph import DType, Value, is_integer
 
 
@@ -14,9 +16,15 @@ def scalar_of(x: Value, other: Value) -> float | None:
     if x.const is None or x.const.size != 1 or (x.rank > 1 and x.rank > other.rank):
         return None
     number = x.const.astype(working_type(x.dtype)).item()
-    return (
-        number if math.isfinite(number) and (abs(number) <= LARGEST_EXACT_SCALAR or not is_integer(x.dtype)) else None
-    )
+    if not math.isfinite(number) or (is_integer(x.dtype) and abs(number) > LARGEST_EXACT_SCALAR):
+        return None
+    return number
+
+
+def known_number(x: Value) -> Dim | None:
+    """The one whole number or size in `x`, if it is known before the model runs."""
+    entries = elements_of(x)
+    return None if entries is None else entries.item()
 
 
 def wrapped(g: MxnetBuilder, y: Value, dtype: DType) -> Value:

@@ -9,7 +9,7 @@ from translators.analysis.elements import elements_of
 from translators.analysis.windows import Window
 from translators.builders.mxnet.builder import MxnetBuilder
 from translators.builders.mxnet.sizes import arange, count_up_to, full
-from translators.ir.dims import Shape, is_static
+from translators.ir.dims import Shape
 from translators.ir.graph import FLOAT, Value
 
 Mode = Literal["constant", "reflect", "edge", "wrap"]
@@ -21,7 +21,8 @@ def padded(
     """With an amount for each axis. MXNet's own operator pads only the spatial axes of a float image or volume."""
     if not any([*before, *after]):
         return x
-    if len(before) in (4, 5) and not any([*before[:2], *after[:2]]) and g.type_of(x) == FLOAT and mode != "wrap":
+    is_spatial = len(before) in (4, 5) and not any([*before[:2], *after[:2]])
+    if is_spatial and g.type_of(x) == FLOAT and mode != "wrap":
         widths = [amount for pair in zip(before, after, strict=True) for amount in pair]
         return g.Pad(x, mode=mode, pad_width=widths, constant_value=fill if mode == "constant" else None)
     for axis, (first, last) in enumerate(zip(before, after, strict=True)):
@@ -41,13 +42,24 @@ def _border(g: MxnetBuilder, x: Value, axis: int, width: int, fill: float, mode:
     return row if width == 1 else g.repeat(row, repeats=width, axis=axis)
 
 
+def _odd_one_in_front(window: Window) -> int:
+    """How much of an odd SAME padding's last unit goes before the data."""
+    return 1 if window.auto_pad == "SAME_LOWER" else 0
+
+
 def fixed_padding(x: Value, window: Window) -> Window:
     """With SAME padding as amounts, unless those depend on a size that is not fixed."""
-    sizes = [1 if stride == 1 else dim for dim, stride in zip(x.shape[2:], window.strides, strict=True)]
-    if not window.same or not is_static(sizes):
+    if not window.same:
         return window
-    totals = [max(k - 1 - (n - 1) % s, 0) for n, k, s in zip(sizes, window.spans, window.strides, strict=True)]  # type: ignore[operator]
-    before = [(total + (window.auto_pad == "SAME_LOWER")) // 2 for total in totals]
+    totals = []
+    for size, span, stride in zip(x.shape[2:], window.spans, window.strides, strict=True):
+        if stride == 1:
+            totals.append(span - 1)
+        elif isinstance(size, int):
+            totals.append(max(span - 1 - (size - 1) % stride, 0))
+        else:
+            return window
+    before = [(total + _odd_one_in_front(window)) // 2 for total in totals]
     after = [total - amount for total, amount in zip(totals, before, strict=True)]
     return replace(window, before=before, after=after, auto_pad="NOTSET")
 
@@ -66,7 +78,7 @@ def padded_for(g: MxnetBuilder, x: Value, sizes: Shape, window: Window, fill: fl
         if margin:
             rest = g.scalar_op("mod", g.scalar_op("minus", g.size(x, axis), 1), stride)
             total = g.scalar_op("maximum", g.scalar_op("rminus", rest, margin), 0)
-            before = g.scalar_op("div", g.scalar_op("plus", total, int(window.auto_pad == "SAME_LOWER")), 2)
+            before = g.scalar_op("div", g.scalar_op("plus", total, _odd_one_in_front(window)), 2)
             rows = arange(g, g.concat([full(g, [size], 0), full(g, [margin], 0)], 0))
             y = g.take(y, g.broadcast_add(rows, g.scalar_op("rminus", before, margin)), axis=axis)
     return y
@@ -92,8 +104,8 @@ def pad(g: MxnetBuilder, x: Value, pads: Value, fill: Value | None = None, *, mo
     if pads.const is None or pads.const.min() < 0 or (fill is not None and fill.const is None):
         raise Unsupported("its amounts are negative, or they or its value are computed at run time")
     before, after = pads.const[: x.rank].tolist(), pads.const[x.rank :].tolist()
-    widest = map(max, before, after)
-    if mode in ("reflect", "wrap") and any(isinstance(d, int) and w >= d for d, w in zip(x.shape, widest, strict=True)):
+    widths = zip(x.shape, map(max, before, after), strict=True)
+    if mode in ("reflect", "wrap") and any(isinstance(size, int) and width >= size for size, width in widths):
         raise Unsupported(f"with mode={mode!r} it pads by more than an axis holds")
     number = 0 if fill is None or fill.const is None else fill.const.astype(g.type_of(x)).item()
     return padded(g, x, before, after, number, mode)

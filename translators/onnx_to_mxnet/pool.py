@@ -19,7 +19,8 @@ def _pool(g: MxnetBuilder, kind: str, x: Value, window: Window, ceil_mode: int, 
         if any(end + step > size for end, step, size in zip(window.after, window.strides, window.kernel, strict=True)):
             raise Unsupported("attribute ceil_mode=1 is not supported with this padding")
         settings["pooling_convention"] = "full"
-    sizes, window = x.shape[2:], fixed_padding(x, window)
+    sizes = x.shape[2:]
+    window = fixed_padding(x, window)
     x = g.cast(x, FLOAT) if is_integer(x.dtype) else x
     if window.before == window.after and not window.same:
         return g.Pooling(
@@ -31,7 +32,8 @@ def _pool(g: MxnetBuilder, kind: str, x: Value, window: Window, ceil_mode: int, 
 
     if kind == "max" or count_pads:
         return pooled(x)
-    return g.broadcast_div(pooled(x), pooled(g.ones_like(g.cut(x, 1, 0, 1))))
+    share_inside = pooled(g.ones_like(g.cut(x, 1, 0, 1)))
+    return g.broadcast_div(pooled(x), share_inside)
 
 
 @onnx_to_mxnet("MaxPool", ignore={"storage_order": "only the indices depend on it, and they are not returned"})

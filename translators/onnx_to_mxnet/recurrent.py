@@ -21,7 +21,8 @@ _GATE_ORDER = {"RNN": [0], "GRU": [1, 0, 2], "LSTM": [0, 2, 3, 1]}  # where ONNX
 
 def _parameters(op: str, weights: Array, recurrence: Array, bias: Array | None) -> Array:
     """One vector: both matrices of each direction, then both biases of each."""
-    order, (directions, rows, _) = _GATE_ORDER[op], weights.shape
+    order = _GATE_ORDER[op]
+    directions, rows, _ = weights.shape
     biases = np.zeros((2 * directions, rows), weights.dtype) if bias is None else bias.reshape(-1, rows)
     parts = [*(matrix for pair in zip(weights, recurrence, strict=True) for matrix in pair), *biases]
     return np.concatenate([part.reshape(len(order), -1)[order].ravel() for part in parts])
@@ -44,7 +45,8 @@ def _register(op: str) -> None:
         hidden_size: int | None = None,
         linear_before_reset: int = 0,
     ) -> list[Value]:
-        count, hidden = 1 + (direction == "bidirectional"), recurrence.size(2)
+        count = 2 if direction == "bidirectional" else 1
+        hidden = recurrence.size(2)
         functions = read_activations(op, count, activations, None, None)
         mode, *others = {_MODES.get((op, *(f.name for f in own))) for own in functions}
         if mode is None or others or (op == "GRU" and not linear_before_reset) or hidden_size not in (None, hidden):
@@ -55,7 +57,8 @@ def _register(op: str) -> None:
         if not is_full_length(lengths, x.shape[0]):
             raise Unsupported("input 'sequence_lens' is not supported on a CPU")
         parameters = g.packed([weights, recurrence, bias], lambda: _parameters(op, w, r, bias.const if bias else None))
-        states = [s or full(g, [count, x.shape[1], hidden], 0) for s in ([h, c] if op == "LSTM" else [h])]
+        given = [h, c] if op == "LSTM" else [h]
+        states = [state or full(g, [count, x.shape[1], hidden], 0) for state in given]
         if any(g.entry(operand).is_unplanned for operand in (x, *states)):
             raise Unsupported("MXNet's layer needs its inputs' shapes before the model runs")
         settings = {"mode": mode, "state_size": hidden, "num_layers": 1, "bidirectional": count == 2}

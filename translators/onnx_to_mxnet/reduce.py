@@ -6,9 +6,9 @@ import numpy as np
 
 from registry import onnx_to_mxnet
 from translators.builders.mxnet.builder import MxnetBuilder
-from translators.builders.mxnet.limits import DOUBLE, MOST_ELEMENTS
+from translators.builders.mxnet.limits import MOST_ELEMENTS
 from translators.builders.mxnet.sizes import arange, extents
-from translators.ir.graph import FLOAT, INT, Value, is_integer
+from translators.ir.graph import DOUBLE, FLOAT, INT, Value, is_integer
 from translators.onnx_to_mxnet.numbers import wrapped
 from translators.onnx_to_mxnet.pad import padded
 
@@ -41,7 +41,8 @@ def _register_reduction(kind: str) -> None:
     def reduction(
         g: MxnetBuilder, x: Value, axes: list[int] | None = None, *, keepdims: Literal[0, 1], noop_with_empty_axes: int
     ) -> Value:
-        chosen = sorted({x.axis(axis) for axis in axes or range(0 if noop_with_empty_axes else x.rank)})
+        default = [] if noop_with_empty_axes else range(x.rank)
+        chosen = sorted({x.axis(axis) for axis in axes or default})
 
         def reduced(op: str, y: Value, keepdims: bool = bool(keepdims)) -> Value:
             return g.op(op, y, axis=chosen, keepdims=keepdims) if chosen else y
@@ -68,13 +69,15 @@ _register_arg("ArgMin")
 
 def _shifted(g: MxnetBuilder, x: Value, axis: int, rank: int, mode: Literal["constant", "edge"]) -> Value:
     """One place further along the axis."""
-    return g.cut(padded(g, x, [int(i == axis) for i in range(rank)], [0] * rank, mode=mode), axis, 0, -1)
+    before = [1 if other == axis else 0 for other in range(rank)]
+    return g.cut(padded(g, x, before, [0] * rank, mode=mode), axis, 0, -1)
 
 
 @onnx_to_mxnet("TopK", ignore={"sorted": "a sorted result is right either way"})
 def top_k(g: MxnetBuilder, x: Value, k: Value, *, axis: int, largest: int) -> list[Value]:
     """MXNet orders equal values at random. So the runs of equal values are numbered, and sorted by run and index."""
-    axis, (count,) = x.axis(axis), extents(g, k)
+    axis = x.axis(axis)
+    (count,) = extents(g, k)
     sort = partial(g.multi, "topk", axis=axis, k=0, dtype=INT)
     values, indices = sort([g.type_of(x), INT], x, ret_typ="both", is_ascend=not largest)
     is_new = g.cast(g.broadcast_not_equal(values, _shifted(g, values, axis, x.rank, "edge")), INT)

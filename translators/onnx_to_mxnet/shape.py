@@ -13,9 +13,15 @@ from translators.ir.graph import INT, Value
 
 def _codes(source: Sequence[Dim], target: Sequence[Dim]) -> list[int]:
     """In MXNet's Reshape, 0 copies the size at the same place and -1 stands for the rest."""
-    return [
-        dim if isinstance(dim, int) else 0 if tuple(source[i : i + 1]) == (dim,) else -1 for i, dim in enumerate(target)
-    ]
+    codes = []
+    for axis, dim in enumerate(target):
+        if isinstance(dim, int):
+            codes.append(dim)
+        elif axis < len(source) and source[axis] == dim:
+            codes.append(0)
+        else:
+            codes.append(-1)
+    return codes
 
 
 def reshaped(g: MxnetBuilder, x: Value, source: Sequence[Dim], target: Sequence[Dim]) -> Value:
@@ -25,7 +31,8 @@ def reshaped(g: MxnetBuilder, x: Value, source: Sequence[Dim], target: Sequence[
     if (codes := _codes(source[::-1], target[::-1])).count(-1) <= 1:
         return g.Reshape(x, shape=codes[::-1], reverse=True)
     # The sizes at both ends that stay as they are need not be in the tensor that lends its shape.
-    start, kept, shorter = 0, 0, min(len(source), len(target))
+    start = kept = 0
+    shorter = min(len(source), len(target))
     while start < shorter - 1 and source[start] == target[start]:
         start += 1
     while start + kept < shorter - 1 and source[-1 - kept] == target[-1 - kept]:
@@ -90,7 +97,8 @@ def concat(g: MxnetBuilder, *parts: Value, axis: int) -> Value:
 def split(
     g: MxnetBuilder, x: Value, sizes: list[int] | None = None, *, axis: int, num_outputs: int = 0
 ) -> Sequence[Value]:
-    if len(set(sizes)) > 1 if sizes else x.size(axis) % num_outputs:
+    is_even = len(set(sizes)) == 1 if sizes else x.size(axis) % num_outputs == 0
+    if not is_even:
         raise Unsupported("its parts differ in size")
     count = len(sizes) if sizes else num_outputs
     return g.multi("SliceChannel", [g.type_of(x)] * count, x, axis=x.axis(axis), num_outputs=count)
@@ -100,7 +108,8 @@ def split(
 def expand(g: MxnetBuilder, x: Value, shape: Value) -> Value:
     wanted = extents(g, shape)
     rank = max(x.rank, len(wanted))
-    own, wanted = (1,) * (rank - x.rank) + x.shape, [1] * (rank - len(wanted)) + wanted
+    own = (1,) * (rank - x.rank) + x.shape
+    wanted = [1] * (rank - len(wanted)) + wanted
     y = g.unsqueeze(x, range(rank - max(x.rank, 1)))
     y = spread(g, y, {axis: wanted[axis] for axis, dim in enumerate(own) if dim == 1})
     # A size that is not fixed may turn out to be 1.
@@ -110,7 +119,7 @@ def expand(g: MxnetBuilder, x: Value, shape: Value) -> Value:
 
 @onnx_to_mxnet("Tile")
 def tile(g: MxnetBuilder, x: Value, repeats: Value) -> Value:
-    """An axis at a time, since each takes two of the few that MXNet can broadcast."""
+    """One axis at a time. MXNet tiles by broadcasting, with two axes for each, and can broadcast only a few."""
     y = x
     for axis, count in enumerate(extents(g, repeats)):
         if not isinstance(count, int):

@@ -45,7 +45,8 @@ _READERS: dict[Any, tuple[str, Callable[[str], Any]]] = {
 
 def _guess(text: str) -> Any:
     """For an attribute that no translator declares, or that a plugin's does not annotate."""
-    for kind in (Bounds, Floats) if text.startswith(("(", "[")) else (int, bool, float):
+    kinds = (Bounds, Floats) if text.startswith(("(", "[")) else (int, bool, float)
+    for kind in kinds:
         with suppress(KeyError, ValueError):
             return _READERS[kind][1](text)
     return text

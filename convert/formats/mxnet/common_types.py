@@ -1,13 +1,11 @@
 """MXNet computes in any type, and ONNX's runtimes lack kernels for some. Those nodes compute in a common one."""
 
-import numpy as np
-
 from convert.hub.passes.rewrite import rewrite
 from translators.analysis.schema import REDUCTIONS
+from translators.builders.mxnet.limits import INT32
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, DType, Graph, Node, Value, present
+from translators.ir.graph import DOUBLE, FLOAT, DType, Graph, Node, Value, present
 
-_DOUBLE, _INT32 = np.dtype(np.float64), np.dtype(np.int32)
 _LACK_DOUBLE = {
     *("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "AveragePool", "Col2Im", "Conv", "ConvTranspose", "Cosh"),
     *("Det", "Elu", "Erf", "GRU", "GlobalAveragePool", "GlobalMaxPool", "GridSample", "HardSigmoid", "LRN", "LSTM"),
@@ -22,11 +20,13 @@ _LACK_SMALL_INTEGERS = {
 
 def _substitute(node: Node[Value]) -> tuple[DType, DType] | None:
     """The type that the node cannot compute in, and the one to use."""
-    for x in () if node.problem else present(node.inputs):
-        if x.dtype == _DOUBLE and node.op in _LACK_DOUBLE:
-            return _DOUBLE, FLOAT
+    if node.problem:
+        return None
+    for x in present(node.inputs):
+        if x.dtype == DOUBLE and node.op in _LACK_DOUBLE:
+            return DOUBLE, FLOAT
         if x.dtype.kind in "iu" and x.dtype.itemsize < 4 and node.op in _LACK_SMALL_INTEGERS:
-            return x.dtype, _INT32
+            return x.dtype, INT32
     return None
 
 
@@ -35,7 +35,7 @@ def use_common_types(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
         if (types := _substitute(node)) is None:
             return None
         rare, common = types
-        if rare == _DOUBLE:
+        if rare == DOUBLE:
             g.warn(f"{node.origin[0]} computes in float32, since ONNX's runtimes have no float64 {node.op}")
         inputs = [g.cast(x, common) if x and x.dtype == rare else x for x in node.inputs]
         results = g.multi(node.op, len(node.outputs), *inputs, **node.attributes)

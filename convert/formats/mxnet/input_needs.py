@@ -27,10 +27,12 @@ class Need:
 def find_needs(graph: Graph[str], weights: Mapping[str, Array]) -> dict[str | None, Need]:
     needs: dict[str | None, Need] = {}
     for node in reversed(graph.nodes):
-        if node.inputs and (need := _need(node, needs.get(node.outputs[0], Need()), weights)).shape:
-            known = needs.get(node.inputs[0])
-            if known is None or _detail(need) > _detail(known):
-                needs[node.inputs[0]] = need
+        if not node.inputs:
+            continue
+        need = _need(node, needs.get(node.outputs[0], Need()), weights)
+        known = needs.get(node.inputs[0])
+        if need.shape and (known is None or _detail(need) > _detail(known)):
+            needs[node.inputs[0]] = need
     return needs
 
 
@@ -39,7 +41,7 @@ def _detail(need: Need) -> tuple[bool, int]:
 
 
 def _need(node: Node[str], after: Need, weights: Mapping[str, Array]) -> Need:
-    """Of the node's first input. `after` is what is needed of its output."""
+    """What is needed of the node's first input, given that `after` is needed of its output."""
     op, given = canonical(node.op), node.attributes
     weight = weights.get(node.inputs[1] or "") if len(node.inputs) > 1 else None
     if op in ("Cast", "amp_cast"):
@@ -65,7 +67,8 @@ def _need(node: Node[str], after: Need, weights: Mapping[str, Array]) -> Need:
     if op == "FullyConnected" and given.get("flatten", True):
         return Need([None, weight.shape[1]], weight.dtype, is_flattened=True)
     if op in ("Convolution", "Deconvolution"):
-        is_last, free = (given.get("layout") or "").endswith("C"), [None] * (weight.ndim - 2)
+        is_last = (given.get("layout") or "").endswith("C")
+        free = [None] * (weight.ndim - 2)
         grouped = weight.shape[-1 if is_last else 1] * given.get("num_group", 1)
         channels = grouped if op == "Convolution" else weight.shape[0]
         return Need([None, *free, channels] if is_last else [None, channels, *free], weight.dtype)

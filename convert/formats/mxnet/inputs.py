@@ -12,6 +12,7 @@ from convert.formats.mxnet.input_needs import Need, find_needs
 from convert.formats.mxnet.reader import SymbolFile
 from convert.hub.interface import Port, Sizes, check_input_shapes, shape_flag
 from convert.hub.model import Request
+from convert.text import listed
 from registry import Array, ConversionError
 from translators.ir.graph import FLOAT, DType, Graph
 from translators.mxnet_to_onnx.aliases import canonical
@@ -43,13 +44,15 @@ def find_ports(symbol: SymbolFile, weights: Weights, request: Request, warn: Cal
         if name in request.input_shapes or name in request.input_dtypes:
             warn(f"{name!r} is a label that only training reads, so it is not an input of the converted model")
     names = [name for name in symbol.variables if name not in weights.arrays or name in shapes]
-    for name in filter(weights.arrays.__contains__, names):
-        warn(f"{name!r} is given a shape, so it is an input, and its value in {weights.origin} is not used")
+    for name in names:
+        if name in weights.arrays:
+            warn(f"{name!r} is given a shape, so it is an input, and its value in {weights.origin} is not used")
     _check_weights(symbol, weights, [name for name in names if name not in shapes], len(names))
     given = check_input_shapes(shapes, names)
     check_input_shapes(dict.fromkeys(dtypes, ()), names)
 
-    needs, ports = find_needs(symbol.graph, weights.arrays), []
+    needs = find_needs(symbol.graph, weights.arrays)
+    ports = []
     for name in names:
         annotations, need = symbol.variables[name], needs.get(name, Need())
         declared = _sizes(name, _declared_shape(name, annotations, symbol.numpy_shapes) or need.shape)
@@ -60,7 +63,7 @@ def find_ports(symbol: SymbolFile, weights: Weights, request: Request, warn: Cal
     if shapeless := [port.name for port in ports if port.sizes is None]:
         flags = " ".join(map(shape_flag, shapeless))
         raise ConversionError(
-            f"MXNet's files do not give the shape of {_listed(shapeless)}; add {flags} "
+            f"MXNet's files do not give the shape of {listed(shapeless)}; add {flags} "
             f"(input_shapes in Python), where a name such as N in place of a size stays dynamic"
         )
     return ports
@@ -97,7 +100,7 @@ def _check_weights(symbol: SymbolFile, weights: Weights, unclaimed: Sequence[str
     missing = list(filter(is_weight, unclaimed))
     if weights.origin is None and (missing or (unclaimed and input_count > 1)):
         raise ConversionError(
-            f"{weights.absence}, and the symbol has no value for {_listed(missing or unclaimed)}; "
+            f"{weights.absence}, and the symbol has no value for {listed(missing or unclaimed)}; "
             f"name the weights with --params FILE, or give each input its --input-shape"
         )
     if not missing:
@@ -108,9 +111,11 @@ def _check_weights(symbol: SymbolFile, weights: Weights, unclaimed: Sequence[str
             f"{weights.origin} was saved by Gluon's save_parameters: its names, such as {spare[0]!r}, match none of "
             f"the symbol's, such as {missing[0]!r}; load it into its network and save both files with export()"
         )
-    nearest = "".join(f" (it has {match!r})" for match in difflib.get_close_matches(missing[0], spare, 1))
+    similar = difflib.get_close_matches(missing[0], spare, 1)
+    nearest = f" (it has {similar[0]!r})" if similar else ""
+    noun = "weight" if len(missing) == 1 else "weights"
     raise ConversionError(
-        f"{weights.origin} lacks the weight{'s' * (len(missing) > 1)} {_listed(missing)}{nearest}; name the right "
+        f"{weights.origin} lacks the {noun} {listed(missing)}{nearest}; name the right "
         f"file with --params, or if a weight is fed at run time, make it an input with {shape_flag(missing[0])}"
     )
 
@@ -122,7 +127,3 @@ def _read_as_weights(graph: Graph[str]) -> set[str | None]:
         for position, key in enumerate(node.inputs)
         if position in _WEIGHT_POSITIONS.get(canonical(node.op), ())
     }
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

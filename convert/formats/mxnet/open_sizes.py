@@ -21,7 +21,8 @@ _REMEDY = "give the node that makes that tensor its whole shape, or make the ten
 class OpenSizes:
     def __init__(self, g: OnnxBuilder, graph: Graph[str]) -> None:
         self._g = g
-        self._outputs = {*graph.outputs, *(key for n in graph.all_nodes() for s in n.subgraphs for key in s.outputs)}
+        graphs = [graph, *(subgraph for node in graph.all_nodes() for subgraph in node.subgraphs)]
+        self._outputs = {key for each in graphs for key in each.outputs}
         self._open: dict[Hashable, set[int]] = {}
 
     def settle(self, call: Call) -> None:
@@ -33,12 +34,16 @@ class OpenSizes:
             axes = self._after(call, [self._open.get(key, set()) for key in node.inputs])
         else:
             return
-        if axes and not self._outputs.isdisjoint(node.outputs):
+        if not axes:
+            return
+        if not self._outputs.isdisjoint(node.outputs):
             raise UnknownShape(f"the size of axis {min(axes)} of its output is not given", _REMEDY)
-        self._open |= dict.fromkeys(present(node.outputs) if axes else (), axes)
+        self._open |= dict.fromkeys(present(node.outputs), axes)
 
     def _after(self, call: Call, axes: list[set[int]]) -> set[int]:
-        op, given, inputs = canonical(call.node.op), call.attributes, present(call.inputs)
+        """The open axes of the call's outputs, where `axes` has those of each input."""
+        op = canonical(call.node.op)
+        given, inputs = call.attributes, present(call.inputs)
         if op == "RNN" and not axes[0] and set().union(*axes) == {1}:
             return set()  # its translator expands the states to the batch
         if op in SAME_SHAPE or op == "stack" or (op == "where" and inputs[0].rank == inputs[-1].rank):
@@ -55,7 +60,9 @@ class OpenSizes:
         raise UnknownShape("one of its inputs has a size that the file leaves for MXNet to infer", _REMEDY)
 
     def _tie(self, call: Call, axes: list[set[int]]) -> set[int]:
-        g, pairs = self._g, list(zip(present(call.inputs), axes, strict=True))
+        """Expands each input along its open axes to the size of another's. Returns those that are open in all."""
+        g = self._g
+        pairs = list(zip(present(call.inputs), axes, strict=True))
         for position, (x, own) in enumerate(pairs):
             sizes = {axis: g.dim(other, axis) for other, theirs in pairs for axis in own - theirs}
             if sizes:

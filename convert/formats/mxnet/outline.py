@@ -24,15 +24,18 @@ def outline(graph: Graph[str], imported: Imported | None) -> Outline:
     )
 
 
+def _sizes(x: Value) -> tuple[int | str, ...] | None:
+    if x.known_shape is None:
+        return None
+    return tuple(dim if isinstance(dim, int) else "?" for dim in x.shape)
+
+
 def _output(name: str, y: Value) -> Feature:
-    if y.guessed:
-        return Feature(name, "unknown", None)
-    sizes = tuple(dim if isinstance(dim, int) else "?" for dim in y.known_shape or ())
-    return Feature(name, y.dtype.name, None if y.known_shape is None else sizes)
+    return Feature(name, "unknown", None) if y.guessed else Feature(name, y.dtype.name, _sizes(y))
 
 
 def written_interface(graph: Graph[Value], imported: Imported) -> tuple[tuple[Feature, ...], tuple[Feature, ...]]:
-    """Of a symbol that has just been built from `imported`."""
+    """The inputs and outputs of a symbol that has just been built from `imported`."""
     heads = [f"{name.removesuffix('_output')}_output" for name in imported.output_names]  # as MXNet lists them
     return (
         tuple(map(_feature, (port.name for port in imported.inputs), graph.inputs, imported.graph.inputs)),
@@ -41,6 +44,5 @@ def written_interface(graph: Graph[Value], imported: Imported) -> tuple[tuple[Fe
 
 
 def _feature(name: str, stored: Value, like: Value) -> Feature:
-    if like.known_shape is None:
-        return Feature(name, stored.dtype.name, None)
-    return Feature(name, stored.dtype.name, tuple(dim if isinstance(dim, int) else "?" for dim in like.shape) or (1,))
+    sizes = _sizes(like)
+    return Feature(name, stored.dtype.name, (1,) if sizes == () else sizes)

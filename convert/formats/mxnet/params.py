@@ -16,12 +16,15 @@ import numpy as np
 from convert.files.reading import map_file
 from convert.files.recognise import check_file
 from registry import Array, ConversionError
+from translators.builders.mxnet.limits import STORED_TYPES
 from translators.ir.graph import DType
 
-_TYPE_NAMES = ("float32", "float64", "float16", "uint8", "int32", "int8", "int64", "bool", "int16", "uint16", "uint32")
-DTYPES = dict(enumerate(map(np.dtype, (*_TYPE_NAMES, "uint64", ml_dtypes.bfloat16))))  # by MXNet's codes
+_NEVER_WRITTEN: list[DType] = [*map(np.dtype, ("int16", "uint16", "uint32", "uint64")), np.dtype(ml_dtypes.bfloat16)]
+DTYPES = dict(enumerate(STORED_TYPES + _NEVER_WRITTEN))  # by MXNet's codes
 
-_LIST_MAGIC, _V1, _V2, _V3 = 0x112, 0xF993FAC8, 0xF993FAC9, 0xF993FACA
+LIST_MAGIC = 0x112
+# What an array starts with, in each layout but the oldest. That one starts with its rank.
+_V1, V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 _INDEX_ARRAYS = {0: 0, 1: 1, 2: 2}  # how many each storage type has: dense, row_sparse and csr
 _LARGEST_RANK = 32
 _MOST_EXPANDED = 2**31  # bytes. The file's length sets no bound on what sparse or compressed data expands to.
@@ -100,7 +103,7 @@ class _Cursor:
 
 
 def _read_list(cursor: _Cursor) -> dict[str, Array]:
-    if cursor.number("Q") != _LIST_MAGIC:
+    if cursor.number("Q") != LIST_MAGIC:
         raise ValueError("it does not start as one")
     cursor.take(8)
     arrays = [_read_array(cursor) for _ in range(cursor.number("Q"))]
@@ -113,14 +116,15 @@ def _read_list(cursor: _Cursor) -> dict[str, Array]:
 def _read_array(cursor: _Cursor) -> Array | None:
     """None for a placeholder, which was saved before it was given a value."""
     layout = cursor.number("I")
-    storage = cursor.number("i") if layout in (_V2, _V3) else 0
+    storage = cursor.number("i") if layout in (V2, _V3) else 0
     if storage not in _INDEX_ARRAYS:
         raise ValueError(f"an array has the unknown storage type {storage}")
     stored_shape = cursor.shape() if storage else None
-    is_oldest = layout not in (_V1, _V2, _V3)
+    is_oldest = layout not in (_V1, V2, _V3)
     rank = layout if is_oldest else cursor.number("i")
     shape = cursor.sizes(rank, "I" if is_oldest else "q")
-    if (rank < 0 or -1 in shape) if layout == _V3 else rank == 0:
+    is_placeholder = (rank < 0 or -1 in shape) if layout == _V3 else rank == 0
+    if is_placeholder:
         return None
     cursor.take(8)  # the device that it was on
     dtype = cursor.dtype()
@@ -128,7 +132,8 @@ def _read_array(cursor: _Cursor) -> Array | None:
         return cursor.array(dtype, shape)
     declared = [(cursor.dtype(), cursor.shape()) for _ in range(_INDEX_ARRAYS[storage])]
     values = cursor.array(dtype, stored_shape)
-    return _dense(shape, values, *reversed([cursor.array(*index) for index in declared]))
+    *row_starts, indices = [cursor.array(*index) for index in declared]
+    return _dense(shape, values, indices, *row_starts)
 
 
 def _dense(shape: Sequence[int], values: Array, indices: Array, row_starts: Array | None = None) -> Array:

@@ -14,7 +14,10 @@ def params_beside(symbol: Path) -> Path | None:
     """The highest epoch, or else NAME.params."""
     pattern = re.compile(rf"{re.escape(prefix_of(symbol))}(?:-([0-9]+))?\.(?i:params)")
     matches = [match for path in symbol.parent.iterdir() if (match := pattern.fullmatch(path.name))]
-    return symbol.with_name(max(matches, key=lambda match: (int(match[1] or -1), match[0]))[0]) if matches else None
+    if not matches:
+        return None
+    latest = max(matches, key=lambda match: (int(match[1] or -1), match[0]))
+    return symbol.with_name(latest[0])
 
 
 def symbol_beside(params: Path) -> Path:
@@ -31,6 +34,8 @@ def symbol_beside(params: Path) -> Path:
 def target_files(path: Path) -> list[Path]:
     """The symbol and the params to write, given either."""
     if found := re.fullmatch(r"(.*)(?:(-symbol\.json)|(-0000\.params))", path.name, re.IGNORECASE | re.DOTALL):
-        return [path.with_name(found[1] + end) for end in (found[2] or "-symbol.json", found[3] or "-0000.params")]
+        prefix, symbol_end, params_end = found.groups()  # the end that is given keeps its case
+        endings = symbol_end or "-symbol.json", params_end or "-0000.params"
+        return [path.with_name(prefix + ending) for ending in endings]
     meant = re.sub(r"-\d+$", "", path.stem) + "-symbol.json"
     raise ConversionError(f"MXNet finds a model's two files by their names: write to {meant!r}, not {path.name!r}")

@@ -13,7 +13,8 @@ _MERGED_INTO_LAYERS = {"Activation", "BatchNorm", "LeakyReLU", "abs", "clip", "e
 
 
 def prevent_wrong_fusion(g: MxnetBuilder, graph: Graph[Value]) -> None:
-    uses, outputs = Matcher(graph).uses, set(graph.outputs)
+    uses = Matcher(graph).uses
+    outputs = set(graph.outputs)
     nodes: list[Node[Value]] = []
     for node in graph.nodes:
         x = node.inputs[0] if node.op in _MERGED_INTO_LAYERS else None

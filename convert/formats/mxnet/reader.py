@@ -98,9 +98,10 @@ def _record(node: Any, number: int, node_count: int) -> _Record:
     where = f"node {name!r}"
     op = _field(node, "op", str, where)
     attributes: dict[str, str] = {}
-    (op + name).encode()  # JSON can spell half a character, which no target can store
+    (op + name).encode()  # raises for half a character, which JSON can spell and no target can store
     # Beside `param`, `attr` holds the user's own annotations.
-    for key in ("param", "attrs") if "param" in node and op != "null" else ("param", "attr", "attrs"):
+    keys = ("param", "attrs") if "param" in node and op != "null" else ("param", "attr", "attrs")
+    for key in keys:
         attributes |= {str(name): str(text) for name, text in _field(node, key, Mapping, where, {}).items()}
     if op in ("Custom", "_npi_Custom") and "op_type" in attributes:  # written in Python, and registered by name
         op = f"custom::{attributes.pop('op_type')}"
@@ -140,7 +141,8 @@ def _output_name(record: _Record, position: int) -> str:
         is_single = record.attributes.get("ret_typ", "indices") in ("indices", "mask")
     else:
         is_single = op != "SliceChannel" and "1" in map(record.attributes.get, ("num_outputs", "sections"))
-    return f"{record.name}_output{position if position or (op in _NUMBERED and not is_single) else ''}"
+    is_numbered = position > 0 or (op in _NUMBERED and not is_single)
+    return f"{record.name}_output{position}" if is_numbered else f"{record.name}_output"
 
 
 class _Reader:
@@ -178,10 +180,13 @@ class _Reader:
         # The main graph binds its variables by name, and a subgraph by position, labels included.
         keys: dict[Entry, str] = {}
         variables: dict[str, Mapping[str, str]] = {}
-        for number in sorted(live) if is_main else everything:
-            if (record := records[number]).op == "null":
-                key = keys[number, 0] = record.name if is_main and record.name in variables else self._key(record.name)
-                variables.setdefault(key, record.attributes)
+        candidates = sorted(live) if is_main else everything
+        for number in candidates:
+            record = records[number]
+            if record.op == "null":
+                is_repeated = is_main and record.name in variables
+                keys[number, 0] = record.name if is_repeated else self._key(record.name)
+                variables.setdefault(keys[number, 0], record.attributes)
         used: dict[int, dict[int, str]] = {number: {} for number in live}
         for entry in (*heads, *(entry for number in live for entry in _inference_inputs(records[number]))):
             if entry not in keys:
@@ -190,9 +195,8 @@ class _Reader:
                 keys[entry] = used[entry[0]][entry[1]] = self._key(_output_name(record, entry[1]))
         built = [self._node(records[number], keys, used[number]) for number in live if used[number]]
         labels = [records[n].name for n in everything if records[n].op == "null" and records[n].name not in variables]
-        return SymbolFile(
-            Graph(list(variables), built, [keys[h] for h in heads]), variables, labels, self._numpy_shapes
-        )
+        graph = Graph(list(variables), built, [keys[head] for head in heads])
+        return SymbolFile(graph, variables, labels, self._numpy_shapes)
 
     def _upgrade(self, records: list[_Record]) -> None:
         for record in list(records):

@@ -107,5 +107,8 @@ def _weights(params: Any, absence: str) -> Weights:
 def _variables(g: OnnxBuilder, ports: Sequence[Port]) -> list[Value]:
     """The names of dimensions are the caller's own, so equal names are equal sizes."""
     symbols: dict[int | str, Dim] = {}
-    shapes = [[s if isinstance(s, int) else symbols.setdefault(s, unknown()) for s in p.sizes or ()] for p in ports]
-    return [g.variable(port.dtype, tuple(shape), port.name) for port, shape in zip(ports, shapes, strict=True)]
+
+    def dim(size: int | str) -> Dim:
+        return size if isinstance(size, int) else symbols.setdefault(size, unknown())
+
+    return [g.variable(port.dtype, tuple(map(dim, port.sizes or ())), port.name) for port in ports]

@@ -102,10 +102,9 @@ def _number_labels(g: MxnetBuilder, imported: Imported) -> None:
 
 def _name_interface(g: MxnetBuilder, graph: Graph[Value], imported: Imported, used: set[Value]) -> Names:
     names = Names([port.name for port in imported.inputs])
-    # Those that can keep their names go first.
-    for x, port in sorted(
-        zip(graph.inputs, imported.inputs, strict=True), key=lambda pair: not pair[1].name.isprintable()
-    ):
+    inputs = list(zip(graph.inputs, imported.inputs, strict=True))
+    inputs.sort(key=lambda pair: not pair[1].name.isprintable())  # those that can keep their names go first
+    for x, port in inputs:
         if (chosen := names.assign(x, writer.legal_name(port.name))) != port.name:
             g.warn(f"input {port.name!r} is renamed {chosen!r}: MXNet cannot read control characters")
         if x not in used:

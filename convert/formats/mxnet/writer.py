@@ -13,6 +13,7 @@ import numpy as np
 from convert.files.reading import PathLike
 from convert.files.staging import staged
 from convert.files.wire import Stored
+from convert.formats.mxnet.params import LIST_MAGIC, V2
 from convert.formats.mxnet.paths import prefix_of, target_files
 from registry import Array, ConversionWarning
 from translators.builders.mxnet.builder import Entry
@@ -21,7 +22,8 @@ from translators.ir.graph import Graph, Value, present
 from translators.ir.names import Names
 
 _VERSION = 10901  # without one, MXNet takes the file for a very old one and changes what some operators mean
-_LIST_MAGIC, _ARRAY_MAGIC, _DENSE, _CPU = 0x112, 0xF993FAC9, 0, 1
+_DENSE = 0  # the storage type
+_CPU = 1  # the kind of device
 
 
 class MxnetModel:
@@ -49,10 +51,10 @@ class MxnetModel:
 
 
 def _write_params(file: IO[bytes], weights: Mapping[str, Stored]) -> None:
-    file.write(struct.pack("<3Q", _LIST_MAGIC, 0, len(weights)))
+    file.write(struct.pack("<3Q", LIST_MAGIC, 0, len(weights)))
     for stored in weights.values():
         shape, code = stored.array.shape, STORED_TYPES.index(stored.dtype)
-        file.write(struct.pack(f"<I2i{len(shape)}q3i", _ARRAY_MAGIC, _DENSE, len(shape), *shape, _CPU, 0, code))
+        file.write(struct.pack(f"<I2i{len(shape)}q3i", V2, _DENSE, len(shape), *shape, _CPU, 0, code))
         file.writelines(stored.chunks())
     file.write(struct.pack("<Q", len(weights)))
     for name in map(str.encode, weights):
@@ -97,11 +99,15 @@ class _SymbolWriter:
             label = node.origin[1] or node.origin[0]
             inputs = [place(x, f"{label}_weight") for x in present(node.inputs)]
             named = next((y for y in present(node.outputs) if y.name), present(node.outputs)[0])
-            written = {"op": node.op, "name": self._name(named, f"{label}_{node.op.strip('_')}"), "inputs": inputs}
+            name = self._name(named, f"{label}_{node.op.strip('_')}")
+            written: dict[str, Any] = {"op": node.op, "name": name, "inputs": inputs}
             settings = {key: _text(value) for key, value in node.attributes.items() if not isinstance(value, Graph)}
-            parts = {"attrs": settings, "subgraphs": [self.document(subgraph) for subgraph in node.subgraphs]}
+            if settings:
+                written["attrs"] = settings
+            if node.subgraphs:
+                written["subgraphs"] = [self.document(subgraph) for subgraph in node.subgraphs]
             places |= {y: [len(nodes), position, 0] for position, y in enumerate(node.outputs)}
-            nodes.append(written | {key: part for key, part in parts.items() if part})
+            nodes.append(written)
         variables = [index for index, node in enumerate(nodes) if node["op"] == "null"]
         return {"nodes": nodes, "arg_nodes": variables, "heads": [places[y] for y in graph.outputs]}
 
@@ -118,5 +124,6 @@ class _SymbolWriter:
 
 def _text(value: Any) -> str:
     if isinstance(value, list | tuple | range):
-        return f"({', '.join(map(_text, value))}{',' * (len(value) == 1)})"
+        items = ", ".join(map(_text, value))
+        return f"({items},)" if len(value) == 1 else f"({items})"
     return str(value.item() if isinstance(value, np.generic) else value)

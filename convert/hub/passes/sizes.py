@@ -16,7 +16,10 @@ def merge_sizes(graph: Graph[Value]) -> Graph[Value]:
             for subgraph in node.subgraphs:
                 visit(subgraph, seen.new_child())
             for y in node.outputs:
-                if y and y.elements is not None and None not in (entries := tuple(y.elements.flat)):
+                if y is None or y.elements is None:
+                    continue
+                entries = tuple(y.elements.flat)
+                if None not in entries:
                     first_of[y] = seen.setdefault((node.op, y.dtype, y.shape, entries), y)
 
     visit(graph, ChainMap())

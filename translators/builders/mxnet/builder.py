@@ -39,24 +39,33 @@ class MxnetBuilder(Builder, MxnetOperators):
 
     def op(self, op: str, /, *inputs: Operand, gives: DType | None = None, **attributes: Any) -> Entry:
         entries = [self.entry(x) for x in inputs]
-        dtype = gives if gives is not None else attributes["dtype"] if "dtype" in attributes else entries[0].dtype
-        return self.multi(op, [dtype], *entries, **attributes)[0]
+        if gives is None:
+            gives = attributes["dtype"] if "dtype" in attributes else entries[0].dtype
+        return self.multi(op, [gives], *entries, **attributes)[0]
 
     def multi(self, op: str, dtypes: Sequence[DType], /, *inputs: Operand, **attributes: Any) -> list[Entry]:
         settings = {name: value for name, value in attributes.items() if value is not None}
-        check_operator(op, present([*self.node.inputs, *self.node.outputs]) if self.node else [], settings)
-        entries, outputs = [self.entry(x) for x in inputs], [Entry(dtype, None) for dtype in dtypes]
+        onnx_tensors = present([*self.node.inputs, *self.node.outputs]) if self.node else []
+        check_operator(op, onnx_tensors, settings)
+        entries = [self.entry(x) for x in inputs]
+        outputs = [Entry(dtype, None) for dtype in dtypes]
         unplanned = next((x for x in entries if x.is_unplanned), None)
         if unplanned and op not in NEVER_IN_PLACE and not self.is_in_subgraph:
-            entries = [self._unplanned(x, unplanned) if x.producer and not x.is_unplanned else x for x in entries]
+            entries = [self._unplanned(x, unplanned) for x in entries]
         node = Node[Value](op, [*entries], [*outputs], settings, self.origin)
         for output in outputs:
-            output.producer, output.is_unplanned = node, bool(unplanned) or op in UNPLANNED
+            output.producer = node
+            output.is_unplanned = unplanned is not None or op in UNPLANNED
         self.record(node)
         return outputs
 
     def _unplanned(self, x: Entry, like: Entry) -> Entry:
-        """A copy of `x`. MXNet fails to bind where a result of unknown shape could reuse a planned tensor's memory."""
+        """`x`, in memory that MXNet has not planned, as `like` is.
+
+        MXNet fails to bind where a result of unknown shape could reuse a planned tensor's memory.
+        """
+        if x.is_unplanned or x.producer is None:
+            return x
         one = self.size_array(like, gives=INT)
         row = self.broadcast_like(self.expand_dims(x, axis=0), one, lhs_axes=[0], rhs_axes=[0])
         return self.op("squeeze", row, axis=[0])
@@ -88,14 +97,16 @@ class MxnetBuilder(Builder, MxnetOperators):
 
     def weight(self, array: Array, name: str = "", role: str = "") -> Entry:
         """Views of the same memory are stored once. A `role` makes it an auxiliary state, which has only that use."""
-        dtype, array = working_type(array.dtype), np.atleast_1d(array)
-        if (key := (role, _identity(array))) not in self._weights:
-            if array.ndim == 2 and (stored := self._weights.get((role, _identity(array.T)))):
-                return self.transpose(stored, axes=(1, 0))
-            check_constant(array)
-            self._weights[key] = Entry(dtype, array.shape, array, name)
-            self._weights[key].is_auxiliary = bool(role)
-        return self._weights[key]
+        array = np.atleast_1d(array)
+        dtype, key = working_type(array.dtype), (role, _identity(array))
+        if key in self._weights:
+            return self._weights[key]
+        if array.ndim == 2 and (stored := self._weights.get((role, _identity(array.T)))):
+            return self.transpose(stored, axes=(1, 0))
+        check_constant(array)
+        weight = self._weights[key] = Entry(dtype, array.shape, array, name)
+        weight.is_auxiliary = bool(role)
+        return weight
 
     def packed(self, sources: Sequence[Value | None], pack: Callable[[], Array]) -> Entry:
         """A weight that is made from others, once for all the nodes that share them."""
@@ -109,18 +120,23 @@ class MxnetBuilder(Builder, MxnetOperators):
             return key
         value = self._entries.get(value, value)
         if isinstance(value, Entry):
-            value = value if key.dtype.kind in "OSUc" else self.cast(value, working_type(key.dtype))
-            if key.name and value.producer and (value.producer.origin == self.origin or not value.name):
-                value.name = key.name
-            for axis, dim in enumerate(key.known_shape or ()):
-                if isinstance(dim, Symbol):
-                    self.witnesses.setdefault(dim, (value, axis))
+            if key.dtype.kind not in "OSUc":
+                value = self.cast(value, working_type(key.dtype))
+            self._note(key, value)
         if key.dtype.name in ("float16", "bfloat16"):
             self.warn(f"tensors of the type {key.dtype} are computed in float32, and their weights stored in it")
         elif key.dtype == np.uint64:
             self.warn("tensors of the type uint64 are computed in int64, which is right only below 2**63")
         self._entries[key] = value
         return key
+
+    def _note(self, key: Value, entry: Entry) -> None:
+        """Names the entry after the tensor that it stands for, and remembers it as a witness of that one's sizes."""
+        if key.name and entry.producer and (entry.producer.origin == self.origin or not entry.name):
+            entry.name = key.name
+        for axis, dim in enumerate(key.known_shape or ()):
+            if isinstance(dim, Symbol):
+                self.witnesses.setdefault(dim, (entry, axis))
 
     def stand_in(
         self, node: Node[Any], _inputs: Sequence[Value | None], _problem: Unsupported
@@ -145,7 +161,7 @@ class MxnetBuilder(Builder, MxnetOperators):
         return self.scalar_op("mul", x, 1)
 
     def select(self, condition: Value, a: Operand, b: Operand) -> Entry:
-        """All three broadcast, which they do not for the classic `where`."""
+        """A `where` whose three inputs broadcast. Those of the classic operator do not."""
         return self.op("_npi_where", condition, a, b, gives=self.entry(a).dtype)
 
     def size(self, x: Value, axis: int) -> Entry:
@@ -163,7 +179,7 @@ class MxnetBuilder(Builder, MxnetOperators):
         return x
 
     def squeeze(self, x: Value, axes: Sequence[int], rank: int) -> Value:
-        """Of the `rank` axes, one always stays."""
+        """`x` has `rank` axes. One always stays, since MXNet has no scalars."""
         axes = list(axes)[: max(rank - 1, 0)]
         return self.op("squeeze", x, axis=axes) if axes else x
 

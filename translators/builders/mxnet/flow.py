@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from translators.builders.mxnet.builder import Entry, MxnetBuilder
 from translators.builders.mxnet.limits import UNPLANNED
+from translators.ir.dead_code import sweep
 from translators.ir.graph import FLOAT, INT, Graph, Value, present
 
 _ENDLESS = 2**31 - 1
@@ -28,23 +29,28 @@ def free_entries(graph: Graph[Value]) -> list[Value]:
 def _closed(
     g: MxnetBuilder, emit: Callable[[], Sequence[Value]], required: Sequence[Value] = (), spare: Value | None = None
 ) -> Graph[Value]:
-    """MXNet knows only the inputs that are read, and needs one. So `required` ones are read, or failing all `spare`."""
+    """The subgraph that `emit` makes, with all that it reads as its inputs.
+
+    MXNet knows only the inputs that a subgraph reads, and needs at least one. So the subgraph is made to read those
+    that are `required`, or `spare` if it would read nothing.
+    """
     graph = g.subgraph(lambda: [g.copy(y) for y in emit()])
     read = set(free_entries(graph))
-    unread = [x for x in required if x not in read] if read or spare is None else [spare]
+    unread = [x for x in required if x not in read]
+    if not read and spare is not None:
+        unread = [spare]
 
     def reading(y: Value) -> list[Value]:
         for x in unread:
-            y = g.broadcast_sub(y, g.cast(g.zeros_like(g.size_array(x, gives=INT)), y.dtype))
+            zero = g.zeros_like(g.size_array(x, gives=INT))
+            y = g.broadcast_sub(y, g.cast(zero, y.dtype))
         return [y]
 
     extra = g.subgraph(reading, graph.outputs[:1])
-    graph.nodes, graph.outputs = graph.nodes + extra.nodes, [*extra.outputs, *graph.outputs[1:]]
+    graph.nodes += extra.nodes
+    graph.outputs = [*extra.outputs, *graph.outputs[1:]]
     graph.inputs = free_entries(graph)
-    needed = set(graph.outputs)
-    for node in reversed(graph.nodes):
-        needed.update(() if needed.isdisjoint(node.outputs) else present(node.inputs))
-    graph.nodes = [node for node in graph.nodes if not needed.isdisjoint(node.outputs)]
+    sweep(graph)
     return graph
 
 
@@ -74,7 +80,8 @@ def while_loop(
     """`test` and `step` take the carried values, whose shapes may change."""
     starts = [g.entry(x) for x in initial]
     carried = [Entry(x.dtype, None) for x in starts]
-    tested, body = _closed(g, lambda: [test(*carried)]), _closed(g, lambda: step(*carried), carried)
+    tested = _closed(g, lambda: [test(*carried)])
+    body = _closed(g, lambda: step(*carried), carried)
     inputs = list(dict.fromkeys([*carried, *tested.inputs, *body.inputs]))
     return g.multi(
         "_while_loop",

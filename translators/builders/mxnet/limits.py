@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from registry import Array, Unsupported
-from translators.ir.graph import FLOAT, INT, DType, Value, is_integer
+from translators.ir.graph import DOUBLE, FLOAT, INT, DType, Value, is_integer
 
-INT32, DOUBLE = np.dtype(np.int32), np.dtype(np.float64)
+INT32 = np.dtype(np.int32)
 
 MAX_RANK = 5
 MOST_ELEMENTS = 2**31 - 1  # of one tensor, in the published builds
@@ -18,8 +18,9 @@ LARGEST_EXACT_SCALAR = 2**53  # attributes are read as doubles
 # The position of each type is its code in both files.
 STORED_TYPES = [np.dtype(name) for name in ("float32", "float64", "float16", "uint8", "int32", "int8", "int64", "bool")]
 
-# Operators whose outputs' shapes MXNet cannot infer, and some that never write over an input.
+# Operators whose outputs' shapes MXNet cannot infer.
 UNPLANNED = {"_cond", "_contrib_boolean_mask", "_npi_unique", "_npx_nonzero", "_while_loop"}
+# Operators that never write their result over an input.
 NEVER_IN_PLACE = UNPLANNED | {"Concat", "broadcast_like", "gather_nd", "slice_like", "take"}
 
 _RANK_LIMITS = {
@@ -56,7 +57,8 @@ def check_operator(op: str, tensors: Sequence[Value], attributes: Mapping[str, A
     """`tensors` are those of the ONNX node that the operator is part of."""
     shapes = [x.known_shape for x in tensors if x.known_shape is not None]
     limit = MAX_RANK if op.startswith("broadcast_") else _RANK_LIMITS.get(op)
-    if limit and (rank := max(map(len, shapes), default=0)) > limit:
+    rank = max(map(len, shapes), default=0)
+    if limit and rank > limit:
         raise Unsupported(f"it works on a tensor of rank {rank}, and MXNet's {op} takes up to {limit}")
     for shape in shapes:
         check_shape([dim for dim in shape if dim != 0])

@@ -9,7 +9,7 @@ from registry import UnknownShape
 from translators.analysis.elements import elements_of
 from translators.builders.mxnet.builder import Entry, MxnetBuilder
 from translators.builders.mxnet.flow import while_loop
-from translators.builders.mxnet.limits import LARGEST_EXACT_SCALAR
+from translators.builders.mxnet.limits import LARGEST_EXACT_SCALAR, check_shape
 from translators.ir.dims import Dim, Symbol
 from translators.ir.graph import FLOAT, INT, DType, Value
 
@@ -36,12 +36,11 @@ def spread(g: MxnetBuilder, x: Value, targets: dict[int, Extent]) -> Value:
 
 def full(g: MxnetBuilder, sizes: Sequence[Extent], number: float, dtype: DType = FLOAT) -> Value:
     if 0 in sizes:
-        g.entry(np.zeros(0))  # refuses
+        check_shape(sizes)  # which refuses an empty tensor
     if isinstance(number, int) and abs(number) > LARGEST_EXACT_SCALAR:
         return spread(g, g.entry(np.full([1] * len(sizes), number, dtype)), dict(enumerate(sizes)))
-    seed = g.op(
-        "_full", shape=[size if isinstance(size, int) else 1 for size in sizes] or [1], value=number, dtype=dtype
-    )
+    fixed = [size if isinstance(size, int) else 1 for size in sizes]
+    seed = g.op("_full", shape=fixed or [1], value=number, dtype=dtype)
     return spread(g, seed, {axis: size for axis, size in enumerate(sizes) if not isinstance(size, int)})
 
 

@@ -169,7 +169,8 @@ def stacked(g: OnnxBuilder, sequence: PackedSequence, axis: int) -> Value:
 def concatenated(g: OnnxBuilder, sequence: PackedSequence, axis: int) -> Value:
     """`axis` is counted from the front. The items may differ in size along it."""
     front, sizes = sequence.layout.front, _stored_sizes(g, sequence, 0)
-    stored_axis = 0 if axis == front else axis + 1 if axis < front else axis
+    stored_order = [front, *(other for other in range(len(sizes)) if other != front)]
+    stored_axis = stored_order.index(axis)
     lengths = g.slice(g.Gather(sequence.shapes, stored_axis, axis=1), 0, 1)
     sizes[stored_axis] = total = g.ReduceSum(lengths, keepdims=0)
     data = g.slice(sequence.data, 0, 1)

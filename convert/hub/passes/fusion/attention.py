@@ -24,7 +24,9 @@ def dot_product_attention(g: OnnxBuilder, matcher: Matcher, _: Node[Value], y: V
         scaled = as_product(matcher, scores)
         if len(scaled.factors) == 1 and (product := matcher.made_by(scaled.factors[0], "MatMul", alone=True)):
             # PyTorch puts the root of the scale on each operand.
-            (query, query_scale), (keys, keys_scale) = (_unscaled(matcher, x) for x in present(product.inputs))
+            left, right = present(product.inputs)
+            query, query_scale = _unscaled(matcher, left)
+            keys, keys_scale = _unscaled(matcher, right)
             return _attend(g, query, keys, found["value"], mask, scaled.coefficient * query_scale * keys_scale, y)
     return None
 
@@ -39,12 +41,16 @@ def _unscaled(matcher: Matcher, x: Value) -> tuple[Value, float]:
 def _attend(
     g: OnnxBuilder, query: Value, keys: Value, value: Value, mask: Value | None, scale: float, y: Value
 ) -> Value | None:
-    width, batches = query.shape[-1], [[dim == 1 for dim in x.shape[:-2]] for x in (query, keys, value)]
-    if query.rank < 3 or not isinstance(width, int) or any(batch != batches[0] for batch in batches):
+    width = query.shape[-1]
+    if query.rank < 3 or not isinstance(width, int):
+        return None
+    unit_axes = {tuple(dim == 1 for dim in x.shape[:-2]) for x in (query, keys, value)}
+    if len(unit_axes) > 1:  # the op does not broadcast
         return None
     if width > LARGEST_FUSED_HEAD:
         return None
-    query = query if is_close(scale, width**-0.5) else query * (scale * width**0.5)
+    if not is_close(scale, width**-0.5):  # the op has that scale built in
+        query = query * (scale * width**0.5)
     result = g.variable(y.dtype, y.shape)
     g.attach("ScaledDotProductAttention", present([query, g.move_axis(keys, -1, -2), value, mask]), [result], {})
     return result

@@ -19,18 +19,30 @@ def scale_and_shift(g: OnnxBuilder, matcher: Matcher, node: Node[Value], y: Valu
     x, *others = sorted(present(node.inputs), key=lambda value: value.const is not None)
     layer = matcher.made_by(x, ("Conv", "ConvTranspose", "LayerNormalization"), alone=True)
     arrays = [value.const for value in others if value.const is not None]
-    if layer is None or len(arrays) < len(others) or x.shape != y.shape or node.attributes.get("training_mode"):
+    if layer is None or len(arrays) < len(others) or x.shape != y.shape:
         return None
-    scale, shift = (arrays[0], np.asarray(0.0)) if node.op == "Mul" else (np.asarray(1.0), arrays[0])
-    if node.op == "BatchNormalization":
-        gamma, beta, mean, variance = (array.astype(float).reshape([-1] + [1] * (x.rank - 2)) for array in arrays)
-        scale = gamma / np.sqrt(variance + node.attributes.get("epsilon", 1e-5))
-        shift = beta - mean * scale
+    scale, shift = _as_scale_and_shift(node, arrays, x.rank)
     if not (np.isfinite(scale).all() and np.isfinite(shift).all()):
         return None
     if layer.op == "LayerNormalization":
         return _into_layer_norm(g, layer, scale, shift)
     return _into_conv(g, matcher, layer, scale, shift)
+
+
+def _as_scale_and_shift(node: Node[Value], constants: list[Array], rank: int) -> tuple[Array, Array]:
+    if node.op == "Mul":
+        return constants[0], np.asarray(0.0)
+    if node.op == "Add":
+        return np.asarray(1.0), constants[0]
+    per_channel = [-1] + [1] * (rank - 2)
+    gamma, beta, mean, variance = (array.astype(float).reshape(per_channel) for array in constants)
+    scale = gamma / np.sqrt(variance + node.attributes.get("epsilon", 1e-5))
+    return scale, beta - mean * scale
+
+
+def _is_per_channel(array: Array, rank: int) -> bool:
+    """Whether it varies along no other axis of a tensor of that rank than axis 1."""
+    return array.size <= 1 or (array.ndim >= rank - 1 and array.shape[1 - rank] == array.size)
 
 
 def _into_layer_norm(g: OnnxBuilder, norm: Node[Value], scale: Array, shift: Array) -> Value | None:
@@ -47,7 +59,7 @@ def _into_conv(g: OnnxBuilder, matcher: Matcher, conv: Node[Value], scale: Array
     x, w, bias = padded(conv.inputs, 3)
     if w.const is None or (bias and bias.const is None):
         return None
-    if any(p.size > 1 and (p.ndim < x.rank - 1 or p.shape[1 - x.rank] != p.size) for p in (scale, shift)):
+    if not (_is_per_channel(scale, x.rank) and _is_per_channel(shift, x.rank)):
         return None
     groups, weights = conv.attributes.get("group", 1), w.const
     channels = len(weights) if conv.op == "Conv" else weights.shape[1] * groups
@@ -79,7 +91,8 @@ def dense(g: OnnxBuilder, matcher: Matcher, _: Node[Value], y: Value) -> Value |
     if found is None or found["weights"].rank != 2 or found["product"].shape != y.shape:
         return None
     bias = found.array("bias")
-    return g.Gemm(found["x"], found["weights"], bias.ravel()) if bias.shape[-1:] == (bias.size,) else None
+    is_one_row = bias.shape[-1:] == (bias.size,)
+    return g.Gemm(found["x"], found["weights"], bias.ravel()) if is_one_row else None
 
 
 def padded_conv(g: OnnxBuilder, matcher: Matcher, node: Node[Value], y: Value) -> Value | None:
@@ -93,6 +106,7 @@ def padded_conv(g: OnnxBuilder, matcher: Matcher, node: Node[Value], y: Value) -
     sides = found.array("amounts").reshape(2, -1)
     if sides.min() < 0 or sides[:, :2].any():
         return None
-    own = node.attributes.get("pads") if auto_pad == "NOTSET" else None
-    pads = sides[:, 2:].ravel() + (own or 0)
+    pads = sides[:, 2:].ravel()
+    if auto_pad == "NOTSET" and node.attributes.get("pads"):
+        pads = pads + node.attributes["pads"]
     return g.Conv(found["x"], *node.inputs[1:], **{**node.attributes, "auto_pad": None, "pads": pads.tolist()})

@@ -14,7 +14,7 @@ class Product:
 
 
 def as_product(matcher: Matcher, x: Value, depth: int = 4) -> Product:
-    """It looks only through results that nothing else reads."""
+    """`x` as a product. It is taken apart only at results that nothing else reads."""
     if (number := number_of(x)) is not None:
         return Product(number, [])
     node = matcher.made_by(x, ("Mul", "Div", "Pow"), alone=True)
@@ -22,7 +22,8 @@ def as_product(matcher: Matcher, x: Value, depth: int = 4) -> Product:
         return Product(1.0, [x])
     a, b = present(node.inputs)
     if node.op == "Pow":
-        return Product(1.0, {2.0: [a, a], 3.0: [a, a, a]}.get(number_of(b) or 0, [x]))
+        exponent = number_of(b)
+        return Product(1.0, [a] * int(exponent) if exponent in (2, 3) else [x])
     left, right = as_product(matcher, a, depth - 1), as_product(matcher, b, depth - 1)
     if node.op == "Mul":
         return Product(left.coefficient * right.coefficient, left.factors + right.factors)
