@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message_factory import GetMessageClass
 
 INTEGERS = [0, 0, 1, 1, 2, 3, 4, 5, 7, 64, -1, -1, -2, -5, 10**6, 2**31 - 1, -(2**31), 2**40, 2**63 - 1, -(2**63)]
 FLOATS = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, 1e-30, 1e9, 3e38, math.inf, -math.inf, math.nan]
@@ -31,8 +32,10 @@ def _messages(message):
     for field, value in message.ListFields():
         if _is_map(field):
             inner = [value[key] for key in sorted(value) if hasattr(value[key], "DESCRIPTOR")]
+        elif field.message_type is None:
+            inner = []
         else:
-            inner = [] if field.message_type is None else value if _is_list(message, field) else [value]
+            inner = value if _is_list(message, field) else [value]
         for item in inner:
             yield from _messages(item)
 
@@ -71,7 +74,8 @@ def _other_scalar(field, old, texts, rng):
     if field.cpp_type not in _RANGES:
         return rng.choice(FLOATS)
     limits = _RANGES[field.cpp_type]
-    number = (old or 0) + rng.choice([-1, 1]) if rng.random() < 0.3 else rng.choice(INTEGERS)
+    before = old or 0
+    number = before + rng.choice([-1, 1]) if rng.random() < 0.3 else rng.choice(INTEGERS)
     return number % (limits.max + 1) if not limits.min <= number <= limits.max else number
 
 
@@ -79,7 +83,7 @@ def _damage_list(items, field, texts, rng):
     kind, at = rng.randrange(6), rng.randrange(len(items) or 1)
     if not items or kind == 0:
         if field.message_type:
-            items.append(copy.copy(items[at])) if items else items.add()
+            items.append(copy.copy(items[at]) if items else GetMessageClass(field.message_type)())
         else:
             items.append(_other_scalar(field, None, texts, rng))
     elif kind == 1:
@@ -118,10 +122,12 @@ def damage_message(root, rng):
         _damage_list(value, field, texts, rng)
     elif field.message_type is None:
         setattr(message, field.name, _other_scalar(field, value, texts, rng))
-    elif message.HasField(field.name):
-        message.ClearField(field.name) if rng.random() < 0.5 else value.Clear()
-    else:
+    elif not message.HasField(field.name):
         value.SetInParent()
+    elif rng.random() < 0.5:
+        message.ClearField(field.name)
+    else:
+        value.Clear()
 
 
 def _other_attribute(text, rng):
@@ -151,6 +157,9 @@ def damage_symbol(symbol, rng):
         node[key] = rng.choice(nodes)[key]
     elif entries and kind in (1, 6):
         entry = rng.choice(entries)
-        entries.remove(entry) if rng.random() < 0.5 else entries.append(list(entry))
+        if rng.random() < 0.5:
+            entries.remove(entry)
+        else:
+            entries.append(list(entry))
     elif entries:
         rng.choice(entries)[rng.random() < 0.3] = rng.randrange(-1, len(nodes) + 1)

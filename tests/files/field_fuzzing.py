@@ -44,7 +44,7 @@ def trial(groups, seed, folder):
 
 
 def outcome(groups, seed):
-    """ "converted", "refused", or what went wrong."""
+    """Returns "converted", "refused", or what went wrong."""
     with warnings.catch_warnings(), faults_recorded() as faults, tempfile.TemporaryDirectory() as folder:
         warnings.simplefilter("ignore")
         try:

@@ -33,6 +33,55 @@ test_states = ort_table(
     linear_attention(2, 2, 4, None, X(2, 3, 16, high=0), update_rule="gated", scale=0.3),
 )
 
+test_delta_nets = ort_table(
+    ort(
+        "GatedDeltaNet",
+        *(small(2, 3, 1, 4), X(2, 3, 1, 4, low=-2e-3, high=2e-3), small(2, 3, 2, 3), None),
+        *(X(2, 3, 2), X(2, 3, 2), small(2, 2, 3, 4), W(2), W(2) + 1),
+        qk_l2_norm=1,
+        gate_activation="softplus",
+        beta_activation="sigmoid",
+        outputs=2,
+    ),
+    ort(
+        "GatedDeltaNet",
+        *(small(6, 14), None, None, None, X(6, 2, 4), X(6, 2, low=0, high=1), small(2, 2, 3, 4), W(2), W(8)),
+        gate_activation="sigmoid",
+        gate_lower_bound=-2.0,
+        scale=0.3,
+        outputs=2,
+    ),
+)
+
+
+def octets(*shape):
+    return W(*shape, dtype=np.uint8, low=0, high=255)
+
+
+def scales(*shape):
+    return W(*shape, low=0.01, high=0.03)
+
+
+def quantized_experts(*inputs, **attributes):
+    return ort("QMoE", small(3, 32), X(3, 4), *inputs, k=2, activation_type="swiglu", swiglu_fusion=1, **attributes)
+
+
+test_quantized_experts = ort_table(
+    quantized_experts(octets(4, 64, 16), scales(4, 64), W(4, 64), octets(4, 32, 16), scales(4, 32), W(4, 32)),
+    quantized_experts(
+        *(octets(4, 64, 16), scales(4, 64, 2), None, octets(4, 32, 16), scales(4, 32, 2), *[None] * 4),
+        *(octets(4, 64, 1), octets(4, 32, 1), None, X(3, 4, low=0.1, high=1)),
+        block_size=16,
+        normalize_routing_weights=1,
+        swiglu_limit=0.5,
+    ),
+    quantized_experts(
+        *(octets(4, 64, 32), scales(4, 64) / 16, None, octets(4, 32, 32), scales(4, 32) / 16),
+        expert_weight_bits=8,
+        normalize_routing_weights=1,
+    ),
+)
+
 TOKENS, ROUTER = small(2, 3, 4), X(6, 5)
 
 test_experts = ort_table(
@@ -65,5 +114,5 @@ def test_gated_experts(is_fused):
         return [y * (np.exp(logits.max(1)) / np.exp(logits).sum(1))[:, None]]
 
     weights = (np.concatenate([gate, up], 1), None, down) if is_fused else (gate, None, down, None, up)
-    row = ort("MoE", X("S", 4), X("S", 5), *weights, activation_type="swiglu", swiglu_fusion=2 * is_fused)
+    row = ort("MoE", X("S", 4), X("S", 5), *weights, activation_type="swiglu", swiglu_fusion=2 if is_fused else 0)
     assert_follows(row, definition)

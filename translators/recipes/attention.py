@@ -46,7 +46,8 @@ def additive_mask(g: OnnxBuilder, visible: Value, dtype: DType, fill: float = -m
 def scaled_scores(g: OnnxBuilder, query: Value, key: Value, scale: float) -> Value:
     """A scale of 0 stands for the usual one. The query takes it, so that a float16 product stays small."""
     keys = g.Transpose(repeat_heads(g, key, query.size(1)), perm=[0, 1, 3, 2])
-    return g.MatMul(query * (scale or query.size(3) ** -0.5), keys)
+    factor = scale or query.size(3) ** -0.5
+    return g.MatMul(query * factor, keys)
 
 
 def weighted_values(g: OnnxBuilder, weights: Value, value: Value) -> Value:

@@ -5,15 +5,16 @@ from typing import Literal
 
 import numpy as np
 
-from registry import Invalid, upgrade
+from registry import Invalid, Unsupported, upgrade
 from translators.analysis.operands import require_rank
 from translators.analysis.schema import ORT
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import INT, Value
+from translators.ir.graph import FLOAT, INT, Value
 from translators.recipes.attention import head_size
 from translators.recipes.recurrent import Cell, Direction, is_full_length, read_activations, run_steps
 
 UpdateRule = Literal["linear", "gated", "delta", "gated_delta"]
+_L2_EPSILON = 1e-12
 _TUNING = {"chunk_size": "a hint about speed"}
 
 
@@ -160,3 +161,80 @@ def linear_attention(
         scale=scale,
         update_rule=update_rule,
     )
+
+
+def _packed_heads(g: OnnxBuilder, packed: Value, state: Value) -> list[Value]:
+    """Queries, keys and values, each with its heads on an axis. The state is [batch, heads, value size, key size]."""
+    heads, value_size, key_size = (state.size(axis) for axis in (1, 2, 3))
+    width = head_size(packed.size(-1) - heads * value_size, 2)
+    parts = g.split(packed, -1, [width, width, heads * value_size])
+    shapes = [[head_size(width, key_size), key_size]] * 2 + [[heads, value_size]]
+    return [g.Reshape(part, [0] * (packed.rank - 1) + shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def _log_decay(g: OnnxBuilder, raw: Value, a_log: Value | None, bias: Value | None, kind: str, least: float) -> Value:
+    """`raw` is [batch, sequence, heads, 1 or key size]."""
+    if kind == "none":
+        return raw
+    if a_log is None or bias is None:
+        raise Invalid(f"gate_activation={kind!r} needs the inputs 'a_log' and 'dt_bias'")
+    rate, shifted = g.Reshape(g.Exp(a_log), [-1, 1]), raw + g.Reshape(bias, [raw.size(2), -1])
+    return -rate * g.Softplus(shifted) if kind in ("softplus", "qwen") else least * g.Sigmoid(rate * shifted)
+
+
+@upgrade(ORT + "GatedDeltaNet", ignore=_TUNING)
+def gated_delta_net(
+    g: OnnxBuilder,
+    query: Value,
+    key: Value | None = None,
+    value: Value | None = None,
+    cu_seqlens: Value | None = None,
+    decay: Value | None = None,
+    beta: Value | None = None,
+    state: Value | None = None,
+    a_log: Value | None = None,
+    dt_bias: Value | None = None,
+    *,
+    update_rule: UpdateRule = "gated_delta",
+    scale: float = 0.0,
+    qk_l2_norm: int = 0,
+    beta_activation: Literal["none", "sigmoid"] = "none",
+    gate_activation: Literal["none", "softplus", "qwen", "sigmoid", "kda"] = "none",
+    gate_lower_bound: float = -5.0,
+    state_update_capacity: Literal[0] = 0,  # noqa: ARG001
+) -> list[Value]:
+    """Its tokens lie along one axis or two, and its state is the transpose of LinearAttention's."""
+    if cu_seqlens is not None:
+        raise Unsupported("it packs sequences of several lengths", "export the model without paged attention")
+    if state is None:
+        raise Invalid("input 'initial_state' is missing")
+    require_rank("initial_state", state, 4)
+    if key is None or value is None:
+        query, key, value = _packed_heads(g, query, state)
+    require_rank("value", value, 3, 4)
+    token_axes = value.rank - 2
+
+    def by_head(x: Value) -> Value:
+        """As float32 [batch, sequence, heads, size]."""
+        size = x.size(-1) if x.rank > token_axes + 1 else 1
+        return g.Reshape(g.cast(x, FLOAT), [g.dim(state, 0), -1, x.size(token_axes), size])
+
+    def joined(x: Value) -> Value:
+        return g.Reshape(x, [0, 0, x.size(2) * x.size(3)])
+
+    queries, keys, gates, rates = by_head(query), by_head(key), None, None
+    if qk_l2_norm:
+        queries, keys = (x / g.Sqrt(g.ReduceSumSquare(x, [3]) + _L2_EPSILON) for x in (queries, keys))
+    if decay is not None:
+        gates = joined(_log_decay(g, by_head(decay), a_log, dt_bias, gate_activation, gate_lower_bound))
+    if beta is not None:
+        rates = joined(g.Sigmoid(by_head(beta)) if beta_activation == "sigmoid" else by_head(beta))
+    y, last = linear_attention(
+        g,
+        *(joined(queries), joined(keys), joined(by_head(value)), g.move_axis(state, 3, 2), gates, rates),
+        q_num_heads=queries.size(2),
+        kv_num_heads=value.size(-2),
+        scale=scale,
+        update_rule=update_rule,
+    )
+    return [g.Reshape(g.cast(y, value.dtype), g.Shape(value)), g.move_axis(last, 3, 2)]

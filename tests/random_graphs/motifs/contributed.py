@@ -66,7 +66,8 @@ def ort_attention(d):
     (batch, length), width = x.dims[:2], heads * size
     shared = {"num_heads": heads, "scale": d.maybe(0.3), "mask_filter_value": -7.0, "unidirectional": d.maybe(0, 1)}
     keys = length if d.chance(0.5) else d.dim()
-    mask, bias = _some(d, _mask, d, batch, length, keys), _some(d, _attention_bias, d, batch, heads, length, keys)
+    mask = _some(d, _mask, d, batch, length, keys)
+    bias = _some(d, _attention_bias, d, batch, heads, length, keys)
     if keys == length and d.chance(0.7):
         return d.ort("Attention", x, d.weight(x.size(2), 3 * width), d.weight(3 * width), mask, None, bias, **shared)
     query = d.op("MatMul", x, d.weight(x.size(2), width))
@@ -108,7 +109,8 @@ def ort_group_query(d):
 
 def ort_fused(d):
     if d.chance(0.5):
-        x, flips = d.pick("f", (2, 3, 4), lambda x: x.dtype == F32), {"transA": d.maybe(0, 1), "transB": d.maybe(0, 1)}
+        x = d.pick("f", (2, 3, 4), lambda x: x.dtype == F32)
+        flips = {"transA": d.maybe(0, 1), "transB": d.maybe(0, 1)}
         dims = [x.dims[-2 if flips["transA"] else -1], d.dim(dynamic=0.1)][:: -1 if flips["transB"] else 1]
         return d.ort("FusedMatMul", x, d.operand(dims, F32, -1, 1), alpha=d.maybe(0.5, -2.0), **flips)
     x = d.image()

@@ -38,10 +38,12 @@ def sequence(d):
         items = emit("SplitToSequence", x, d.constant(np.array(d.choice([step, sizes]))), axis=axis)
     for _ in range(d.randint(0, 2)):
         if count > 1 and d.chance(0.5):
-            items, count = emit("SequenceErase", items, *[position(count)] * d.chance(0.7)), count - 1
+            items = emit("SequenceErase", items, *d.choice([[], [position(count)]]))
+            count -= 1
         else:
             added = item or emit("SequenceAt", items, position(count))
-            items, count = emit("SequenceInsert", items, added, *[position(count, 1)] * d.chance(0.7)), count + 1
+            items = emit("SequenceInsert", items, added, *d.choice([[], [position(count, 1)]]))
+            count += 1
     if d.chance(0.1):
         return d.op("Mul", x, d.op("Cast", d.block(nodes, read, emit("SequenceLength", items)), to=code(x.dtype)))
     if d.chance(0.4):

@@ -34,6 +34,7 @@ _COUNTS: dict[str, Mapping[str, int]] = {
 _SLICES = {"slice_by_index", "slice_by_size", "slice_update"}
 _FOR_EACH_AXIS = ("begin", "end", "size", "stride", "begin_mask", "end_mask", "squeeze_mask")
 _POSITIVE = {"block_shape", "block_size", "dilations", "downscale_factor", "groups", "kernel_sizes", "strides"}
+_WINDOW_SIZES = {"local_response_norm", "sliding_windows"}  # elsewhere a size may be -1
 _GATES = {"rnn": 1, "gru": 3, "lstm": 4}
 
 
@@ -44,6 +45,8 @@ def check_arguments(op: str, names: Sequence[str], values: Sequence[Value | None
     counts = _COUNTS.get(op, {})
     if op in _SLICES and "x" in given:
         counts = dict.fromkeys(_FOR_EACH_AXIS, given["x"].rank)
+    if op in ("dequantize", "quantize"):
+        _check_channels(given)
     for name, x in given.items():
         if x.const is not None and x.dtype.kind == "O" and op != "classify" and not name.endswith(_TEXT_ENDINGS):
             raise Invalid(f"input {name!r} is text")
@@ -51,7 +54,17 @@ def check_arguments(op: str, names: Sequence[str], values: Sequence[Value | None
             raise Invalid(f"input {name!r} cannot have the shape {list(x.shape)}")
         if name in counts and is_static(x.shape) and math.prod(x.static_shape) != counts[name]:
             raise Invalid(f"input {name!r} needs {counts[name]} entries, and has the shape {list(x.shape)}")
-        if name in _POSITIVE and x.const is not None and not (x.const > 0).all():
+        is_positive = name in _POSITIVE or (name == "size" and op in _WINDOW_SIZES)
+        if is_positive and x.const is not None and not (x.const > 0).all():
             raise Invalid(f"input {name!r} must be positive")
         if op in _GATES and ("weight" in name or "bias" in name) and x.size(0) % _GATES[op]:
             raise Invalid(f"input {name!r}, of the shape {list(x.shape)}, does not hold {_GATES[op]} gates")
+
+
+def _check_channels(given: Mapping[str, Value]) -> None:
+    """A scale and a zero point are each one number, or one for each channel of the input."""
+    vectors = [given[name] for name in _QUANTIZING if name in given and given[name].rank == 1]
+    if vectors and "input" in given and not given["input"].rank:
+        raise Invalid("it has a scale or a zero point for each channel, and its input has no axes")
+    if len({x.shape for x in vectors} - {(1,)}) > 1:
+        raise Invalid("its scale and its zero point differ in length")
