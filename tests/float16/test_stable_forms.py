@@ -169,3 +169,21 @@ def test_a_mask_that_is_scattered_and_divided():
     body = "m = ScatterND(x, row, hidden) s = Div(m, two) y = Softmax<axis=0>(s)"
     model = model_of(body, row=[[1]], hidden=np.full((1, 4), LOWEST))
     assert float32_kinds(assert_close(model, {"x": W(2, 4)})) == []
+
+
+@pytest.mark.parametrize("min_ios", [16, 18])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "k = Transpose<perm=[0, 1, 3, 2]>(x) p = MatMul(x, k) s = Add(p, mask) w = Softmax(s) y = MatMul(w, x)",
+        "y = Attention(x, x, x, mask)",
+    ],
+)
+def test_a_given_mask_may_hide_a_whole_row(body, min_ios):
+    model, x = model_of(body, "float[1,1,3,4] x, float[3,3] mask"), W(1, 1, 3, 4)
+    feed = {"x": x, "mask": np.where(KEEP, 0, LOWEST).astype("f")}
+    package = Package(model, min_ios=min_ios)
+    (got,), (expected,) = run(with_float16_rounding(package.path), feed), run(model, feed)
+    assert np.isfinite(got).all()
+    assert_same([got[:, :, ::2]], [expected[:, :, ::2]], 5e-3, 5e-3)
+    assert float32_kinds(package) == []

@@ -6,6 +6,8 @@ from support.onnx_cases import W, parse
 from support.programs import Package, with_float16_rounding
 from support.running import assert_same, run, to_onnx, to_spec
 
+from convert import ConversionWarning
+
 ATAN2 = """z = STFT(x, hop, window) re = Gather<axis=3>(z, first) im = Gather<axis=3>(z, second)
     ratio = Div(im, re) angle = Atan(ratio) up = Add(angle, pi) down = Sub(angle, pi)
     above = Greater(im, zero) left = Less(re, zero) turned = Where(above, up, down) y = Where(left, turned, angle)"""
@@ -39,3 +41,11 @@ def test_silence_has_a_finite_phase(level, target):
     (got,) = run(read_back(phases(20), target), {"x": np.full((1, 40), level, "f")})
     assert np.isfinite(got).all()
     np.testing.assert_allclose(got[..., 0], np.arctan2(0, level), atol=2e-3)
+
+
+def test_one_warning_names_the_nodes():
+    with pytest.warns(ConversionWarning) as caught:
+        to_spec(phases(20))
+    (warning,) = (str(entry.message) for entry in caught if "phase" in str(entry.message))
+    assert "not -pi, for a negative real bin (node 'turned')" in warning
+    assert "not NaN, for an empty bin (node 'angle')" in warning

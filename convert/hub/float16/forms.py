@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from convert.hub.float16.exponentials import shift_log_sum_exps, split_softpluses
+from convert.hub.float16.given_masks import floor_given_masks
 from convert.hub.float16.logarithms import take_logarithms_first
 from convert.hub.float16.masks import clamp_masks
 from convert.hub.float16.products import scale_before_products
@@ -25,7 +26,8 @@ def stable_forms(
 
 def program_forms(g: OnnxBuilder, graph: Graph[Value], is_apart: Callable[[Node[Value]], bool]) -> Graph[Value]:
     """For a float16 ML Program."""
-    graph = stable_forms(g, gather_rms_norms(g, graph, is_apart), is_apart)
+    graph = floor_given_masks(g, gather_rms_norms(g, graph, is_apart), is_apart)
+    graph = stable_forms(g, graph, is_apart)
     return split_softpluses(g, shift_log_sum_exps(g, graph))
 
 

@@ -15,7 +15,7 @@ from translators.ir.graph import Graph, Node, Value, present
 from translators.ir.large_arrays import blocks, elementwise
 from translators.ir.match import Either, Number, Op, Through, match, number_of
 
-_MASK = 30000.0  # two of these and a score still add up to a finite number
+MASK = 30000.0  # two of these and a score still add up to a finite number
 _ABSORBING = 1e9  # in float32, a score that is added to this much leaves no trace
 _LEAST_FACTOR = 2.0**-7  # times this, a clamped mask still hides a score
 
@@ -54,13 +54,16 @@ def clamp_masks(
         inputs = [x and (twins.get(x) or _clamped(g, node, x)) for x in node.inputs]
         attributes = dict(node.attributes)
         if node.op == "ConstantOfShape" and _is_mask(fill := attributes.get("value", np.zeros(1))):
-            numbers[present(node.outputs)[0]], attributes["value"] = fill, _clamp(fill)
-        infinite.update(x for x, array in numbers.items() if np.isneginf(array.min(initial=0)))
-        infinite.update(node.outputs if not infinite.isdisjoint(node.inputs) else ())
+            numbers[present(node.outputs)[0]] = fill
+            attributes["value"] = _clamp(fill)
+        infinite.update(x for x, array in numbers.items() if any(np.isneginf(part).any() for part in blocks(array)))
+        if not infinite.isdisjoint(node.inputs):
+            infinite.update(node.outputs)
         if inputs == node.inputs and attributes.get("value") is node.attributes.get("value"):
             return
         absorbing.update(x for x, array in numbers.items() if magnitude(array) >= _ABSORBING)
-        absorbing.update(node.outputs if not absorbing.isdisjoint(node.inputs) else ())
+        if not absorbing.isdisjoint(node.inputs):
+            absorbing.update(node.outputs)
         if may_run_in_float32 and node.op in ("Add", "Sub"):
             masks = [x in absorbing or x in infinite for x in node.inputs]
             inputs = _without_masked_scores(g, node, present(inputs), [x in absorbing for x in node.inputs], masks)
@@ -103,9 +106,9 @@ def _carries(node: Node[Value]) -> bool:
 
 def _is_mask(array: Array) -> bool:
     """A mask is vast, or a number that someone chose. A trained bias may be large too, and is neither."""
-    if array.dtype.kind != "f" or magnitude(array) <= _MASK:
+    if array.dtype.kind != "f" or magnitude(array) <= MASK:
         return False
-    large = {float(x) for block in blocks(array) for x in np.unique(block[np.isfinite(block) & (block < -_MASK)])}
+    large = {float(x) for block in blocks(array) for x in np.unique(block[np.isfinite(block) & (block < -MASK)])}
     return bool(large) and all(-x >= _ABSORBING or _is_round(-x) for x in large)
 
 
@@ -114,19 +117,19 @@ def _is_round(number: float) -> bool:
 
 
 def _clamp(array: Array) -> Array:
-    return np.where(np.isfinite(array) & (array < -_MASK), -_MASK, array).astype(array.dtype)
+    return np.where(np.isfinite(array) & (array < -MASK), -MASK, array).astype(array.dtype)
 
 
 def _clamped(g: OnnxBuilder, node: Node[Value], x: Value) -> Value:
     """Returns `x` itself unless it is a mask's constant."""
-    if x.const is None or x.dtype.kind != "f" or (largest := magnitude(x.const)) <= _MASK:
+    if x.const is None or x.dtype.kind != "f" or (largest := magnitude(x.const)) <= MASK:
         return x
     if node.op != "Mul":
         return g.constant(elementwise(_clamp, x.dtype, x.const)) if _is_mask(x.const) else x
     # A large factor may be a temperature instead.
     other = next(operand for operand in present(node.inputs) if operand is not x)
     if match(_FLIPPED, other) or (_is_mask(x.const) and (largest >= _ABSORBING or is_whole(other))):
-        return g.constant(np.where(np.isfinite(x.const), x.const.clip(-_MASK, _MASK), x.const))
+        return g.constant(np.where(np.isfinite(x.const), x.const.clip(-MASK, MASK), x.const))
     return x
 
 
@@ -137,7 +140,7 @@ def _without_masked_scores(
 
     def is_masked(position: int) -> Value:
         is_subtracted = node.op == "Sub" and position == 1
-        return g.Greater(terms[position], _MASK / 2) if is_subtracted else g.Less(terms[position], -_MASK / 2)
+        return g.Greater(terms[position], MASK / 2) if is_subtracted else g.Less(terms[position], -MASK / 2)
 
     results: list[Value | None] = list(terms)
     for own, other in ((0, 1), (1, 0)):

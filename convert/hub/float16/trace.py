@@ -45,5 +45,6 @@ class Trace:
 
         g.origin = node.origin
         parts = g.subgraph(emit)
-        self.float32.update(parts.nodes if node in self.float32 else ())
+        if node in self.float32:
+            self.float32.update(parts.nodes)
         return parts

@@ -4,12 +4,15 @@ A target computes the transform as a matrix product, whose rounding is not that 
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 from convert.hub.passes.rewrite import rewrite
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Graph, Node, Value, padded, present
 from translators.ir.match import RESHAPES, Number, Op, behind, made_by, match, number_of
+
+_Rule = Callable[[OnnxBuilder, Node[Value]], list[Value] | None]
 
 _FOURIER = {"DFT", "STFT"}
 _ANY_TRANSFORM = _FOURIER | {"Conv", "MatMul"}  # as exporters write one that ONNX's operators do not suit
@@ -26,8 +29,19 @@ _LEFT_HALF = Op(
 def settle_phases(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
     if not any(node.op == "Atan" for node in graph.all_nodes()):
         return graph
-    graph = rewrite(g, graph, partial(_on_the_cut, g))
-    return rewrite(g, graph, partial(_without_nan, g))
+    changes: dict[str, str] = {}  # each with the first node that it applies to
+
+    def rule(node: Node[Value], change: str, replacement: _Rule) -> list[Value] | None:
+        if results := replacement(g, node):
+            changes.setdefault(change, node.origin[1])
+        return results
+
+    graph = rewrite(g, graph, partial(rule, change="pi, not -pi, for a negative real bin", replacement=_on_the_cut))
+    graph = rewrite(g, graph, partial(rule, change="0, not NaN, for an empty bin", replacement=_without_nan))
+    if changes:
+        described = " and ".join(f"{change} (node {name!r})" for change, name in changes.items())
+        g.warn(f"a spectrum's phase follows atan2 where rounding would decide it: it is {described}")
+    return graph
 
 
 def _on_the_cut(g: OnnxBuilder, node: Node[Value]) -> list[Value] | None:
