@@ -7,6 +7,7 @@ import numpy as np
 from registry import Array
 
 _FEWEST_IN_A_CHANNEL = 8
+_MOST_UNLIKE = 16  # on so short an axis each place may be another quantity, even if it has only one value
 _GAP = 6  # powers of two with no value, which set those above apart, such as a mask of -1e9
 # One or two values are near zero by chance, so there must be more below a gap, or they must reach this power of two.
 _FEWEST_BELOW_A_GAP = 4
@@ -42,9 +43,12 @@ def _smallest_channel(sizes: Array) -> Array:
     is_set = sizes > 0
     found = np.asarray(sizes.sum() / max(np.count_nonzero(is_set), 1))
     for axis, length in enumerate(sizes.shape):
-        if length > 1 and sizes.size >= length * _FEWEST_IN_A_CHANNEL:
+        fewest = 1 if length <= _MOST_UNLIKE else _FEWEST_IN_A_CHANNEL
+        if length > 1 and sizes.size >= length * fewest:
             others = tuple(other for other in range(sizes.ndim) if other != axis)
             counts = is_set.sum(others, keepdims=True)
             means = sizes.sum(others, keepdims=True) / np.maximum(counts, 1)
-            found = np.minimum(found, np.where(counts >= _FEWEST_IN_A_CHANNEL, means, np.inf))
+            found = np.minimum(
+                found, np.where(counts >= min(_FEWEST_IN_A_CHANNEL, sizes.size // length), means, np.inf)
+            )
     return found

@@ -23,6 +23,7 @@ from convert.verification.tolerance import CLEAN_FLOAT16
 from registry import Array
 
 _RUNS = 2, 6  # of the rounded source; the few explain most differences
+_LAST_WHOLE_HALF = 2048
 _LEAST_LIKENESS = 10  # dB, at which a namesake of another shape is taken for the same tensor
 
 
@@ -165,7 +166,8 @@ def _usable(own: Arrays, theirs: Mapping[str, Array], names: Mapping[str, str], 
         is_same = (
             have_one_shape(expected, got) or decibels(power(magnitudes(expected)), power(errors)) > _LEAST_LIKENESS
         )
-        # A value that is off by a whole step is not beside an edge: its precision has lost it.
-        if is_same and not (is_whole[name] and np.count_nonzero(errors >= 1) * 100 > errors.size):
+        # A whole number that float16 cannot hold is not beside an edge: it is lost.
+        is_lost = is_whole[name] and bool(((errors >= 1) & (np.abs(expected) > _LAST_WHOLE_HALF)).any())
+        if is_same and not is_lost:
             found[name] = got.reshape(expected.shape).astype(expected.dtype)
     return found

@@ -41,6 +41,14 @@ def test_boxes_hide_no_score(order, to, options, tmp_path):
     assert verdict(right, wrong, tmp_path, to, **options).status == "different"
 
 
+def test_one_quantity_hides_no_other(tmp_path):
+    text = "g (float[1,8192] x) => (y) { y = Gemm(x, w, b) }"
+    right, wrong = (
+        parse(text, w=normal(8192, 3) * np.float32([0.1, 0.01, last]), b=[50.0, 5.0, 0.0]) for last in (0.002, 0.0024)
+    )
+    assert [verdict(right, other, tmp_path, "mlpackage").status for other in (right, wrong)] == ["passed", "different"]
+
+
 def test_class_ids_in_bytes_are_not_pixels(tmp_path):
     text = "g (float[64,20] x) => (uint8[64] y) { a = ArgMax<axis=1, keepdims=0>(x) b = Add(a, s) y = Cast<to=2>(b) }"
     source, target = (save(text, tmp_path / f"{shift}.onnx", s=np.int64(shift)) for shift in (0, 1))

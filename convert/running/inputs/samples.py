@@ -18,7 +18,7 @@ from registry import Array, ConversionError
 
 _MOST_SIZES, _MOST_FAINT = 40, 6  # that are tried for one sample
 _FAINTEST = 1e-3
-_ENOUGH_NUMBERS, _MOST_SAMPLES = 1024, 32  # a model with few inputs and outputs is given more samples
+_ENOUGH_NUMBERS, _MOST_SAMPLES = 4096, 32  # a model with few inputs and outputs is given more samples
 _MOST_ROWS = 256  # for trees, and for many categories
 _FEWEST_UNUSUAL = 2  # samples with missing values, and with unknown categories
 
