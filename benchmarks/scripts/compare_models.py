@@ -16,6 +16,7 @@ def open_model(path: str) -> onnxruntime.InferenceSession:
     """A package is read back with each float16 result rounded, since Core ML itself runs only on Apple's systems."""
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # or the idle model slows the other
+    options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")  # or it rounds activations too
     if not path.endswith(".mlpackage"):
         return onnxruntime.InferenceSession(path, options)
     sys.path.append(str(Path(__file__).parents[2] / "tests"))

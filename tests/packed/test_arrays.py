@@ -88,6 +88,16 @@ def test_four_bits_are_packed_as_onnx_packs_them(shape):
     )
 
 
+@pytest.mark.parametrize("axes", [(2, 1, 0), (0, 2, 1), (1, 0, 2)])
+def test_a_large_transposed_one_is_read_in_bands(axes, monkeypatch):
+    monkeypatch.setattr("translators.ir.bit_fields._SMALLEST_BAND", 100)
+    numbers = np.random.default_rng(0).integers(0, 16, (5, 11, 14)).astype(np.uint8)
+    fields = BitFields.of(numbers.ravel()[::2] | numbers.ravel()[1::2] << 4, 4, numbers.shape).transpose(axes)
+    pieces = [piece.ravel() for piece in large_arrays.blocks(fields)]
+    assert len(pieces) > 1
+    np.testing.assert_array_equal(np.concatenate(pieces), numbers.transpose(axes).ravel())
+
+
 def test_a_weight_of_many_blocks():
     random = np.random.default_rng(0)
     codes, scales = random.integers(-128, 128, (3000, 500)).astype(INT8), random.random((94, 500), FLOAT)

@@ -215,3 +215,25 @@ def test_a_plugin_is_given_plain_arrays(tmp_path):
     with pytest.warns(ConversionWarning, match="grow from 4,100 to 16,384 bytes"):
         converted = standard(model, plugins=[plugin])
     assert_same(run(converted, {"x": W(2, 128)}), [W(2, 128) @ (codes * np.float32(0.01))])
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("transposed", [0, 1])
+def test_a_large_weight_is_quantized_by_its_own_rows(bits, transposed):
+    """It is read in several parts, and each output's weights have another size."""
+    weights = W(640, 1500) * 10 ** W(1500, low=-3, high=3)
+    body = f"y = Gemm <transB={transposed}> (x, w)"
+    model = parse(f"g (float[640,640] x) => (float y) {{ {body} }}", w=weights.T if transposed else weights)
+    (stored,) = run(standard(model, quantize=f"int{bits}"), {"x": np.eye(640)})
+    half_a_step = abs(weights).max(0) / (2**bits - 1)
+    assert (abs(stored - weights) <= 1.001 * half_a_step).all()
+
+
+@pytest.mark.parametrize("outlier", [1e6, np.inf, np.nan])
+def test_what_float16_cannot_hold_is_not_quantized_in_it(outlier):
+    weights = W(128, 32)
+    weights[3, 3] = outlier
+    model = parse("g (float[2,128] x) => (float y) { y = MatMul(x, w) }", w=weights)
+    small = standard(model, quantize="int8", precision="float16")
+    assert "DequantizeLinear" not in [node.op_type for node in small.graph.node]
+    assert_same(run(small, {"x": W(2, 128)}), run(model, {"x": W(2, 128)}), rtol=0.01, atol=0.02)

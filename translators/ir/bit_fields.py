@@ -14,6 +14,7 @@ from translators.ir.graph import DType
 from translators.ir.large_arrays import BLOCK_SIZE, assemble, blocks, contiguous_blocks, release, row_ranges, view_key
 
 BitOrder = Literal["little", "big"]  # whether a number's least or most significant bit comes first
+_SMALLEST_BAND, _MOST_BANDS = 1 << 23, 8  # elements; bands
 UINT8, INT8 = np.dtype(np.uint8), np.dtype(np.int8)
 
 
@@ -114,10 +115,26 @@ class BitFields(Deferred):
         return assemble(self.stored_shape, self.dtype, spans).transpose(self.axes)
 
     def pieces(self) -> Iterator[Array]:
-        if not self.is_in_stored_order or not self.shape:
-            yield from blocks(self.elements())
-        else:
+        if not self.shape:
+            yield self.elements()
+        elif self.is_in_stored_order:
             yield from map(self.rows, row_ranges(self.shape))
+        else:
+            yield from (block for band in self._bands() for block in contiguous_blocks(band, self.dtype))
+
+    def _bands(self) -> Iterator[Array]:
+        """Parts of the first axis of a transposed one. Each takes a pass over all the bytes, so they are few."""
+        count = min(-(-self.size // _SMALLEST_BAND), _MOST_BANDS)
+        stored = replace(self, axes=tuple(range(self.ndim)))
+        for positions in np.array_split(np.arange(len(self)), min(count, len(self))):
+            span = slice(int(positions[0]), int(positions[-1]) + 1)
+            if self.axes[0] == 0:
+                band = stored.rows(span)
+            else:
+                index = (slice(None),) * self.axes[0] + (span,)
+                shape = np.broadcast_to(0, self.stored_shape)[index].shape
+                band = assemble(shape, self.dtype, (piece[index] for piece in stored.pieces()))
+            yield band.transpose(self.axes)
 
     def rows(self, span: slice) -> Array:
         """Of one that is in its stored order."""

@@ -28,44 +28,55 @@ class Fit:
 
 
 def fit_grid(weights: Array, block: Sizes, bits: int, dtype: DType) -> Fit | None:
-    """Each block has a scale that `dtype` holds, and zero stays exact. None if a weight is not finite."""
+    """Each block has a scale that `dtype` holds, and zero stays exact. None if a weight is not finite there."""
     spans_all_rows = block[0] == len(weights)
     spans = row_ranges(weights.shape, 1 if spans_all_rows else block[0])
-
-    def in_blocks(rows: Array) -> Array:
-        """Each axis as two: the blocks, and the positions in one."""
-        sizes = (len(rows) if spans_all_rows else block[0], *block[1:])
-        return rows.reshape([n for total, size in zip(rows.shape, sizes, strict=True) for n in (total // size, size)])
-
-    def limits(span: slice) -> tuple[Array, Array]:
-        rows, within = in_blocks(cast(weights[span], FLOAT)), tuple(range(1, 2 * weights.ndim, 2))
-        found = rows.min(within, keepdims=True, initial=0), rows.max(within, keepdims=True, initial=0)
-        release(weights[span])
-        return found
-
-    lows, highs = zip(*in_parallel(limits, spans), strict=True)
-    low, high = (np.min(lows, 0), np.max(highs, 0)) if spans_all_rows else (np.concatenate(lows), np.concatenate(highs))
-    if not (np.isfinite(low).all() and np.isfinite(high).all()):
-        return None
     least, most = -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
+    low, high = _limits(weights, spans, block)
+    magnitude = float(np.maximum(-low.min(), high.max()))
+    if not magnitude <= np.finfo(dtype).max:
+        return None
     scale = _rounded_up(high / (most - least) - low / (most - least), dtype)
-    steps = scale.astype(FLOAT)
-    zero = np.rint(-low / steps) + least
+    zero = (np.rint(-low / scale) + least).astype(INT8)
+    del low, high  # for small blocks they are large
 
     def encode(span: slice, rows: Array) -> tuple[Array, Array]:
         own = slice(None) if spans_all_rows else slice(span.start // block[0], span.stop // block[0])
-        codes = in_blocks(rows) / steps[own]
+        step, offset = cast(scale[own], FLOAT), zero[own].astype(FLOAT)
+        codes = _in_blocks(rows, block) / step
         np.rint(codes, out=codes)
-        codes += zero[own]
+        codes += offset
         codes.clip(least, most, out=codes)
-        return codes.astype(INT8).reshape(rows.shape), ((codes - zero[own]) * steps[own]).reshape(rows.shape)
+        return codes.astype(INT8).reshape(rows.shape), ((codes - offset) * step).reshape(rows.shape)
 
     codes, error = _encoded(weights, spans, encode, bits, INT8)
-    counts = scale.shape[::2]
-    scales = Blockwise(scale.reshape(counts), block)
-    zeros = Blockwise(zero.astype(INT8).reshape(counts), block)
-    weight = PackedWeight(codes, bits, dtype, dtype, zero=zeros, scale=scales)
-    return Fit(weight, error, float(max(-low.min(), high.max())))
+    scales, zeros = (Blockwise(values.reshape(values.shape[::2]), block) for values in (scale, zero))
+    return Fit(PackedWeight(codes, bits, dtype, dtype, zero=zeros, scale=scales), error, magnitude)
+
+
+def _in_blocks(rows: Array, block: Sizes) -> Array:
+    """Each axis as two: the blocks, and the positions in one. The rows may be only part of a block."""
+    sizes = (min(block[0], len(rows)), *block[1:])
+    return rows.reshape([n for total, size in zip(rows.shape, sizes, strict=True) for n in (total // size, size)])
+
+
+def _limits(weights: Array, spans: list[slice], block: Sizes) -> tuple[Array, Array]:
+    """The least and the greatest of each block and of 0, shaped to broadcast against `_in_blocks`."""
+    within = tuple(range(1, 2 * weights.ndim, 2))
+
+    def of_rows(span: slice) -> tuple[Array, Array]:
+        rows = _in_blocks(cast(weights[span], FLOAT), block)
+        found = rows.min(within, keepdims=True), rows.max(within, keepdims=True)
+        release(weights[span])
+        return found
+
+    shape = [n for total, size in zip(weights.shape, block, strict=True) for n in (total // size, 1)]
+    low, high = np.zeros(shape, FLOAT), np.zeros(shape, FLOAT)
+    for span, (least, greatest) in zip(spans, in_parallel(of_rows, spans), strict=True):
+        own = slice(span.start // block[0], span.start // block[0] + len(least))
+        np.minimum(low[own], least, out=low[own])
+        np.maximum(high[own], greatest, out=high[own])
+    return low, high
 
 
 def _rounded_up(wanted: Array, dtype: DType) -> Array:
