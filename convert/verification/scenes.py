@@ -23,6 +23,7 @@ from convert.verification.classes import compare_classes
 from convert.verification.links import OutputLink
 from convert.verification.noise import Finding, against_noise
 from convert.verification.probe import Probe
+from convert.verification.record import labels_digest, recorded_labels_digest
 from convert.verification.results import Comparison, Verification
 from convert.verification.task_results import PROBE_RUNS, Verdict
 from convert.verification.tolerance import NEGLIGIBLE
@@ -37,8 +38,10 @@ def check_scene(source: Runner, target: Runner, checks: Checks) -> Verification 
     if not ((options.detector and is_detector(target.file)) or (options.segmenter and is_segmenter(target.file))):
         return None
     theirs = [str(label) for label in preview_labels(target.file.outline.metadata) or target.file.outline.labels]
-    # The target's record of its options leaves out the labels, which it holds anyway.
-    raw = RawModel(source.file.with_options(replace(options, labels=options.labels or theirs)))
+    # Of labels that were given, the target records only a digest. Any others came from the source's metadata.
+    digest = recorded_labels_digest(source.file.outline.metadata, target.file.outline.metadata)
+    is_by_digest = options.labels is None and digest is not None
+    raw = RawModel(source.file.with_options(replace(options, labels=theirs)) if is_by_digest else source.file)
     bench, verdict = Bench(source, target, checks), Verdict(source, target, checks)
     bench.notes = verdict.notes  # that the outputs differ is the point here
     progress.announce("running the source")
@@ -52,9 +55,17 @@ def check_scene(source: Runner, target: Runner, checks: Checks) -> Verification 
     except (CannotRun, RunFailed) as error:
         return verdict.target_failed(error, target.file.outline.outputs[0].name)
     outputs = verdict.judge(*look)
-    if list(map(str, raw.labels)) != theirs:
-        outputs.append(Comparison("labels", False, problem="the target's labels are not those that are given"))
+    if list(map(str, raw.labels)) != theirs or (is_by_digest and digest not in _digests(theirs)):
+        outputs.append(Comparison("labels", False, problem="the target's labels are not those that it was to have"))
     return verdict.result(outputs, [{name: x.shape for name, x in sample.feeds.items()} for sample in samples])
+
+
+def _digests(labels: Sequence[str]) -> list[str]:
+    """Labels that were integers are text in the target."""
+    forms: list[Sequence[str | int]] = [labels]
+    if all(label.removeprefix("-").isdecimal() for label in labels):
+        forms.append(list(map(int, labels)))
+    return list(map(labels_digest, forms))
 
 
 def _head_links(raw: RawModel, head: Head, sample: Sample) -> list[OutputLink]:

@@ -1,5 +1,6 @@
 import json
 
+import coremltools
 import numpy as np
 import onnx
 import PIL.Image
@@ -176,6 +177,16 @@ def test_verify_takes_boxes_in_any_order_and_checks_the_labels(tmp_path):
     onnx.save(model, source := tmp_path / "reversed.onnx")
     assert verify_model(source, target).status == "passed"
     assert verify_model(source, target, labels=LABELS[::-1]).status == "different"
+
+
+@pytest.mark.parametrize("labels", [LABELS, np.array([7, 8, 9]), None])
+def test_verify_sees_changed_labels_without_being_given_them(tmp_path, labels):
+    _, target = converted(with_metadata(vision.yolov8(), names=str(LABELS)), tmp_path, labels=labels)
+    assert verify_model(tmp_path / "m.onnx", target).status == "passed"
+    spec = coremltools.utils.load_spec(str(target))
+    spec.pipeline.models[-1].nonMaximumSuppression.stringClassLabels.vector[0] = "fox"
+    target.write_bytes(spec.SerializeToString())
+    assert verify_model(tmp_path / "m.onnx", target).outputs[-1].name == "labels"
 
 
 @pytest.mark.parametrize("is_raw", [False, True])
