@@ -113,7 +113,7 @@ class Options(_Declared):
         "NAME=D0,D1,...",
         "shapes",
         flags=("--input-shape",),
-        page="app-options.md#flexible-shapes",
+        page="sizes.md#shapes",
     )
     dims: Mapping[str, int | str | range] | None = _reading(
         "A size or a range for a named dimension, in every input that has it, as in sequence_length=1:512.",

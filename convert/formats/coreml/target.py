@@ -27,7 +27,7 @@ def export(load: Load, options: Options) -> Exported:
 
         return export_pipeline(imported, load, options)
     give_scores_for_label(imported)
-    return with_suppression(export_network(g, imported, load, options))
+    return with_suppression(export_network(g, imported, options))
 
 
 def _needs_stages(model: Imported) -> bool:

@@ -8,7 +8,7 @@ from convert.formats.coreml.classic.selections import substitute
 from convert.formats.coreml.nn.target import export_network
 from convert.formats.coreml.nn.writer import NeuralNetworkModel
 from convert.hub.interface import Metadata, Port
-from convert.hub.model import Exported, Imported, Load
+from convert.hub.model import Exported, Imported
 from convert.options.declared import Options
 from translators.builders.coreml.nn_weights import Message
 from translators.builders.onnx.builder import OnnxBuilder
@@ -31,7 +31,7 @@ class NetworkStage:
     def classify(self) -> Node[Value] | None:
         return next((node for node in self.nodes if node.op == CLASSIFY), None)
 
-    def export(self, g: OnnxBuilder, whole: Imported, names: Names, load: Load, options: Options) -> Exported:
+    def export(self, g: OnnxBuilder, whole: Imported, names: Names, options: Options) -> Exported:
         features = list(dict.fromkeys(self.inputs.values()))
         ports = [self.ports.get(x) or Port(names.of(x, "features"), FLOAT, x.static_shape) for x in features]
         flat, prediction = dict(self.flat_outputs), list[Port]()
@@ -54,7 +54,7 @@ class NetworkStage:
         graph = remove_dead_code(g.subgraph(emit, [g.variable(p.dtype, p.symbolic_shape(), p.name) for p in ports]))
         known = {port.name: port for port in (*(port for port in whole.outputs if port.image), *prediction)}
         outputs = [known.get(name) or Port.of(name, y) for name, y in results.items()]
-        exported = export_network(g, Imported(graph, ports, outputs, Metadata(), whole.source_graph), load, options)
+        exported = export_network(g, Imported(graph, ports, outputs, Metadata(), whole.source_graph), options)
 
         # A feature must have one type in all the stages that declare it.
         doubles = {names.of(x) for x in (*features, *flat.values()) if x not in self.ports}

@@ -41,7 +41,7 @@ def export_pipeline(batched: Imported, load: Load, options: Options) -> Exported
         raise ConversionError("--quantize and --precision float16 are for a network's weights; this model has none")
 
     names = pipeline.names()
-    networks = {node: stage.export(g, model, names, load, options) for node, stage in pipeline.networks.items()}
+    networks = {node: stage.export(g, model, names, options) for node, stage in pipeline.networks.items()}
     stages = [
         spec_of(networks[node]) if node in networks else writer.write_stage(node, names)
         for node in pipeline.graph.nodes

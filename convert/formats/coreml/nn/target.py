@@ -12,7 +12,7 @@ from convert.hub.compression.growth import growth_warnings
 from convert.hub.compression.plan import Plan
 from convert.hub.float16.forms import network_forms
 from convert.hub.lowering import Lowering
-from convert.hub.model import Exported, Imported, Load
+from convert.hub.model import Exported, Imported
 from convert.hub.sizes.declared import declare_sizes
 from convert.options.declared import Options
 from registry import onnx_to_nn
@@ -23,7 +23,7 @@ from translators.ir.graph import present
 from translators.ir.packed import PackedWeight
 
 
-def export_network(g: OnnxBuilder, imported: Imported, _load: Load, options: Options) -> Exported:
+def export_network(g: OnnxBuilder, imported: Imported, options: Options) -> Exported:
     """`g` built `imported`."""
     check_inputs(imported.inputs)
     check_lists(imported.inputs, ios=14)
