@@ -57,6 +57,8 @@ class PackedWeight(Deferred):
         """What a reader gives the hub: a weight whose growth is tracked, or the elements of a small one."""
         if self.size < FEWEST_PACKED:
             return self.decoded()
+        if self.is_only_narrow and self.ndim < 2:  # a bias that is widened is not worth a warning
+            return self.array
         return replace(self, stocks=(Stock(self.size, self.stored_bytes()),)).array
 
     @property

@@ -34,7 +34,7 @@ def fit_grid(weights: Array, block: Sizes, bits: int, dtype: DType) -> Fit | Non
     least, most = -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
     low, high = _limits(weights, spans, block)
     magnitude = float(np.maximum(-low.min(), high.max()))
-    if not magnitude <= np.finfo(dtype).max:
+    if not magnitude <= float(np.finfo(dtype).max):
         return None
     scale = _rounded_up(high / (most - least) - low / (most - least), dtype)
     zero = (np.rint(-low / scale) + least).astype(INT8)
