@@ -34,7 +34,8 @@ def label_problem(source: ModelFile, target: ModelFile) -> str | None:
         return "the target's labels are not those that its conversion was given" if is_changed else None
     asked = labels_of(source, target).tolist()
     if source.options.labels is None:  # a classifier may list its own classes in another order
-        wrong = [label for label in theirs if label not in set(asked)] if len(asked) == len(theirs) else []
+        known = set(asked)
+        wrong = [label for label in theirs if label not in known] if len(asked) == len(theirs) else []
         return f"the target has labels that the source lacks: {listed(wrong)}" if wrong else None
     if len(asked) != len(theirs):
         return f"the target has {len(theirs)} labels, and {len(asked)} are given"

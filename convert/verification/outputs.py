@@ -115,7 +115,7 @@ class OutputJudge:
             return
         names = defaultdict[Explanation, list[str]](list)
         for link, explanation in explanations.items():
-            if link in failed or explanation.finding is Finding.SUSPECT:
+            if not self.outputs[link].passed or explanation.finding is Finding.SUSPECT:
                 names[explanation].append(link.name)
             if explanation.finding <= Finding.UNTOLD:
                 self._pass(link)
@@ -133,7 +133,7 @@ class OutputJudge:
             count = max(1, min(count, _MOST_AT_ONCE))
             group, waiting = sorted(waiting[:count]), waiting[count:]
             trials = [self._trials[number] for number in group]
-            for link, explanation in second_look.explain(links, trials, [x for x in links if x in explained]).items():
+            for link, explanation in second_look.explain(links, trials, {x for x in links if x in explained}).items():
                 if link not in found or explanation.finding > found[link].finding:
                     found[link] = explanation
             self.stages = second_look.stages

@@ -115,7 +115,7 @@ class _Rounder:
                 g.origin = ("input", x.name)
                 self._rounded[x] = self._round(x)
         for node in graph.nodes:
-            g.origin = node.origin
+            g.origin = ("rounding", node.origin[1])  # each its own, as the builder limits what one origin may emit
             self._visit(node, is_main)
         return [self._rounded.get(y, y) for y in graph.outputs]
 

@@ -4,7 +4,7 @@ Where the source has jumps, it is run again from the target's own values before 
 and each stretch between two jumps is compared by itself. Otherwise its sensitivity is measured from end to end.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,12 +47,14 @@ class SecondLook:
         self.stages: Stages | None = None
 
     def explain(
-        self, links: Sequence[OutputLink], trials: Sequence[Trial], failed: Sequence[OutputLink]
+        self, links: Sequence[OutputLink], trials: Sequence[Trial], failed: Set[OutputLink]
     ) -> dict[OutputLink, Explanation]:
         """`failed` are those of the links that are out of tolerance. Raises if the source cannot be probed."""
         reading = self._bench.source.file.try_reading()
         jumps = Jumps(reading, [link.tensor for link in failed]) if reading else None
-        staged, agree_before = self._in_stages(jumps, failed, trials) if jumps and jumps.operators else ({}, True)
+        staged, agree_before = dict[OutputLink, Finding](), True
+        if jumps and jumps.operators:
+            staged, agree_before = self._in_stages(jumps, [link for link in links if link in failed], trials)
         operators = listed(jumps.operators) if jumps else ""
         found = {}
         if agree_before:

@@ -24,7 +24,7 @@ from convert.running.engines.onnxruntime import Session, unwrapped
 from convert.running.engines.rounding import Rounding
 from convert.running.inputs.fixed import with_fixed_inputs
 from convert.running.model_file import ModelFile
-from registry import Array, ConversionError, Invalid, RefusedError
+from registry import Array, ConversionError, Invalid, RefusedError, Unsupported
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dead_code import remove_dead_code
 from translators.ir.graph import FLOAT, Graph, Value, present
@@ -58,7 +58,10 @@ def _tap(g: OnnxBuilder, whole: Imported, wanted: Sequence[str], measure: Measur
     values = {name: tensors[name] for name in wanted if name in tensors}
     _raise_failures(whole.graph, [y for name, y in values.items() if y.guessed and name in results])
     found = [name for name, y in values.items() if not y.guessed]
-    taps = {y: g.subgraph(lambda x: [measure(g, x)], [y]) for y in dict.fromkeys(values[name] for name in found)}
+    taps = {}
+    for name in found:
+        g.origin = ("tap", name)
+        taps[values[name]] = g.subgraph(lambda x: [measure(g, x)], [values[name]])
     # Each is measured as soon as it is made, so that the runtime need not hold it until the end.
     made = {y for node in whole.graph.nodes for y in node.outputs}
     nodes = [node for y, tap in taps.items() if y not in made for node in tap.nodes]
@@ -149,7 +152,10 @@ class ReadBack:
     ) -> tuple[list[str], Session | None]:
         self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         path = Path(self._folder.name, "read-back.onnx")
-        found, has_draws = self._write(path, feeds, wanted, measure)
+        try:
+            found, has_draws = self._write(path, feeds, wanted, measure)
+        except (RefusedError, Unsupported) as error:  # of the form in which it would run, not of the model
+            raise CannotRun(str(error)) from error
         if not found:
             return [], None
         if size_on_disk(path.parent) > _MOST_BYTES_UNCOLLECTED:
