@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from convert import progress
-from convert.running.engines.base import Arrays
+from convert.running.engines.base import Arrays, RunFailed
 from convert.running.engines.runner import Runner
 from convert.running.inputs.coverage import Branches, unseen_categories
 from convert.running.inputs.samples import Sample, Sampler
@@ -113,7 +113,11 @@ class Bench:
             samples = []
             for name, feeds in given_samples(checks.data, wanted, aliases, self.notes.append):
                 progress.announce(f"running the source: sample {len(samples) + 1:,}")
-                samples.append(Sample(self.shelf.put(feeds), self.shelf.put(run(feeds)), name))
+                try:
+                    results = run(feeds)
+                except RunFailed as error:
+                    raise type(error)(f"{name}: {error}") from error
+                samples.append(Sample(self.shelf.put(feeds), self.shelf.put(results), name))
                 branches.take(feeds)
         self.source.rest()
         self.notes += [*branches.notes(), *self._unseen_categories(samples)]

@@ -54,6 +54,7 @@ class OutputJudge:
         self.outputs = {link: Comparison(link.name, False, problem="the target lacks it") for link in links}
         self.fits: dict[OutputLink, list[Fit]] = {}
         self.doubts: list[str] = []
+        self._untold: set[OutputLink] = set()
         self.stages: Stages | None = None
         self.is_lost = False  # whether the target's precision alone spoils an output
         for link in self._links:
@@ -67,6 +68,15 @@ class OutputJudge:
     @property
     def failed(self) -> list[OutputLink]:
         return [link for link, output in self.outputs.items() if not output.passed]
+
+    def reported(self) -> tuple[Comparison, ...]:
+        """An output of which nothing can be told has not passed, though it has not failed."""
+        return tuple(
+            replace(output, passed=False, problem="a fault could not be told from rounding")
+            if link in self._untold
+            else output
+            for link, output in self.outputs.items()
+        )
 
     def worst_first(self, links: Sequence[OutputLink]) -> list[int]:
         """The numbers of the trials."""
@@ -117,6 +127,8 @@ class OutputJudge:
         for link, explanation in explanations.items():
             if not self.outputs[link].passed or explanation.finding is Finding.SUSPECT:
                 names[explanation].append(link.name)
+            if explanation.finding is Finding.UNTOLD and not self.outputs[link].passed:
+                self._untold.add(link)
             if explanation.finding <= Finding.UNTOLD:
                 self._pass(link)
         for explanation, group in names.items():

@@ -22,6 +22,7 @@ from convert.verification.tolerance import FLOAT16
 from registry import ConversionError
 
 _SILENT = "on these inputs every output is random, empty, NaN or next to zero"
+_COLLAPSED = "the outputs are within a coarse tolerance, but a tensor inside is not; verify in float32 to be sure"
 _MOST_FOR_CAUSES = 32  # samples, the worst ones, in which an overflow is looked for and with which advice is tried
 
 
@@ -78,7 +79,7 @@ def _failure(bench: Bench, links: Sequence[OutputLink], sample: Sample, error: R
 
 def _comparison(bench: Bench, links: Sequence[OutputLink], trials: Sequence[Trial], occasion: Occasion) -> Verification:
     judge = OutputJudge(bench, links, trials)
-    outputs = tuple(judge.outputs.values())
+    outputs = judge.reported()
     failed = {link.tensor: judge.outputs[link] for link in judge.failed}
     worst = [trials[number] for number in judge.worst_first(judge.failed or links)[:_MOST_FOR_CAUSES]]
     silent = [] if failed else silent_outputs(bench, links, [trial.sample for trial in trials])
@@ -86,35 +87,21 @@ def _comparison(bench: Bench, links: Sequence[OutputLink], trials: Sequence[Tria
     is_coarse = not failed and not judge.stages and bench.tolerance.could_hide_a_fault(outputs)
     inside = _look_inside(bench, worst[0], failed) if failed or occasion.with_trace or is_silent or is_coarse else None
 
-    doubts = [
-        *judge.doubts,
-        *evidence.doubts(bench.source, bench.target, bench.checks.expect, not occasion.is_just_converted),
-    ]
-    if not occasion.is_cut_asked:
-        doubts += evidence.unasked_cut(bench.source.file, bench.target.file, bench.left_out)
-    if is_silent and links and inside and inside.agrees_before_the_end() and not bench.source.is_read_back:
-        bench.notes.append(f"{_SILENT}, so the last tensors that are not were compared too; real --data shows more")
-    elif is_silent:
-        doubts.append(f"{_SILENT}, so a wrong target could agree; give inputs that the model responds to with --data")
+    doubts = [*judge.doubts, *_doubts_of_the_pair(bench, occasion)]
+    if is_silent:
+        doubts += _doubts_of_silence(bench, inside if links else None)
     elif silent:
         bench.notes.append(f"on these inputs the source gives next to nothing for {listed([x.name for x in silent])}")
-    collapse = inside.collapse() if inside and is_coarse else None
-    if collapse:
-        doubts.append(
-            "the outputs are within a coarse tolerance, but a tensor inside is not; verify in float32 to be sure"
-        )
+    if collapse := inside.collapse() if inside and is_coarse else None:
+        doubts.append(_COLLAPSED)
+    problems = _interface_problems(bench, trials)
 
-    problems = false_declarations(bench, trials)
-    problems += filter(None, [label_problem(bench.source.file, bench.target.file)])
-    bench.notes += filter(None, [label_note(bench.source.file, bench.target.file)])
     divergence = collapse or _divergence(bench, inside, judge.stages, failed)
     overflow, first_nan = causes.overflow_in(bench, worst), causes.nan_in(bench, links, trials)
+    # For a target from elsewhere, a new conversion says something only if float16 is seen to be the cause.
+    may_be_mended = bool(overflow or first_nan or judge.is_lost or occasion.is_just_converted)
     mending = None
-    if (
-        failed
-        and bench.usual_tolerance == FLOAT16
-        and (overflow or first_nan or judge.is_lost or occasion.is_just_converted)
-    ):
+    if failed and may_be_mended and bench.usual_tolerance == FLOAT16:
         suspects = overflow.keep_float32 if overflow else [x.node for x in (first_nan, divergence) if x]
         mending = find_mending(bench, suspects, lambda other: _passes(other, [trial.sample for trial in worst]))
     if overflow and failed:
@@ -134,6 +121,27 @@ def _comparison(bench: Bench, links: Sequence[OutputLink], trials: Sequence[Tria
         mending=mending,
         agreement=agreement(judge, trials) if bench.checks.data is not None and len(trials) > 1 else None,
     )
+
+
+def _doubts_of_the_pair(bench: Bench, occasion: Occasion) -> list[str]:
+    doubts = evidence.doubts(bench.source, bench.target, bench.checks.expect, not occasion.is_just_converted)
+    if not occasion.is_cut_asked:
+        doubts += evidence.unasked_cut(bench.source.file, bench.target.file, bench.left_out)
+    return doubts
+
+
+def _doubts_of_silence(bench: Bench, inside: Inside | None) -> list[str]:
+    if inside and inside.agrees_before_the_end() and not bench.source.is_read_back:
+        bench.notes.append(f"{_SILENT}, so the last tensors that are not were compared too; real --data shows more")
+        return []
+    return [f"{_SILENT}, so a wrong target could agree; give inputs that the model responds to with --data"]
+
+
+def _interface_problems(bench: Bench, trials: Sequence[Trial]) -> list[str]:
+    if note := label_note(bench.source.file, bench.target.file):
+        bench.notes.append(note)
+    problem = label_problem(bench.source.file, bench.target.file)
+    return [*false_declarations(bench, trials), *([problem] if problem else [])]
 
 
 def _divergence(

@@ -82,6 +82,13 @@ def test_bad_files_are_refused_before_the_conversion(bad, tmp_path):
     assert (result.exit_code, bad in result.stderr, (tmp_path / "out.mlmodel").exists()) == (1, True, False)
 
 
+def test_data_on_which_the_source_fails_is_refused_before_the_conversion(tmp_path):
+    source = save("g (float[N] a, float[M] b) => (y) { y = Add(a, b) }", tmp_path / "m.onnx")
+    with pytest.raises(ConversionError, match="the source fails on the given data: sample 1"):
+        convert_file(source, tmp_path / "out.mlmodel", verify=True, data={"a": [1, 2], "b": [1, 2, 3]})
+    assert not (tmp_path / "out.mlmodel").exists()
+
+
 def test_agreement_and_the_worst_rows(tmp_path):
     (table := tmp_path / "rows.csv").write_text("a,b,c\n1,2,3\n1,2,8\n1,2,4\n1,2,12\n")
     clipped = parse("g (float[N,3] x) => (y) { a = Min(x, top) y = Neg(a) }", top=6.0)
