@@ -6,6 +6,7 @@ from convert.hub.expansion import Expansion
 from convert.hub.passes.masked_scatters import select_by_masks
 from convert.hub.passes.phases import settle_phases
 from convert.hub.passes.rank.rules import reduce_rank
+from convert.hub.passes.shifts import shift_by_arithmetic
 from convert.hub.passes.sizes import merge_sizes
 from convert.hub.passes.transposes import cancel_transposes
 from convert.walker import Call, Rule, Walker, translators_of
@@ -37,7 +38,7 @@ class Lowering:
     def run(self, graph: Graph[Value], inputs: Sequence[Value]) -> list[Value]:
         """Emit `graph` into the target's open scope, and return its outputs."""
         graph = merge_sizes(graph)
-        for run_pass in (settle_phases, select_by_masks, cancel_transposes):
+        for run_pass in (settle_phases, select_by_masks, shift_by_arithmetic, cancel_transposes):
             graph = run_pass(self._g, graph)
         outputs = self._walker.walk(self._fit(graph), *inputs)
         self._walker.raise_refusals()

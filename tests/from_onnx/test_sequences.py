@@ -91,6 +91,20 @@ def test_the_branch_that_squeeze_leaves(start, end):
     assert_converts(model, {"x": W(2, 3, 3)}, {"x": W(1, 7, 3)})
 
 
+def test_the_branch_that_squeeze_leaves_after_narrow():
+    model = parse(
+        """g (float[N,S] x, int64 i) => (y) {
+            j = Add(i, step) start = Unsqueeze(i, zero) end = Unsqueeze(j, zero) t = Slice(x, start, end, one)
+            size = Shape<start=1>(t) c = Equal(size, one)
+            y = If(c) <then_branch = a () => (p) { p = Squeeze(t, one) }, else_branch = b () => (q) { q = Identity(t) }>
+        }""",
+        step=1,
+        zero=[0],
+        one=[1],
+    )
+    assert_converts(model, {"x": W(2, 3), "i": 2}, {"x": W(1, 7), "i": 0})
+
+
 @pytest.mark.parametrize("to", ["mlmodel", "mlpackage", "mxnet", "onnx"])
 @pytest.mark.parametrize("body", ["y = SequenceConstruct(x)", f"{SCALED} y = Identity(s)"])
 def test_an_output_that_is_a_sequence_is_called_one(body, to):

@@ -41,11 +41,24 @@ def test_a_mask_of_rows(name):
     _check("level = ReduceMax<keepdims=0>(x, rest) mask = Greater(level, half)", ROWS[name])
 
 
-def test_a_row_under_an_expanded_mask():
+FLATTENED = "f = Cast<to=7>(chosen) flat = Reshape(f, rest) count = ReduceSum(flat) s = Concat<axis=0>(count, three)"
+PICKED = "found_rows = NonZero(chosen) places = Transpose(found_rows) picked = GatherND(x, places) new = Neg(picked)"
+
+
+@pytest.mark.parametrize(
+    "updates",
+    [
+        f"{FLATTENED} rows = Expand(row, s) updates = Reshape(rows, rest)",
+        f"{FLATTENED} {PICKED} rows = Expand(new, s) updates = Reshape(rows, rest)",
+        f"{PICKED} all = Reshape(new, rest) s = Shape<end=1>(points) updates = Slice(all, zero, s, zero)",
+    ],
+    ids=["a row", "a formula, expanded", "a formula, cut"],
+)
+def test_a_mask_of_rows_that_is_expanded(updates):
     _check(
-        "level = ReduceMax(x, rest) chosen = Greater(level, half) shape = Shape(x) mask = Expand(chosen, shape)",
-        "f = Cast<to=7>(chosen) flat = Reshape(f, rest) count = ReduceSum(flat) s = Concat<axis=0>(count, three) "
-        "rows = Expand(row, s) updates = Reshape(rows, rest)",
+        "level = ReduceMax<keepdims=0>(x, rest) chosen = Greater(level, half) "
+        "column = Unsqueeze(chosen, rest) shape = Shape(x) mask = Expand(column, shape)",
+        updates,
     )
 
 

@@ -1,7 +1,7 @@
 """Upper bounds on sizes that are not fixed, from the slices that made them."""
 
 from translators.ir.graph import Value, padded, present
-from translators.ir.match import Constant, Op, match
+from translators.ir.match import Constant, Op, behind, match
 
 _FURTHEST = 16  # how many nodes back a size is followed
 
@@ -43,7 +43,13 @@ def _as_sum(bounds: Value, index: int) -> tuple[Value | None, int]:
     """An entry of a vector, as that of a run-time vector (if any) plus a number."""
     if bounds.const is not None:
         return None, int(bounds.const[index])
-    found = match(Op("Add", "base", Constant("offset")), bounds)
-    if found and found.array("offset").size == 1:
-        return found["base"], int(found.array("offset").item())
-    return bounds, 0
+    base, offset = bounds, 0
+    is_single = bounds.shape == (1,)  # only then do reshapes leave the entry where it is
+    for _ in range(_FURTHEST):
+        if is_single:
+            base = behind(base)[-1]
+        found = match(Op("Add", "base", Constant("offset")), base)
+        if found is None or found.array("offset").size != 1:
+            break
+        base, offset = found["base"], offset + int(found.array("offset").item())
+    return base, offset
