@@ -130,6 +130,15 @@ def memory(b: Bench) -> Rows:
         yield [f"`{title}`", cost, f"{cost.megabytes * 2**20 / source.stat().st_size:.2f}"]
 
 
+def ports(b: Bench) -> Rows:
+    """`convert verify` with many inputs and outputs, in a package"""
+    yield ["Inputs, and as many outputs", "Cost"]
+    for count in (100, 1000, 10_000):
+        source = b.workspace.generated(f"ports-{count}")
+        run(b.convert(source, "m.mlpackage"))
+        yield [f"{count:,}", run(Job(b.workspace.convert("verify", source, b.scratch / "m.mlpackage")))]
+
+
 def mxnet(b: Bench) -> Rows:
     """MXNet to ONNX beside MXNet's exporter"""
     yield ["Model", "Ours", "`mxnet.onnx.export_model`"]
@@ -254,6 +263,7 @@ PARTS: dict[str, Callable[[Bench], Rows]] = {
         copies,
         limits,
         memory,
+        ports,
         conversions,
         mxnet,
         startup,
