@@ -2,10 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
 
 from convert import pipeline, progress
-from convert.calibration.closeness import is_restored, scale_of, tolerance_for, with_margin
+from convert.calibration.closeness import PLAIN, QUANTIZED, Closeness, scale_of
 from convert.calibration.search import least_needed
 from convert.calibration.wording import describe
 from convert.formats.table import Format
@@ -18,7 +17,6 @@ from convert.running.engines.base import Arrays, CannotRun, Rejected, RunFailed,
 from convert.running.engines.switchable import Switchable, opened
 from convert.running.inputs.test_set import check_readable, given_samples
 from convert.running.inputs.wanted import wanted_by
-from convert.verification.tolerance import Tolerance
 from registry import Array, ConversionError
 
 _FAINT = 2.0**-12  # most numbers of a tensor with this peak are subnormal in float16
@@ -95,13 +93,13 @@ def _beyond_float16_ports(samples: list[_Sample], model: Imported) -> list[str]:
 class _Search:
     def __init__(self, model: Switchable, samples: list[_Sample]) -> None:
         self._model, self._samples = model, samples
-        self._tolerance = tolerance_for(model.is_quantized)
+        self._closeness = QUANTIZED if model.is_quantized else PLAIN
         self._scales = list(map(scale_of, zip(*(sample.expected for sample in samples), strict=True)))
 
     def nodes_to_keep(self) -> set[Origin]:
         """Only a sample that fails is searched, so that many samples cost little more than one."""
         kept = set[Origin]()
-        while failing := next((x for x in self._samples if not self._passes(x, kept, self._tolerance)), None):
+        while failing := next((x for x in self._samples if not self._passes(x, kept, self._closeness)), None):
             if not (more := self._needed_for(failing, kept)):
                 raise ConversionError(f"the model cannot be calibrated: two runs on {failing.name} differ in float32")
             kept |= more
@@ -113,11 +111,11 @@ class _Search:
         suspects = {origin for peak, origins in peaks if peak > LARGEST or 0 < peak < _FAINT for origin in origins}
         rest = [origin for origin in self._model.origins if origin not in kept]
         groups = [x for x in rest if x not in suspects], [x for x in rest if x in suspects]
-        return least_needed(groups, lambda more: self._passes(sample, kept | more, with_margin(self._tolerance)))
+        return least_needed(groups, lambda more: self._passes(sample, kept | more, self._closeness.with_margin()))
 
-    def _passes(self, sample: _Sample, kept: Collection[Origin], tolerance: Tolerance) -> bool:
+    def _passes(self, sample: _Sample, kept: Collection[Origin], closeness: Closeness) -> bool:
         try:
             results = [as_array(y, ()) for y in self._model.run(sample.feeds, kept)]
         except RunFailed:  # such as an index computed from an infinity
             return False
-        return all(map(partial(is_restored, tolerance), sample.expected, results, self._scales))
+        return all(map(closeness.holds, sample.expected, results, self._scales))
