@@ -127,11 +127,22 @@ def forest(path: Path, count: int) -> None:
     m.save(path, helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, features]), y, [1, 1])
 
 
+def ports(path: Path, count: int) -> None:
+    """That many inputs, each scaled into an output."""
+    m, shape = Model(), [1, 4]
+    pairs = [(f"x{number}", m.node("Mul", f"x{number}", m.weight(4))) for number in range(count)]
+    for x, y in pairs[:-1]:
+        m.graph.input.append(helper.make_tensor_value_info(x, TensorProto.FLOAT, shape))
+        m.graph.output.append(helper.make_tensor_value_info(y, TensorProto.FLOAT, shape))
+    x, y = pairs[-1]
+    m.save(path, helper.make_tensor_value_info(x, TensorProto.FLOAT, shape), y, [*shape])
+
+
 if __name__ == "__main__":
     folder, name = Path(sys.argv[1]), sys.argv[2]
     if name == "large":
         large(folder / "large.onnx")
     else:
         kind, size = name.split("-")
-        generators = {generator.__name__: generator for generator in (chain, dense, transformer, forest)}
+        generators = {generator.__name__: generator for generator in (chain, dense, transformer, forest, ports)}
         generators[kind](folder / f"{name}.onnx", int(size))
