@@ -30,7 +30,11 @@ class _Changed:
 
 def as_stored(file: ModelFile) -> Loadable:
     """Each result that an ML Program holds as float16 is rounded to it, and may overflow."""
-    return _Changed(file.source, file.outline.float16_tensors, _half)
+    halves = file.outline.float16_tensors
+    if any(x.role == "state" for x in file.outline.inputs):
+        # What is written is rounded already, and a decoder would round its whole cache again for every layer.
+        halves -= {y for node in file.graph().nodes if node.op in ("read_state", "slice_update") for y in node.outputs}
+    return _Changed(file.source, halves, _half)
 
 
 def _half(g: OnnxBuilder, x: Value) -> Value:
