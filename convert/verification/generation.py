@@ -19,7 +19,7 @@ from convert.verification.links import OutputLink
 from convert.verification.noise import Finding, against_noise
 from convert.verification.probe import Probe
 from convert.verification.results import Verification
-from convert.verification.task_results import PROBE_RUNS, Verdict
+from convert.verification.task_results import Verdict
 from convert.verification.tolerance import FLOAT16, FLOAT32
 from registry import Array, ConversionError
 from translators.ir.graph import BOOL, is_integer
@@ -68,8 +68,8 @@ def check_generation(source: Runner, target: Runner, checks: Checks) -> Verifica
 
     pairs = list(zip(expected, got, strict=True))
 
-    def explain(probe: Probe) -> list[Finding]:
-        spreads = [spread for text in texts for spread in _spreads(probe, decoder, text)]
+    def explain(probe: Probe, runs: int) -> list[Finding]:
+        spreads = [spread for text in texts for spread in _spreads(probe, runs, decoder, text)]
         return [against_noise(pairs, spreads, verdict.tolerance)]
 
     first_look = verdict.tolerance.at_first_sight
@@ -136,12 +136,12 @@ def _kept(count: int) -> list[int]:
     return sorted({0, count // 2, count - 1})
 
 
-def _spreads(probe: Probe, decoder: SourceDecoder, text: _Text) -> list[Array]:
+def _spreads(probe: Probe, runs: int, decoder: SourceDecoder, text: _Text) -> list[Array]:
     """How far rounding moves each call's logits. The text is run as one call, which builds the probe only once."""
     starts = np.cumsum([0, *map(len, text.calls[:-1])])
     rows = [start + np.array(_kept(len(tokens))) for start, tokens in zip(starts, text.calls, strict=True)]
     link = OutputLink(decoder.logits, decoder.logits, change=lambda logits: logits[0, np.concatenate(rows)])
-    spreads = probe.spreads(decoder.first_feeds(np.concatenate(text.calls), text.others), [link], PROBE_RUNS)[link.name]
+    spreads = probe.spreads(decoder.first_feeds(np.concatenate(text.calls), text.others), [link], runs)[link.name]
     return np.split(spreads, np.cumsum(list(map(len, rows[:-1]))))
 
 

@@ -1,6 +1,6 @@
 """A detector or a segmenter beside its raw source, whose outputs are read in NumPy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -25,12 +25,12 @@ from convert.verification.noise import Finding, against_noise
 from convert.verification.probe import Probe
 from convert.verification.record import labels_digest, recorded_labels_digest
 from convert.verification.results import Comparison, Verification
-from convert.verification.task_results import PROBE_RUNS, Verdict
+from convert.verification.task_results import Explain, Verdict
 from convert.verification.tolerance import NEGLIGIBLE
 
 _SILENT = "so a wrong target could agree; give a picture that the model responds to with --data"
 # The outputs at first sight, and what holds them against the source's own rounding errors.
-_Look = tuple[list[Comparison], Callable[[Probe], list[Finding]]]
+_Look = tuple[list[Comparison], Explain]
 
 
 def check_scene(source: Runner, target: Runner, checks: Checks) -> Verification | None:
@@ -91,8 +91,8 @@ def _boxes(raw: RawModel, head: Head, bench: Bench, samples: Sequence[Sample], v
     if is_silent:
         verdict.doubts.append(f"every score of the source is NaN or next to zero, {_SILENT}")
 
-    def explain(probe: Probe) -> list[Finding]:
-        spreads = (probe.spreads(sample.feeds, _head_links(raw, head, sample), PROBE_RUNS) for sample in samples)
+    def explain(probe: Probe, runs: int) -> list[Finding]:
+        spreads = (probe.spreads(sample.feeds, _head_links(raw, head, sample), runs) for sample in samples)
         return explain_boxes(trials, [Boxes(x[CONFIDENCE], x[COORDINATES]) for x in spreads], verdict.tolerance)
 
     return compare_boxes(trials, verdict.tolerance.at_first_sight), explain
@@ -110,12 +110,12 @@ def _classes(raw: RawModel, bench: Bench, samples: Sequence[Sample], verdict: Ve
     elif all(len(np.unique(got)) == 1 for got in maps):
         verdict.notes.append("one class fills the picture; a real one, given with --data, shows more")
 
-    def explain(probe: Probe) -> list[Finding]:
+    def explain(probe: Probe, runs: int) -> list[Finding]:
         pairs, spreads = [], []
         for sample, (output, size, got) in zip(samples, trials, strict=True):
             link = OutputLink(name, scores.name, change=partial(read_classes, scores, size=size))
             pairs.append((link.expected(output), got))
-            spreads.append(probe.spreads(sample.feeds, [link], PROBE_RUNS)[name])
+            spreads.append(probe.spreads(sample.feeds, [link], runs)[name])
         return [against_noise(pairs, spreads, verdict.tolerance)]
 
     return [compare_classes(name, scores, trials, tolerance)], explain

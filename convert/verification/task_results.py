@@ -15,7 +15,9 @@ from convert.verification.results import Comparison, Verification
 from convert.verification.tolerance import Tolerance, suited_to
 from registry import ConversionError
 
-PROBE_RUNS = 6
+_RUNS = 2, 6  # of the rounded source; the few explain most differences
+# From a probe and its number of runs to a finding for each output.
+Explain = Callable[[Probe, int], Sequence[Finding]]
 
 
 def leeway(tolerance: Tolerance, peak: float) -> float:
@@ -35,7 +37,7 @@ class Verdict:
         self.notes: list[str] = []
         self.doubts: list[str] = []
 
-    def judge(self, outputs: list[Comparison], explain: Callable[[Probe], Sequence[Finding]]) -> list[Comparison]:
+    def judge(self, outputs: list[Comparison], explain: Explain) -> list[Comparison]:
         """`outputs` are judged at first sight. `explain` holds each against what rounding alone does to the source."""
         if self.tolerance.is_users or all(y.passed for y in outputs):
             return outputs
@@ -44,7 +46,10 @@ class Verdict:
         self._target.rest()
         probe = Probe(self._source.file, self.tolerance)
         try:
-            findings = explain(probe)
+            for runs in _RUNS:
+                findings = explain(probe, runs)
+                if all(y.passed or found is Finding.EXPLAINED for y, found in zip(outputs, findings, strict=True)):
+                    break
         except (CannotRun, RunFailed) as error:
             self.notes.append(f"the effect of rounding on the source could not be measured: {error}")
             return outputs
