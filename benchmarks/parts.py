@@ -22,6 +22,7 @@ PUBLISHED = TIMED | {
     "minilm-quantized": "MiniLM-L6, quantized",
     "piper": "Piper LJSpeech",
 }
+SPEAKERS = {"kokoro-speech": "Kokoro", "piper-speech": "Piper"}
 NODE_COUNTS = (5_000, 50_000)
 
 
@@ -257,6 +258,30 @@ def compression(b: Bench) -> Rows:
             yield [f"{title}, {_size(source)}", f"`{command}`", *sizes, f"{found['error']:.2g}"]
 
 
+def speech(b: Bench) -> Rows:
+    """Speech models in float16"""
+    yield ["Model", "Target", "Size", "Same length", "Waveform", "Spectrum", "Level"]
+    for name, title in SPEAKERS.items():
+        source = b.workspace.published(name)
+        yield [title, "The source, unoptimized", *_likeness(b, source, source)]
+        targets = [("m.mlpackage", "--precision", "float32"), ("m.mlpackage",), ("m.onnx", "--precision", "float16")]
+        if name == "piper-speech":
+            targets.append(("m.mlpackage", "--keep-float32", "/enc_p/*"))
+        for target, *options in targets:
+            run(b.convert(source, target, *options))
+            yield [title, f"`{shlex.join([Path(target).suffix, *options])}`", *_likeness(b, source, b.scratch / target)]
+
+
+def _likeness(b: Bench, source: Path, target: Path) -> list[str]:
+    """The measures are medians over the sentences that keep their length."""
+    samples = sorted(source.parent.glob(f"{source.stem}-*.npz"))
+    found = _answer(b.workspace.script("ours", "compare_speech", source, target, *samples))
+    alike = list(filter(None, found))
+    size = sum(file.stat().st_size for file in (target, *target.rglob("*")) if file.is_file())
+    medians = (statistics.median(sample[key] for sample in alike) for key in ("waveform", "spectrum", "level"))
+    return [f"{size / 1e6:.0f} MB", f"{len(alike)} of {len(found)}", *(f"{median:.1f} dB" for median in medians)]
+
+
 PARTS: dict[str, Callable[[Bench], Rows]] = {
     part.__name__: part
     for part in (
@@ -272,6 +297,7 @@ PARTS: dict[str, Callable[[Bench], Rows]] = {
         latency,
         real,
         compression,
+        speech,
         tokens,
         objects,
     )

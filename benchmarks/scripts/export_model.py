@@ -9,7 +9,7 @@ and `NAME-1.npz`. A model that is timed also gets `NAME-fixed.onnx`, at the firs
 import json
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,7 @@ REVIEWS = [
 # Piper reads phonemes: "Hello world." and "The same numbers, or the reason why not."
 PHONEMES = ["həlˈoʊ wˈɜːld.", "ðə sˈeɪm nˈʌmbɚz, ɔːɹ ðə ɹˈiːzən wˈaɪ nˈɑːt."]  # noqa: RUF001
 PIPER = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 TEXT_AXES = {0: "batch", 1: "tokens"}
 
 
@@ -51,10 +52,10 @@ def sentences(repository: str, names: list[str]) -> list[Feeds]:
     return [{name: batch[name].astype(np.int64) for name in names} for batch in batches]
 
 
-def phonemes() -> list[Feeds]:
+def phonemes(texts: Sequence[str] = PHONEMES) -> list[Feeds]:
     """With both noise scales at zero, so that two runs can be compared."""
     ids = json.loads(Path(hf_hub_download(PIPER[0], f"{PIPER[1]}.json")).read_text("utf-8"))["phoneme_id_map"]
-    rows = [[number for sign in f"^{'_'.join(['', *text, ''])}$" for number in ids[sign]] for text in PHONEMES]
+    rows = [[number for sign in f"^{'_'.join(['', *text, ''])}$" for number in ids[sign]] for text in texts]
     scales = np.array([0, 1, 0], np.float32)
     return [{"input": np.array([row]), "input_lengths": np.array([len(row)]), "scales": scales} for row in rows]
 
@@ -144,6 +145,28 @@ def piper(path: Path) -> list[Feeds]:
     return phonemes()
 
 
+def spoken_sentences(shuffled: int) -> list[str]:
+    """The two sentences, and then some of their words in a seeded random order."""
+    random, words = np.random.default_rng(0), [word.strip(",.") for word in " ".join(PHONEMES).split()]
+    return [*PHONEMES, *(" ".join(random.choice(words, random.integers(3, 12))) + "." for _ in range(shuffled))]
+
+
+def piper_speech(path: Path) -> list[Feeds]:
+    shutil.copyfile(hf_hub_download(*PIPER), path)
+    return phonemes(spoken_sentences(58))
+
+
+def kokoro_speech(path: Path) -> list[Feeds]:
+    """A voice has a style for each number of phonemes."""
+    shutil.copyfile(hf_hub_download(KOKORO, "onnx/model.onnx"), path)
+    ids = json.loads(Path(hf_hub_download(KOKORO, "tokenizer.json")).read_text("utf-8"))["model"]["vocab"]
+    styles = np.fromfile(hf_hub_download(KOKORO, "voices/af_heart.bin"), np.float32).reshape(-1, 1, 256)
+    return [
+        {"input_ids": np.array([[0, *map(ids.get, text), 0]]), "style": styles[len(text)], "speed": np.ones(1, "f")}
+        for text in spoken_sentences(4)
+    ]
+
+
 MAKERS: dict[str, Callable[[Path], list[dict[str, Any]]]] = {
     "resnet-50": partial(image_classifier, "microsoft/resnet-50", {0: "batch", 2: "height", 3: "width"}),
     "distilbert": distilbert,
@@ -153,6 +176,8 @@ MAKERS: dict[str, Callable[[Path], list[dict[str, Any]]]] = {
     "minilm": partial(minilm, "model.onnx"),
     "minilm-quantized": partial(minilm, "model_quantized.onnx"),
     "piper": piper,
+    "piper-speech": piper_speech,
+    "kokoro-speech": kokoro_speech,
 }
 
 if __name__ == "__main__":
