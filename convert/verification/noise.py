@@ -1,5 +1,6 @@
 """A difference, held against what rounding alone does to the source."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from enum import IntEnum
@@ -85,7 +86,8 @@ def _discrete(measured: Sequence[tuple[Array, Array, Array]]) -> Finding:
 
 class _Floats:
     def __init__(self, measured: Sequence[tuple[Array, Array, Array]]) -> None:
-        sizes = [magnitudes(expected) for expected, _, _ in measured]
+        runs = itertools.groupby((magnitudes(expected) for expected, _, _ in measured), key=np.shape)
+        sizes = [np.stack(list(alike)) for _, alike in runs]  # a channel's usual size shows better in several samples
         self.usual = _joined([np.broadcast_to(usual_sizes(x), x.shape) for x in sizes])
         self.sizes = _joined(sizes)
         self.errors = _joined([distances(expected, got) for expected, got, _ in measured])
@@ -118,11 +120,15 @@ class _Floats:
 
         is_calm = ~can_jump & ~is_unseen
         sizes, errors, spreads, units = (x[is_calm] for x in (self.sizes, errors, spreads, units))
-        noise = power(np.maximum(errors - NEGLIGIBLE, 0) / units)
         least = -20 * math.log10(tolerance.rtol) if tolerance.min_snr is None else tolerance.min_snr
-        is_noisy = sizes.size >= _FEWEST_FOR_SNR and decibels(power(sizes / units), noise) < least
-        if is_noisy and noise > margin**2 * power(spreads / units):
-            return Finding.BEYOND
+        if self.usual_share:  # a value that is near zero by chance must not outweigh all the others
+            units = np.maximum(units, spreads / self.usual_share)
+        # By scale the small values decide, and as they are the large ones.
+        for weights in (1 / units, np.ones(1)):
+            noise = power(np.maximum(errors - NEGLIGIBLE, 0) * weights)
+            is_noisy = sizes.size >= _FEWEST_FOR_SNR and decibels(power(sizes * weights), noise) < least
+            if is_noisy and noise > margin**2 * power(spreads * weights):
+                return Finding.BEYOND
         if errors.max(initial=0) > NEGLIGIBLE and decibels(power(sizes), power(errors)) < least_snr:
             return max(finding, Finding.LOST)
         return finding
