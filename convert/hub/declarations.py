@@ -46,7 +46,7 @@ def _inputs(op: str, opset: int) -> tuple[Sequence[str | None], int]:
 
 
 def declaration_problem(node: onnx.NodeProto, op: str, opset: int, schema: OpSchema) -> Invalid | None:
-    reason = _input_problem(node, op, opset, schema) or _output_problem(node, op)
+    reason = _input_problem(node, op, opset, schema) or _count_problem(node, op)
     reason = reason or _attribute_problem(node, op, opset)
     return Invalid(reason) if reason else None
 
@@ -63,12 +63,28 @@ def _input_problem(node: onnx.NodeProto, op: str, opset: int, schema: OpSchema) 
     return None
 
 
-def _output_problem(node: onnx.NodeProto, op: str) -> str | None:
+def _count_problem(node: onnx.NodeProto, op: str) -> str | None:
     count = len(node.output)
+    if op == "Scan" and (reason := _scan_problem(node)):
+        return reason
     if op == "Split":
         for attribute in node.attribute:
             if attribute.name == "num_outputs" and not attribute.ref_attr_name and attribute.i != count:
                 return f"num_outputs={attribute.i}, and it has {count} outputs"
+    return None
+
+
+def _scan_problem(node: onnx.NodeProto) -> str | None:
+    given = {attribute.name: attribute for attribute in node.attribute if not attribute.ref_attr_name}
+    if "num_scan_inputs" not in given:
+        return None
+    scanned = given["num_scan_inputs"].i
+    if not 0 < scanned <= len(node.input):
+        return f"num_scan_inputs={scanned}, and it has {len(node.input)} inputs"
+    stacked = len(node.output) - (len(node.input) - scanned)
+    for name, attribute in given.items():
+        if name.startswith("scan_") and len(attribute.ints) not in (0, scanned if "input" in name else stacked):
+            return f"attribute {name!r} needs one entry for each of those tensors"
     return None
 
 

@@ -73,6 +73,7 @@ def _slice(inputs: Inputs, _: Mapping[str, Any]) -> None:
     counts = {_count(bounds) for bounds in inputs[1:]} - {None}
     if len(counts) > 1 or any(count and count > inputs[0].rank for count in counts):
         raise Invalid("its starts, ends, axes and steps must be equally many, and no more than its input's axes")
+    _distinct_axes(inputs[0], padded(inputs, 4)[3])
 
 
 def _pad(inputs: Inputs, _: Mapping[str, Any]) -> None:
@@ -97,6 +98,10 @@ def _by_element(inputs: Inputs, attributes: Mapping[str, Any]) -> None:
 
 def _has_axis(x: Value, axis: int) -> None:
     x.axis(axis)  # raises if it has none
+
+
+def _along_an_axis(inputs: Inputs, attributes: Mapping[str, Any]) -> None:
+    _has_axis(inputs[0], attributes["axis"])
 
 
 def _by_points(inputs: Inputs, attributes: Mapping[str, Any]) -> None:
@@ -127,13 +132,17 @@ _CHECKS: dict[str, Callable[[Inputs, Mapping[str, Any]], None]] = {
     **dict.fromkeys(("Conv", "ConvInteger", "ConvTranspose", "DeformConv", "QLinearConv"), _positive("group")),
     **dict.fromkeys(("GatherElements", "ScatterElements"), _by_element),
     "Cast": _cast,
-    "Gather": lambda inputs, attributes: _has_axis(inputs[0], attributes["axis"]),
     "GatherND": _by_points,
     "ScatterND": _by_points,
     "Concat": _concat,
     "GroupNormalization": _positive("num_groups"),
     "LRN": _positive("size"),
     "Pad": _pad,
+    **dict.fromkeys(("GlobalLpPool", "LpPool"), _positive("p")),
+    **dict.fromkeys(
+        ("ArgMax", "ArgMin", "Gather", "Hardmax", "LogSoftmax", "Softmax", "Split", "TopK"), _along_an_axis
+    ),
+    **dict.fromkeys(("LayerNormalization", "LpNormalization", "RMSNormalization"), _along_an_axis),
     "Slice": _slice,
 }
 _CHECKED = _RANKS.keys() | _CHECKS.keys()

@@ -90,7 +90,7 @@ def _reshape(inputs: Inputs, attributes: Mapping[str, Any]) -> Sequence[Dim | No
     if sizes is None:
         return None
     dims: list[Any] = [
-        x.shape[i] if size == 0 and not attributes["allowzero"] else size for i, size in enumerate(sizes)
+        x.shape[x.axis(i)] if size == 0 and not attributes["allowzero"] else size for i, size in enumerate(sizes)
     ]
     open_axes = [i for i, dim in enumerate(dims) if dim is None or dim == -1]
     rest = product(dim for i, dim in enumerate(dims) if i not in open_axes)

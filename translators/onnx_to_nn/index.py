@@ -16,7 +16,7 @@ Reduction = Literal["none", "add", "mul", "max", "min"]
 def _from_the_front(g: NeuralNetworkBuilder, indices: Value, x: Value, axes: range) -> Operand:
     """Indices into `axes` of `x`, with negative ones counted from the end."""
     dims = [x.shape[axis] for axis in axes]
-    if indices.const is not None and (is_static(dims) or indices.const.min() >= 0):
+    if indices.const is not None and (is_static(dims) or indices.const.min(initial=0) >= 0):
         return indices.const + (indices.const < 0) * np.array(dims if is_static(dims) else 0)
     sizes = np.array(dims) if is_static(dims) else g.gather(g.getShape(x, rank=1), list(axes), axis=0)
     return g.addBroadcastable(indices, g.multiplyBroadcastable(g.lessThan(indices, alpha=0.0), sizes))

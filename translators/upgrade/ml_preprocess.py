@@ -13,6 +13,8 @@ from translators.ir.graph import FLOAT, INT, STRING, Value, is_integer
 
 @upgrade(f"{ML}Scaler")
 def scaler(g: OnnxBuilder, x: Value, *, offset: list[float] | None = None, scale: list[float] | None = None) -> Value:
+    if len({len(offset or ()), len(scale or ())} - {0, 1}) > 1:
+        raise Invalid("its offsets and its scales differ in number")
     offsets, scales = np.broadcast_arrays(np.array(offset or [0.0]), np.array(scale or [1.0]))
     if len(scales) > 1:
         onnx_ml.require_width(onnx_ml.rows(g, x), len(scales))

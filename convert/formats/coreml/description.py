@@ -137,6 +137,8 @@ class Interface:
     def _declare_image(self, feature: Message, side: str, port: Port, shape: Sequence[int]) -> None:
         assert port.image
         label = f"{side} {feature.name!r}"
+        if len(shape) != 4:
+            raise ConversionError(f"{label} is declared as an image, and has the shape {list(shape)}")
         if shape[0] != 1:
             raise ConversionError(f"{label} has a batch of {shape[0]}, and a Core ML image is one picture")
         declared = feature.type.imageType

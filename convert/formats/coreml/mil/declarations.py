@@ -29,6 +29,7 @@ _RANKS: dict[str, Mapping[str, Sequence[int]]] = {
 _COUNTS: dict[str, Mapping[str, int]] = {
     "batch_to_space": {"block_shape": 2, "crops": 4},
     "crop": {"crop_height": 2, "crop_width": 2},
+    **{op: {"value": 1} for op in ("fill", "fill_like")},
     "space_to_batch": {"block_shape": 2, "paddings": 4},
 }
 _SLICES = {"slice_by_index", "slice_by_size", "slice_update"}
