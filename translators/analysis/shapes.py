@@ -14,7 +14,7 @@ from translators.analysis.elements import elements_of
 from translators.analysis.onnx_inference import ask_onnx
 from translators.analysis.schema import REDUCTIONS
 from translators.analysis.slices import clamp_slice
-from translators.ir.dims import Dim, Shape, Symbol, broadcast, is_static, product, quotient, unknown_shape
+from translators.ir.dims import Dim, Shape, Symbol, broadcast, is_static, product, quotient, unknown, unknown_shape
 from translators.ir.graph import DType, Value, padded
 
 Inputs = Sequence[Any]  # Values, with None for omitted ones; each rule knows which its operator requires
@@ -26,6 +26,7 @@ _BROADCASTING = {
     *("Mul", "Or", "Pow", "Sub", "Sum", "Where", "Xor"),
 }
 _KEEP_RANK = {"CenterCropPad", "CumSum", "Pad", "Resize", "Slice", "Split", "Tile", "TopK", "Trilu"}
+_SPLIT_INTO_HEADS = {"Attention", "LinearAttention", "RotaryEmbedding"}
 
 
 def infer(
@@ -35,6 +36,8 @@ def infer(
     if attributes.get("ceil_mode") and attributes["auto_pad"] != "NOTSET":
         proto = _without(proto, "ceil_mode")  # by the specification it changes nothing then, but ONNX rounds up
     results = ask_onnx(proto, opset, inputs)
+    if proto.op_type in _SPLIT_INTO_HEADS:
+        results = [(dtype, _without_false_zeros(shape, inputs)) for dtype, shape in results]
     if proto.op_type == "ConvTranspose" and (attributes.get("output_shape") or "SAME" in attributes["auto_pad"]):
         return [(results[0][0], _stated_output_shape(inputs, attributes))]
     if all(shape is not None and is_static(shape) for _, shape in results):
@@ -50,6 +53,14 @@ def infer(
     else:
         found = None
     return [(dtype, _merge(shape, found)) for dtype, shape in results]
+
+
+def _without_false_zeros(shape: Shape | None, inputs: Inputs) -> Shape | None:
+    """ONNX's inference takes a dynamic width for 0 when it divides that into heads."""
+    input_shapes = [x.known_shape or () for x in inputs if x is not None]
+    if shape is None or all(map(is_static, input_shapes)):
+        return shape
+    return tuple(unknown() if size == 0 else size for size in shape)
 
 
 def _stated_output_shape(inputs: Inputs, attributes: Mapping[str, Any]) -> Shape | None:

@@ -15,7 +15,7 @@ from translators.builders.onnx.flow import branch
 from translators.ir.dead_code import remove_dead_code
 from translators.ir.graph import BOOL, Graph, Node, Value, present
 from translators.ir.lineage import reads
-from translators.upgrade.selection import constant_selection
+from translators.recipes.selection import constant_selection
 
 _DEEPEST = 8  # each branch doubles the nodes that follow it
 
