@@ -20,7 +20,7 @@ _LEAST_NAMED_SHARE = 0.95  # in float32
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.planted_faults", description=__doc__)
     parser.add_argument("models", nargs="+", type=Path, metavar="MODEL.onnx")
-    parser.add_argument("--faults", type=int, default=500, help="in nodes, for each precision (%(default)s)")
+    parser.add_argument("--faults", type=int, default=500, help="for each precision (%(default)s)")
     parser.add_argument("--precision", action="append", choices=PRECISIONS, help="only this one; may be repeated")
     parser.add_argument("--seed", type=int, default=0)
     return parser.parse_args()
@@ -29,13 +29,14 @@ def _arguments() -> argparse.Namespace:
 def _measure(networks: list[Network], precision: str, count: int, seed: int) -> tuple[list[Outcome], int]:
     """Also returns how many of the sound conversions did not pass."""
     outcomes, alarms, random = list[Outcome](), 0, np.random.default_rng(seed)
-    for network in networks:
+    for done, network in enumerate(networks):
+        share = math.ceil((count - len(outcomes)) / (len(networks) - done))  # a small network may lack its share
         with tempfile.TemporaryDirectory() as folder:
             trials = Trials(network, precision, Path(folder))
             if trials.sound_status != "passed":
                 alarms += 1
             print(f"{precision}, {network.name}: the sound conversion is {trials.sound_status}", file=sys.stderr)
-            for outcome in (*trials.in_interface(), *trials.in_graph(math.ceil(count / len(networks)), random)):
+            for outcome in (*trials.in_interface(), *trials.in_graph(max(share, 1), random)):
                 is_misnamed = precision == "float32" and outcome.node and outcome.node not in outcome.named
                 if outcome.status != "different" or is_misnamed:
                     print(f"  {outcome}", file=sys.stderr)

@@ -40,6 +40,7 @@ class Trials:
     def __init__(self, network: Network, precision: str, folder: Path) -> None:
         self._network, self._precision, self._folder = network, precision, folder
         self._targets = itertools.cycle(PRECISIONS[precision])
+        self._planted: set[int] = set()
         self._source = folder / "source.onnx"
         onnx.save(network.model, self._source)
         sound = self._convert(network.model)
@@ -65,7 +66,7 @@ class Trials:
             yield Outcome(self._network.name, self._precision, "interface", fault.name, np.inf, status)
 
     def in_graph(self, count: int, random: np.random.Generator) -> Iterator[Outcome]:
-        """That many that change a result beyond the noise."""
+        """Up to that many different ones, which change a result beyond the noise."""
         kinds = itertools.cycle(random.permutation(list(FAULTS)).tolist())
         outcomes = (self._try(kind, name, random) for kind, name in itertools.islice(kinds, count * _MOST_ATTEMPTS))
         return itertools.islice(filter(None, outcomes), count)
@@ -74,7 +75,10 @@ class Trials:
         network, model = self._network, self._network.copy()
         sites = (Site(model, int(position), network.shapes) for position in random.permutation(network.sites))
         site = next((site for site in sites if FAULTS[kind, name](site, random)), None)
-        if site is None or (results := run(model, network.feeds)) is None:
+        if site is None or (digest := hash(model.SerializeToString())) in self._planted:
+            return None
+        self._planted.add(digest)
+        if (results := run(model, network.feeds)) is None:
             return None
         effect = max(
             error / noise for error, noise in zip(network.errors([*results.values()]), self._noise, strict=True)
