@@ -92,8 +92,30 @@ def whisper_memory():
     return _renamed(parse(text, w=W(4, 4)), **{f"y{i}": name for i, name in enumerate(names)})
 
 
+def smollm2():
+    dims = {"B": "batch_size", "S": "sequence_length", "P": "past_sequence_length", "T": "total_sequence_length"}
+    return _renamed(decoder(positions="angles", layers=1), text="input_ids", **dims)
+
+
+def merged_decoder():
+    text = """g (float[1,4] new, float[1,4] past, bool[1] use_cache_branch) => (float[1,4] logits) {
+        logits = If(use_cache_branch) <
+            then_branch = later () => (float[1,4] both) { both = Add(past, new) },
+            else_branch = first () => (float[1,4] alone) { alone = Relu(new) }>
+    }"""
+    return parse(text)
+
+
+def optimized():
+    model = parse("g (float[1,8] x) => (float[1,8] y) { y = com.microsoft.BiasGelu(x, bias) }", bias=W(8))
+    model.opset_import.add(domain="com.microsoft", version=1)
+    return model
+
+
 STAND_INS = {
-    "smollm2/model.onnx": lambda: _renamed(decoder(positions="angles", layers=1), text="input_ids"),
+    "smollm2/model.onnx": smollm2,
+    "decoder_model_merged.onnx": merged_decoder,
+    "model_optimized.onnx": optimized,
     "whisper/decoder_with_past_model.onnx": lambda: _renamed(
         decoder(positions="angles", layers=1, has_encoder=True), E="encoder_sequence_length"
     ),
