@@ -1,6 +1,10 @@
 import numpy as np
-from support.nn_cases import case, table
+import pytest
+from support.nn_cases import case, layer, network, table
 from support.onnx_cases import W, X, given
+from support.running import to_onnx
+
+from convert import ConversionError
 
 BLOB, CUBE = X("S", "N", 4, 2, 3), X("N", 4, "W")
 BLOCKS = given(np.arange(1.0, 17).reshape(8, 1, 2))  # the examples of NeuralNetwork.proto
@@ -96,3 +100,9 @@ test_generators = table(
     case("rangeDynamic", [given([7])], lambda _: np.arange(1, 7, 2), startValue=1, stepSizeValue=2),
     case("rangeDynamic", [given([0]), given([7]), given([-3])], lambda *_: np.arange(7, 0, -3)),
 )
+
+
+def test_a_crop_to_a_second_input_needs_an_offset():
+    spec = network({"x": [1, 4, 4], "like": [1, 2, 2]}, "y", layer("crop", "x like", "y"))
+    with pytest.raises(ConversionError, match="has no offset"):
+        to_onnx(spec)

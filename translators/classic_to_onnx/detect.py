@@ -7,8 +7,14 @@ from translators.builders.coreml.nn_weights import Message
 from translators.builders.onnx.builder import END, OnnxBuilder
 from translators.ir.graph import FLOAT, Value
 
-_NAMES = ("confidenceInput", "coordinatesInput", "iouThresholdInput", "confidenceThresholdInput")
-INPUT_FIELDS = tuple(f"{name}FeatureName" for name in _NAMES)
+_LOWEST = float(np.finfo(np.float32).min)
+
+INPUT_FIELDS = (
+    "confidenceInputFeatureName",
+    "coordinatesInputFeatureName",
+    "iouThresholdInputFeatureName",
+    "confidenceThresholdInputFeatureName",
+)
 OUTPUT_FIELDS = ("confidenceOutputFeatureName", "coordinatesOutputFeatureName")
 _IGNORED = {
     **dict.fromkeys((*INPUT_FIELDS, *OUTPUT_FIELDS), "the reader orders the features by them"),
@@ -38,17 +44,22 @@ def non_maximum_suppression(
     best = g.ReduceMax(scores, [1], keepdims=0)
     eligible = g.unsqueeze(g.GreaterOrEqual(best, _threshold(g, least, confidenceThreshold)), [0])
     if pickTop is not None and pickTop.perClass:
-        eligible = g.And(eligible, g.Equal(g.ArgMax(scores, axis=1, keepdims=0), g.unsqueeze(g.arange(classes), [1])))
+        is_best_class = g.Equal(g.ArgMax(scores, axis=1, keepdims=0), g.unsqueeze(g.arange(classes), [1]))
+        eligible = g.And(eligible, is_best_class)
     candidates = g.unsqueeze(g.Where(eligible, best, -math.inf), [0])
-    limits = [g.dim(boxes, 0)], _threshold(g, iou, iouThreshold), [float(np.finfo(np.float32).min)]
-    chosen = g.Gather(g.NonMaxSuppression(g.unsqueeze(boxes, [0]), candidates, *limits, center_point_box=1), 2, axis=1)
+    box_count = g.dim(boxes, 0)
+    overlap = _threshold(g, iou, iouThreshold)
+    selected = g.NonMaxSuppression(
+        g.unsqueeze(boxes, [0]), candidates, [box_count], overlap, [_LOWEST], center_point_box=1
+    )
+    chosen = g.Gather(selected, 2, axis=1)  # each row is a batch, a class and a box
 
-    # They come class by class, and Core ML gives the most confident first.
-    order = g.multi("TopK", 2, g.Gather(best, chosen), g.Shape(chosen), axis=0)[1]
+    # ONNX gives the boxes class by class, and Core ML gives the most confident first.
+    _, order = g.multi("TopK", 2, g.Gather(best, chosen), g.Shape(chosen), axis=0)
     fewest, most = box_counts
     kept = g.slice(g.Gather(chosen, order), 0, 0, END if most < 0 else most)
     outputs = [g.Gather(x, kept) for x in (scores, boxes)]
-    if fewest:
+    if fewest:  # rows of zeros make up the number
         outputs = [g.slice(g.pad(y, {0: (0, fewest)}), 0, 0, g.maximum(g.dim(kept, 0), fewest)) for y in outputs]
     if fewest == most:
         outputs = [g.Reshape(y, [most, width]) for y, width in zip(outputs, (classes, 4), strict=True)]

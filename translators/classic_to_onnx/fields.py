@@ -1,4 +1,4 @@
-"""What several kinds of model store alike."""
+"""Readers of the fields and inputs that several kinds of model have in common."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,10 +10,15 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, INT, STRING, Value
 
 
+def has_entries(field: Message) -> bool:
+    return field is not None and len(field.vector) > 0
+
+
 def either_vector(strings: Message, integers: Message, what: str = "labels") -> Array:
-    if strings is not None and strings.vector:
+    """The entries of whichever is set, of a pair of fields such as stringClassLabels and int64ClassLabels."""
+    if has_entries(strings):
         return np.array(list(strings.vector), STRING)
-    if integers is not None and integers.vector:
+    if has_entries(integers):
         return np.array(integers.vector, INT)
     raise Invalid(f"it has no {what}")
 

@@ -44,7 +44,7 @@ def glm_classifier(
     elif classEncoding == "ReferenceClass":
         scores = g.pad(scores, {1: (1, 0)})
         probabilities = g.Softmax(scores, axis=1)
-    else:  # each sigmoid over their sum, by way of logarithms because all may be tiny
+    else:  # Each sigmoid is divided by their sum. All may be tiny, so this is the softmax of their logarithms.
         probabilities = g.Softmax(g.Neg(g.Softplus(g.Neg(scores))), axis=1)
     return [onnx_ml.best_label(g, scores, labels), probabilities]
 

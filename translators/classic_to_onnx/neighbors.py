@@ -4,7 +4,7 @@ from registry import Array, Invalid, classic_to_onnx
 from translators.builders.coreml.nn_weights import Message
 from translators.builders.onnx import ml as onnx_ml
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.classic_to_onnx.fields import either_vector, matrix, side_by_side
+from translators.classic_to_onnx.fields import either_vector, has_entries, matrix, side_by_side
 from translators.ir.graph import FLOAT, INT, STRING, Value
 
 
@@ -34,22 +34,25 @@ def nearest_neighbors(
     if len(samples) != len(classes):
         raise Invalid(f"it has {len(samples)} samples and {len(classes)} labels")
 
-    # Differences, since the shorter way by a matrix product loses the nearest distances to rounding.
+    # A matrix product would be quicker than these differences, but it loses the smallest distances to rounding.
     distances = g.ReduceSumSquare(g.unsqueeze(x, [1]) - samples, [2], keepdims=0)
-    negated, nearest = g.multi("TopK", 2, g.Neg(distances), [min(numberOfNeighbors.defaultValue, len(samples))], axis=1)
-    votes = g.cast(g.Equal(g.unsqueeze(g.Gather(classes.astype(INT), nearest), [2]), np.arange(len(labels))), FLOAT)
+    count = min(numberOfNeighbors.defaultValue, len(samples))
+    negated, nearest = g.multi("TopK", 2, g.Neg(distances), [count], axis=1)
+    nearest_classes = g.unsqueeze(g.Gather(classes.astype(INT), nearest), [2])
+    votes = g.cast(g.Equal(nearest_classes, np.arange(len(labels))), FLOAT)  # [rows, neighbours, classes]
     if inverseDistanceWeighting is not None:
         g.warn("neighbours are weighted by 1 / squared distance; Apple does not say whether it takes the root first")
         lengths = g.Neg(negated)
-        # Relative to the nearest, so that samples at no distance share the whole vote.
-        votes = votes * g.unsqueeze(g.Where(g.Greater(lengths, 0), g.slice(lengths, 1, 0, 1) / lengths, 1), [2])
+        # The weights are relative to the nearest's, so that samples at no distance share the whole vote.
+        weights = g.Where(g.Greater(lengths, 0), g.slice(lengths, 1, 0, 1) / lengths, 1)
+        votes = votes * g.unsqueeze(weights, [2])
     totals = g.ReduceSum(votes, [1], keepdims=0)
     return [onnx_ml.best_label(g, totals, labels), totals / g.ReduceSum(totals, [1])]
 
 
 def neighbor_labels(strings: Message, integers: Message, default_string: str | None, default: int | None) -> Array:
-    """Each sample's, or the default of a model without samples."""
-    if not any(labels is not None and labels.vector for labels in (strings, integers)):
+    """The label of each sample. A model without samples has only its default label."""
+    if not has_entries(strings) and not has_entries(integers):
         if default_string is not None:
             return np.array([default_string], STRING)
         if default is not None:

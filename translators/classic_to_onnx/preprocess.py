@@ -8,7 +8,7 @@ from translators.builders.coreml.nn_weights import Message
 from translators.builders.onnx import ml as onnx_ml
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.classic_to_onnx.fields import either_vector, side_by_side
-from translators.ir.graph import FLOAT, INT, STRING, Value
+from translators.ir.graph import FLOAT, INT, STRING, Value, present
 
 
 @classic_to_onnx("identity")
@@ -26,7 +26,7 @@ def scaler(g: OnnxBuilder, x: Value, *, shiftValue: list[float], scaleValue: lis
 
 @classic_to_onnx("normalizer")
 def normalizer(g: OnnxBuilder, x: Value, *, normType: Literal["LMax", "L1", "L2"]) -> Value:
-    """Not ONNX-ML's Normalizer, which in onnxruntime loses the signs when it writes over its input."""
+    """ONNX-ML's Normalizer is avoided: in onnxruntime it loses the signs when it writes over its input."""
     return onnx_ml.normalized(g, side_by_side(g, [x]), "Max" if normType == "LMax" else normType)
 
 
@@ -46,7 +46,7 @@ def imputer(
     replaceInt64Value: int | None,
     replaceStringValue: str | None,
 ) -> Value:
-    """Without a value to replace it fills in what is missing, which only NaN can stand for in a tensor."""
+    """An imputer that names no value to replace fills in missing values. In a tensor, those are the NaNs."""
     if imputedStringDictionary is not None or imputedInt64Dictionary is not None:
         raise Unsupported(
             "it fills in the missing keys of a dictionary, and ONNX cannot tell a missing key from a zero",
@@ -59,11 +59,15 @@ def imputer(
             return x
         is_missing = g.Equal(onnx_ml.position_in(g, x, np.array([replaceStringValue], STRING)), 0)
         return g.Where(is_missing, np.array(imputedStringValue, STRING), x)
-    array = imputedDoubleArray or imputedInt64Array
-    values = list(array.vector) if array else [v for v in (imputedDoubleValue, imputedInt64Value) if v is not None]
+    if array := imputedDoubleArray or imputedInt64Array:
+        values = list(array.vector)
+    else:
+        values = present([imputedDoubleValue, imputedInt64Value])
     if len(values) != 1:
         onnx_ml.require_width(x, len(values))
-    replaced = next((v for v in (replaceDoubleValue, replaceInt64Value) if v is not None), math.nan)
+    replaced = replaceInt64Value if replaceDoubleValue is None else replaceDoubleValue
+    if replaced is None:
+        replaced = math.nan
     if imputedInt64Value is not None and x.dtype == INT:
         return x if math.isnan(replaced) else g.Where(g.Equal(x, replaced), imputedInt64Value, x)
     settings = {"imputed_value_floats": np.array(values, float), "replaced_value_float": float(replaced)}
@@ -82,7 +86,8 @@ def one_hot_encoder(
     categories = either_vector(stringCategories, int64Categories, "categories")
     if x.dtype != categories.dtype:
         raise Invalid("its categories are not of its input's type")
-    name, zeros = "cats_strings" if x.dtype == STRING else "cats_int64s", int(handleUnknown == "IgnoreUnknown")
+    name = "cats_strings" if x.dtype == STRING else "cats_int64s"
+    zeros = int(handleUnknown == "IgnoreUnknown")
     types = [(FLOAT, (*x.shape, len(categories)))]
     return g.Flatten(onnx_ml.emit(g, "OneHotEncoder", x, types, zeros=zeros, **{name: categories})[0])
 
@@ -97,20 +102,25 @@ def categorical_mapping(
     strValue: str | None,
     int64Value: int | None,
 ) -> Value:
-    mapping = stringToInt64Map if x.dtype == STRING else int64ToStringMap if x.dtype == INT else None
+    mapping = {STRING: stringToInt64Map, INT: int64ToStringMap}.get(x.dtype)
     if mapping is None or not mapping.map:
         raise Invalid("it has no map for its input's type")
-    keys, values = map(list, zip(*sorted(mapping.map.items()), strict=True))
-    if (default := int64Value if x.dtype == STRING else strValue) is None:
-        default = -1 if x.dtype == STRING else ""
-        g.warn(f"{g.origin[1]!r} gives {default!r} for a category that it does not know, where Core ML raises an error")
+    keys = sorted(mapping.map)
+    values = [mapping.map[key] for key in keys]
     if x.dtype == STRING:
+        number = _for_unknown_categories(g, int64Value, -1)
         return onnx_ml.transform(
-            g, "CategoryMapper", x, INT, cats_strings=keys, cats_int64s=values, default_int64=default
+            g, "CategoryMapper", x, INT, cats_strings=keys, cats_int64s=values, default_int64=number
         )
-    return onnx_ml.transform(
-        g, "CategoryMapper", x, STRING, cats_int64s=keys, cats_strings=values, default_string=default
-    )
+    text = _for_unknown_categories(g, strValue, "")
+    return onnx_ml.transform(g, "CategoryMapper", x, STRING, cats_int64s=keys, cats_strings=values, default_string=text)
+
+
+def _for_unknown_categories(g: OnnxBuilder, stored: int | str | None, fallback: int | str) -> int | str:
+    if stored is not None:
+        return stored
+    g.warn(f"{g.origin[1]!r} gives {fallback!r} for a category that it does not know, where Core ML raises an error")
+    return fallback
 
 
 @classic_to_onnx("arrayFeatureExtractor")
@@ -150,4 +160,6 @@ def _columns(g: OnnxBuilder, dictionary: Value, keys: Array | None, wanted: Arra
     if keys.tolist() == wanted.tolist():
         return dictionary
     positions = {key: position for position, key in enumerate(keys.tolist())}
-    return g.Gather(g.pad(dictionary, {1: (0, 1)}), [positions.get(key, len(keys)) for key in wanted.tolist()], axis=1)
+    zero_column = len(keys)
+    columns = [positions.get(key, zero_column) for key in wanted.tolist()]
+    return g.Gather(g.pad(dictionary, {1: (0, 1)}), columns, axis=1)

@@ -46,12 +46,15 @@ def support_vector_classifier(
     int64ClassLabels: Message,
 ) -> list[Value]:
     """As in libsvm, the label is the likeliest class if there are probabilities, and else the one with most votes."""
-    x, labels = side_by_side(g, inputs), either_vector(stringClassLabels, int64ClassLabels)
+    x = side_by_side(g, inputs)
+    labels = either_vector(stringClassLabels, int64ClassLabels)
     vectors = _vectors(x, sparseSupportVectors, denseSupportVectors)
     alphas = matrix((row.alpha for row in coefficients), "coefficients")
-    count, sizes = len(labels), numberOfSupportVectorsPerClass
+    sizes = numberOfSupportVectorsPerClass
+    count = len(labels)
     pairs = count * (count - 1) // 2
-    if (len(sizes), sum(sizes), len(rho), *alphas.shape) != (count, len(vectors), pairs, count - 1, len(vectors)):
+    vectors_fit = len(sizes) == count and sum(sizes) == len(vectors)
+    if not vectors_fit or len(rho) != pairs or alphas.shape != (count - 1, len(vectors)):
         raise Invalid(f"its support vectors, coefficients and rho do not fit {count} classes")
     if len(probA) != len(probB) or len(probA) not in (0, pairs):
         raise Invalid(f"probA and probB need {pairs} values each")
@@ -72,7 +75,8 @@ def support_vector_classifier(
 def _kernel(kernel: Message) -> dict[str, Any]:
     if kernel is None or (kind := kernel.WhichOneof("kernel")) is None:
         raise Invalid("it has no kernel")
-    parameters = [float(getattr(getattr(kernel, kind), name, 0)) for name in ("gamma", "c", "degree")]
+    fields = getattr(kernel, kind)
+    parameters = [float(getattr(fields, name, 0)) for name in ("gamma", "c", "degree")]
     return {"kernel_type": _KERNELS[kind], "kernel_params": parameters}
 
 
@@ -87,6 +91,6 @@ def _vectors(x: Value, sparse: Message, dense: Message) -> Array:
         for node in vector.nodes:
             if 1 <= node.index <= len(row):
                 row[node.index - 1] = node.value
-            elif node.index != -1:  # with which libsvm ends a vector
+            elif node.index != -1:  # libsvm ends a vector with this index
                 raise Invalid(f"a support vector has the index {node.index}, and the features are 1 to {len(row)}")
     return vectors

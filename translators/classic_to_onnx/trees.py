@@ -7,7 +7,7 @@ from translators.analysis.forest import MODES, Branch, Forest, Leaf, for_float32
 from translators.builders.coreml.nn_weights import Message
 from translators.builders.onnx import ml as onnx_ml
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.classic_to_onnx.fields import either_vector, side_by_side
+from translators.classic_to_onnx.fields import either_vector, has_entries, side_by_side
 from translators.ir.graph import Value
 
 
@@ -33,17 +33,21 @@ def tree_classifier(
     stringClassLabels: Message,
     int64ClassLabels: Message,
 ) -> list[Value]:
-    """Not a TreeEnsembleClassifier, whose meaning for two classes onnxruntime guesses from the leaves' signs."""
-    scores, kind = onnx_ml.tree_sums(g, side_by_side(g, inputs), _forest(treeEnsemble)), postEvaluationTransform
-    labels, width = tree_labels(treeEnsemble, stringClassLabels, int64ClassLabels), scores.size(1)
+    """TreeEnsembleClassifier is avoided: for two classes, onnxruntime guesses its meaning from the leaves' signs."""
+    scores = onnx_ml.tree_sums(g, side_by_side(g, inputs), _forest(treeEnsemble))
+    labels = tree_labels(treeEnsemble, stringClassLabels, int64ClassLabels)
+    kind = postEvaluationTransform
+    width = scores.size(1)
     if kind == "Classification_SoftMaxWithZeroClassReference":
         if len(labels) != width + 1:
             raise Unsupported(f"Apple does not say what {kind} gives when the reference class has a score of its own")
-        scores, kind = g.pad(scores, {1: (1, 0)}), "Classification_SoftMax"
+        scores = g.pad(scores, {1: (1, 0)})
+        kind = "Classification_SoftMax"
     elif width == 1 and kind == "Classification_SoftMax":
         raise Unsupported("Apple does not say what a softmax of one score gives for two classes")
-    elif width == 1:  # it is the second class's
-        scores = g.Concat(1 - scores if kind == "NoTransform" else g.Neg(scores), scores, axis=1)
+    elif width == 1:  # the one score belongs to the second class
+        of_first_class = 1 - scores if kind == "NoTransform" else g.Neg(scores)
+        scores = g.Concat(of_first_class, scores, axis=1)
     # Apple's converter leaves the votes of a forest undivided, and Core ML gives their shares.
     are_votes = kind == "NoTransform" and width > 1
     chances = onnx_ml.normalized(g, scores, "Sum") if are_votes else _transformed(g, scores, kind)
@@ -52,9 +56,10 @@ def tree_classifier(
 
 def tree_labels(ensemble: Message, strings: Message, integers: Message) -> Array:
     """A forest without labels numbers its classes."""
-    if any(labels is not None and labels.vector for labels in (strings, integers)):
+    if has_entries(strings) or has_entries(integers):
         return either_vector(strings, integers)
-    return np.arange(max(ensemble.numPredictionDimensions if ensemble else 0, 2), dtype=np.int64)
+    score_count = 0 if ensemble is None else ensemble.numPredictionDimensions
+    return np.arange(max(score_count, 2), dtype=np.int64)
 
 
 def _transformed(g: OnnxBuilder, scores: Value, kind: str) -> Value:
@@ -80,6 +85,7 @@ def _node(node: Message) -> Branch | Leaf:
         return {entry.evaluationIndex: entry.evaluationValue for entry in node.evaluationInfo}
     if not 0 <= node.nodeBehavior < len(MODES):
         raise Unsupported(f"the behaviour {node.nodeBehavior} of a node is newer than the installed coremltools")
-    yes, no = (node.treeId, node.trueChildNodeId), (node.treeId, node.falseChildNodeId)
+    yes = (node.treeId, node.trueChildNodeId)
+    no = (node.treeId, node.falseChildNodeId)
     mode = MODES[node.nodeBehavior]
     return Branch(node.branchFeatureIndex, mode, node.branchFeatureValue, yes, no, node.missingValueTracksTrueChild)

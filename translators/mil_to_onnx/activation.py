@@ -1,5 +1,3 @@
-from typing import Literal
-
 from registry import mil_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Value
@@ -37,9 +35,7 @@ def elu(g: OnnxBuilder, x: Value, alpha: float = 1.0) -> Value:
 
 
 @mil_to_onnx("gelu")
-def gelu(
-    g: OnnxBuilder, x: Value, mode: Literal["EXACT", "TANH_APPROXIMATION", "SIGMOID_APPROXIMATION"] = "EXACT"
-) -> Value:
+def gelu(g: OnnxBuilder, x: Value, mode: activation.GeluMode = "EXACT") -> Value:
     return activation.gelu(g, x, mode)
 
 

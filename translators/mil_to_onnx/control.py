@@ -7,16 +7,22 @@ from translators.ir.graph import BOOL, FLOAT, INT, Body, Value, is_integer
 
 
 def _widened(g: OnnxBuilder, body: Body, *inputs: Value) -> list[Value]:
-    """A block may return one of its constants as it is stored."""
-    return [y if y.dtype == BOOL else g.cast(y, INT if is_integer(y.dtype) else FLOAT) for y in body(*inputs)]
+    """A block's results as float32, int64 or bool. It may return one of its constants, which is in its stored type."""
+    results = []
+    for y in body(*inputs):
+        if y.dtype != BOOL:
+            y = g.cast(y, INT if is_integer(y.dtype) else FLOAT)
+        results.append(y)
+    return results
 
 
 @mil_to_onnx("cond")
 def cond(g: OnnxBuilder, pred: Value, *, true_block: Body, false_block: Body) -> list[Value]:
     if pred.const is not None:
         return true_block() if pred.const.item() else false_block()
-    arms = (g.subgraph(lambda block=block: _widened(g, block)) for block in (true_block, false_block))
-    return flow.branch(g, pred, *arms)
+    if_true = g.subgraph(lambda: _widened(g, true_block))
+    if_false = g.subgraph(lambda: _widened(g, false_block))
+    return flow.branch(g, pred, if_true, if_false)
 
 
 @mil_to_onnx("while_loop")
@@ -45,9 +51,10 @@ def write_state(_: OnnxBuilder, input: Value, data: Value) -> Value:
     ignore={"dynamic_length": "a list of fixed length never needs to grow", "dtype": "its output says the same"},
 )
 def make_list(g: OnnxBuilder, elem_shape: tuple[Value, ...], init_length: Value | None = None) -> Value:
-    """A size that is a symbol's name is 1 until the first element is written."""
+    """An entry of `elem_shape` may be the name of a symbol. That axis has size 1 until an element is written."""
     sizes = [size if is_integer(size.dtype) else 1 for size in elem_shape]
-    return g.full(g.Concat(*(g.Reshape(size, [-1]) for size in (init_length or 1, *sizes)), axis=0), 0)
+    parts = [g.Reshape(size, [-1]) for size in (init_length or 1, *sizes)]
+    return g.full(g.Concat(*parts, axis=0), 0)
 
 
 @mil_to_onnx("list_length")

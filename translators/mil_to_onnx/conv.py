@@ -14,7 +14,10 @@ def window_of(
 ) -> Window:
     if pad_type.startswith("same"):
         return Window.of(kernel, strides, dilations, auto_pad="SAME_UPPER" if pad_type == "same" else "SAME_LOWER")
-    return Window.of(kernel, strides, dilations, pad[::2] + pad[1::2] if pad and pad_type == "custom" else None)
+    if pad_type == "custom" and pad:
+        before, after = pad[::2], pad[1::2]
+        return Window.of(kernel, strides, dilations, before + after)
+    return Window.of(kernel, strides, dilations)
 
 
 def _kernel(weight: Value) -> list[int]:

@@ -4,9 +4,21 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import BOOL, FLOAT, INT, Value, is_integer
 
 _BINARY = {
-    **{"add": "Add", "sub": "Sub", "mul": "Mul", "real_div": "Div", "pow": "Pow", "maximum": "Max", "minimum": "Min"},
-    **{"equal": "Equal", "less": "Less", "less_equal": "LessOrEqual", "greater": "Greater"},
-    **{"greater_equal": "GreaterOrEqual", "logical_and": "And", "logical_or": "Or", "logical_xor": "Xor"},
+    "add": "Add",
+    "sub": "Sub",
+    "mul": "Mul",
+    "real_div": "Div",
+    "pow": "Pow",
+    "maximum": "Max",
+    "minimum": "Min",
+    "equal": "Equal",
+    "less": "Less",
+    "less_equal": "LessOrEqual",
+    "greater": "Greater",
+    "greater_equal": "GreaterOrEqual",
+    "logical_and": "And",
+    "logical_or": "Or",
+    "logical_xor": "Xor",
 }
 
 
@@ -42,7 +54,9 @@ def not_equal(g: OnnxBuilder, x: Value, y: Value) -> Value:
 
 @mil_to_onnx("floor_div")
 def floor_div(g: OnnxBuilder, x: Value, y: Value) -> Value:
-    return (x - g.Mod(x, y)) / y if is_integer(x.dtype) else g.Floor(x / y)
+    if is_integer(x.dtype):  # ONNX's Div truncates, so the remainder comes off first
+        return (x - g.Mod(x, y)) / y
+    return g.Floor(x / y)
 
 
 @mil_to_onnx("mod")
@@ -95,7 +109,7 @@ def select(g: OnnxBuilder, cond: Value, a: Value, b: Value) -> Value:
 
 @mil_to_onnx("cast")
 def cast(g: OnnxBuilder, x: Value, dtype: str) -> Value:
-    """Float16 stays float32. A narrow integer wraps round, and is then widened again."""
+    """A cast to float16 gives float32. One to a narrow integer wraps round, and its readers widen the result again."""
     if dtype not in BY_NAME or BY_NAME[dtype].dtype.kind not in "biuf":
         raise Unsupported(f"input dtype={dtype!r} is not supported")
     target = BY_NAME[dtype].dtype

@@ -15,10 +15,14 @@ _VALIDATION = {"validate_indices": "ONNX's runtimes always check them"}
 def gather(g: OnnxBuilder, x: Value, indices: Value, axis: int = 0, batch_dims: int = 0) -> Value:
     if not batch_dims:
         return g.Gather(x, indices, axis=axis)
-    axis, count = x.axis(axis), indices.rank - batch_dims
+    axis = x.axis(axis)
     y = g.GatherND(g.move_axis(x, axis, batch_dims), g.Unsqueeze(indices, [-1]), batch_dims=batch_dims)
-    picked, passed = range(batch_dims, batch_dims + count), range(batch_dims + count, axis + count)
-    return g.Transpose(y, perm=[*range(batch_dims), *passed, *picked, *range(axis + count, y.rank)])
+    # GatherND puts the indices' axes right after the batch. They belong where `axis` was.
+    index_rank = indices.rank - batch_dims
+    of_indices = range(batch_dims, batch_dims + index_rank)
+    before_axis = range(batch_dims + index_rank, axis + index_rank)
+    after_axis = range(axis + index_rank, y.rank)
+    return g.Transpose(y, perm=[*range(batch_dims), *before_axis, *of_indices, *after_axis])
 
 
 @mil_to_onnx("gather_along_axis", ignore=_VALIDATION)
@@ -81,7 +85,7 @@ def slice_update(
     end_mask: Flags = None,
     squeeze_mask: Flags = None,
 ) -> Value:
-    """The same slice of the elements' positions says where each new one goes."""
+    """Numbers the elements of `x`, slices those numbers, and scatters the update to the ones that the slice holds."""
     positions = g.Reshape(g.arange(g.count(g.dims(x))), g.Shape(x))
     chosen = slice_by_index(g, positions, begin, end, stride, begin_mask, end_mask, squeeze_mask)
     flat = g.ScatterElements(*(g.Reshape(part, [-1]) for part in (x, chosen, update)))
@@ -90,9 +94,9 @@ def slice_update(
 
 @mil_to_onnx("slice_by_size")
 def slice_by_size(g: OnnxBuilder, x: Value, begin: Value, size: Value) -> Value:
-    start = (
-        g.Where(g.Less(begin, 0), begin + g.Shape(x), begin) if begin.const is None or begin.const.min() < 0 else begin
-    )
+    start = begin
+    if begin.const is None or begin.const.min() < 0:
+        start = g.Where(g.Less(begin, 0), begin + g.Shape(x), begin)
     return g.Slice(x, start, g.Where(g.Equal(size, -1), END, start + size))
 
 
@@ -103,7 +107,9 @@ def sliding_windows(g: OnnxBuilder, x: Value, axis: int, size: int, stride: int 
 
 @mil_to_onnx("reverse")
 def reverse(g: OnnxBuilder, x: Value, axes: list[int] | None = None) -> Value:
-    for axis in range(x.rank) if axes is None else axes:
+    if axes is None:
+        axes = list(range(x.rank))
+    for axis in axes:
         x = g.flip(x, axis)
     return x
 

@@ -8,9 +8,11 @@ from translators.recipes.einsum import by_products
 
 @mil_to_onnx("linear")
 def linear(g: OnnxBuilder, x: Value, weight: Value, bias: Value | None = None) -> Value:
-    weight, bias = g.cast(weight, x.dtype), bias and g.cast(bias, x.dtype)
-    if bias is not None and bias.const is not None and not bias.const.any():  # the op always has one
-        bias = None
+    weight = g.cast(weight, x.dtype)
+    if bias is not None:
+        bias = g.cast(bias, x.dtype)
+        if bias.const is not None and not bias.const.any():  # a layer without a bias is written with zeros
+            bias = None
     if x.rank == 2 and x.dtype == FLOAT:
         return g.Gemm(x, weight, bias, transB=1)
     y = g.MatMul(x, g.Transpose(weight))
@@ -21,7 +23,10 @@ def linear(g: OnnxBuilder, x: Value, weight: Value, bias: Value | None = None) -
 def matmul(g: OnnxBuilder, x: Value, y: Value, transpose_x: bool = False, transpose_y: bool = False) -> Value:
     if x.dtype != y.dtype:
         x, y = g.cast(x, FLOAT), g.cast(y, FLOAT)
-    x, y = (g.move_axis(m, -1, -2) if swap and m.rank > 1 else m for m, swap in ((x, transpose_x), (y, transpose_y)))
+    if transpose_x and x.rank > 1:
+        x = g.move_axis(x, -1, -2)
+    if transpose_y and y.rank > 1:
+        y = g.move_axis(y, -1, -2)
     return g.MatMul(x, y)
 
 

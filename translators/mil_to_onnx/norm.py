@@ -39,13 +39,15 @@ def layer_norm(
 ) -> Value:
     chosen = sorted(x.axis(axis) for axis in axes or range(x.rank))
     if chosen == list(range(chosen[0], x.rank)):
-        return g.LayerNormalization(
-            x, gamma or g.full(g.dims(x)[chosen[0] :], 1), beta, axis=chosen[0], epsilon=epsilon
-        )
+        scale = gamma or g.full(g.dims(x)[chosen[0] :], 1)
+        return g.LayerNormalization(x, scale, beta, axis=chosen[0], epsilon=epsilon)
     others = [axis for axis in range(x.rank) if axis not in chosen]
     y = standardize(g, x, chosen, epsilon)
-    y = y * g.unsqueeze(gamma, others) if gamma else y
-    return y + g.unsqueeze(beta, others) if beta else y
+    if gamma is not None:
+        y = y * g.unsqueeze(gamma, others)
+    if beta is not None:
+        y = y + g.unsqueeze(beta, others)
+    return y
 
 
 @mil_to_onnx("l2_norm")

@@ -18,7 +18,7 @@ def _register(name: str) -> None:
         exclude_padding_from_average: bool = False,
     ) -> Value:
         window = window_of(kernel_sizes, strides, None, pad_type, pad)
-        unpadded = [axis for axis in range(window.rank) if not window.before[axis] + window.after[axis]]
+        unpadded = [axis for axis in range(window.rank) if window.before[axis] + window.after[axis] == 0]
         padding = Padding.of(g, x, window, ceil_mode, keep_last=unpadded)
         if name == "l2":
             return g.Sqrt(pool(g, x * x, window, padding, "SUM"))
@@ -29,9 +29,9 @@ def _register(name: str) -> None:
                 f"node {g.origin[1]!r} divides a last window that reaches past the edge by the whole kernel, "
                 "as devices do; if the model came from PyTorch or ONNX, the original differs there"
             )
-        # Unlike ONNX, a device counts what the last window reaches past the padding as padding too.
+        # The last window may reach past the padding. Unlike ONNX, a device counts that part as padding too.
         padding = Padding(padding.before, padding.ends, [0] * window.rank)
-        return pool(g, x, window, padding, "AVERAGE", not exclude_padding_from_average)
+        return pool(g, x, window, padding, "AVERAGE", count_pads=not exclude_padding_from_average)
 
 
 for _name in ("avg", "l2", "max"):

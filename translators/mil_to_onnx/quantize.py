@@ -30,14 +30,14 @@ def quantize(
 
 
 def _as_bytes(g: OnnxBuilder, x: Value) -> Value | None:
-    """The 8-bit integers that the reader widened to `x`, so that a QuantizeLinear leads to its partner."""
+    """The 8-bit integers that the reader widened to `x`, if any. Using them keeps each quantizing pair together."""
     if (node := made_by(x, {"Cast", "Transpose", *RESHAPES})) is None:
         return None
     source, *parameters = present(node.inputs)
     if node.op == "Cast":
         return source if source.dtype in (np.int8, np.uint8) else None
     narrow = _as_bytes(g, source)
-    return narrow and g.op(node.op, narrow, *parameters, **node.attributes)
+    return None if narrow is None else g.op(node.op, narrow, *parameters, **node.attributes)
 
 
 @mil_to_onnx("dequantize")

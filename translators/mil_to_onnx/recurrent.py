@@ -12,12 +12,17 @@ Function = Literal["linear", "sigmoid", "tanh", "relu", "scaled_tanh", "hard_sig
 Direction = Literal["forward", "reverse"]
 
 _FUNCTIONS = {
-    **{"linear": Activation("Affine", 1.0, 0.0), "relu": Activation("Relu"), "sigmoid": Activation("Sigmoid")},
-    **dict.fromkeys(("tanh", "scaled_tanh"), Activation("Tanh")),
-    **dict.fromkeys(("hard_sigmoid", "sigmoid_hard"), Activation("HardSigmoid", 0.2, 0.5)),
+    "linear": Activation("Affine", 1.0, 0.0),
+    "relu": Activation("Relu"),
+    "sigmoid": Activation("Sigmoid"),
+    "tanh": Activation("Tanh"),
+    "scaled_tanh": Activation("Tanh"),
+    "hard_sigmoid": Activation("HardSigmoid", 0.2, 0.5),
+    "sigmoid_hard": Activation("HardSigmoid", 0.2, 0.5),
 }
-# Where each of ONNX's gates is: Core ML has input, forget, output, cell; and reset, output, update.
-LSTM_GATES, GRU_GATES = (0, 2, 1, 3), (2, 0, 1)
+# For each of ONNX's gates, its place among Core ML's.
+LSTM_GATES = (0, 2, 1, 3)  # Core ML has input, forget, output, cell
+GRU_GATES = (2, 0, 1)  # Core ML has reset, output, update
 
 
 def _reordered(g: OnnxBuilder, stacked: Array, order: Sequence[int]) -> Value:
@@ -31,8 +36,11 @@ def _optional(g: OnnxBuilder, stacked: Array | None, order: Sequence[int]) -> Va
 
 def _run(g: OnnxBuilder, cell: Cell, x: Value, states: Sequence[Value], reverse: bool, every_step: bool) -> list[Value]:
     """A reversed op leaves its outputs in the order in which it computed them."""
-    y, *last = run_cell(g, cell, g.flip(x, 0) if reverse else x, states, cell.recurrence.size(1))
-    return [y if every_step else last[0], *(g.squeeze(state, [0]) for state in last)]
+    if reverse:
+        x = g.flip(x, 0)
+    sequence, *last_states = run_cell(g, cell, x, states, cell.recurrence.size(1))
+    y = sequence if every_step else last_states[0]
+    return [y, *(g.squeeze(state, [0]) for state in last_states)]
 
 
 @mil_to_onnx("rnn")
@@ -103,17 +111,25 @@ def lstm(
     functions = [_FUNCTIONS[name] for name in (recurrent_activation, cell_activation, activation)]
 
     def cell(w: Array, r: Array, b: Array | None, p: Array | None) -> Cell:
-        parts = _reordered(g, w, LSTM_GATES), _reordered(g, r, LSTM_GATES), _optional(g, b, LSTM_GATES)
-        return Cell("LSTM", *parts, functions, peepholes=_optional(g, p, LSTM_GATES[:3]), cell_clip=clip)
+        return Cell(
+            "LSTM",
+            _reordered(g, w, LSTM_GATES),
+            _reordered(g, r, LSTM_GATES),
+            _optional(g, b, LSTM_GATES),
+            functions,
+            peepholes=_optional(g, p, LSTM_GATES[:3]),
+            cell_clip=clip,
+        )
 
     forward = cell(weight_ih, weight_hh, bias, peephole)
     if direction != "bidirectional":
         return _run(g, forward, x, [initial_h, initial_c], direction == "reverse", output_sequence)
     if weight_ih_back is None or weight_hh_back is None:
         raise Invalid("its backward weights are missing")
-    halves = [g.split(state, 1, [weight_hh.shape[1]] * 2) for state in (initial_h, initial_c)]
-    states, back_states = zip(*halves, strict=True)
-    y, *last = _run(g, forward, x, states, False, output_sequence)
+    hidden = weight_hh.shape[1]
+    h, h_back = g.split(initial_h, 1, [hidden, hidden])
+    c, c_back = g.split(initial_c, 1, [hidden, hidden])
+    y, *last = _run(g, forward, x, [h, c], reverse=False, every_step=output_sequence)
     backward = cell(weight_ih_back, weight_hh_back, bias_back, peephole_back)
-    y_back, *last_back = _run(g, backward, x, back_states, True, output_sequence)
+    y_back, *last_back = _run(g, backward, x, [h_back, c_back], reverse=True, every_step=output_sequence)
     return [g.Concat(*pair, axis=-1) for pair in zip([y, *last], [g.flip(y_back, 0), *last_back], strict=True)]

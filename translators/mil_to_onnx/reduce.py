@@ -1,12 +1,9 @@
 from registry import mil_to_onnx
+from translators.builders.coreml.mil_limits import REDUCTION_OPS
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, Value
 
-_REDUCTIONS = {
-    **{"l1_norm": "L1", "l2_norm": "L2", "log_sum": "LogSum", "log_sum_exp": "LogSumExp", "max": "Max", "mean": "Mean"},
-    **{"min": "Min", "prod": "Prod", "sum": "Sum", "sum_square": "SumSquare"},
-}
-_NEED_FLOATS = ("L2", "LogSum", "LogSumExp", "Mean")
+_NEED_FLOATS = ("ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean")
 _INDEX_TYPE = "indices are int64, whatever their declared type"
 
 
@@ -14,14 +11,14 @@ def _are_height_and_width(x: Value, axes: list[int] | None) -> bool:
     return len(x.known_shape or ()) == 4 and sorted(map(x.axis, axes or ())) == [2, 3]
 
 
-def _register_reduction(name: str, kind: str) -> None:
-    @mil_to_onnx(f"reduce_{name}")
+def _register_reduction(name: str, op: str) -> None:
+    @mil_to_onnx(name)
     def reduction(g: OnnxBuilder, x: Value, axes: list[int] | None = None, keep_dims: bool = False) -> Value:
-        if kind == "Mean" and keep_dims and x.dtype == FLOAT and _are_height_and_width(x, axes):
+        if op == "ReduceMean" and keep_dims and x.dtype == FLOAT and _are_height_and_width(x, axes):
             return g.GlobalAveragePool(x)  # onnxruntime keeps this one in the layout of its convolutions
-        return g.op(
-            f"Reduce{kind}", g.cast(x, FLOAT) if kind in _NEED_FLOATS else x, axes or None, keepdims=int(keep_dims)
-        )
+        if op in _NEED_FLOATS:
+            x = g.cast(x, FLOAT)
+        return g.op(op, x, axes or None, keepdims=int(keep_dims))
 
 
 def _register_arg(op: str) -> None:
@@ -30,8 +27,8 @@ def _register_arg(op: str) -> None:
         return g.op(op, x, axis=axis, keepdims=int(keep_dims))
 
 
-for _name, _kind in _REDUCTIONS.items():
-    _register_reduction(_name, _kind)
+for _op, _name in REDUCTION_OPS.items():
+    _register_reduction(_name, _op)
 _register_arg("ArgMax")
 _register_arg("ArgMin")
 

@@ -11,10 +11,12 @@ PaddingMode = Literal["constant", "border", "reflection", "symmetric"]
 
 
 def _nearest(g: OnnxBuilder, x: Value, sizes: list[Size], centred: bool = False) -> Value:
-    """Row i is taken from floor(i * in / out), or with `centred` from floor((i + 0.5) * in / out), in whole numbers."""
+    """Resizes the last axes. Row i is taken from floor(i * in / out), or with `centred` floor((i + 0.5) * in / out)."""
+    half_steps = 1 if centred else 0  # everything is doubled, so that the arithmetic is exact in integers
     for axis, count in enumerate(sizes, x.rank - len(sizes)):
         if count != x.shape[axis]:
-            x = g.Gather(x, (2 * g.arange(count) + int(centred)) * g.dim(x, axis) // (2 * count), axis=axis)
+            sources = (2 * g.arange(count) + half_steps) * g.dim(x, axis) // (2 * count)
+            x = g.Gather(x, sources, axis=axis)
     return x
 
 
@@ -44,7 +46,12 @@ def upsample_bilinear(
 ) -> Value:
     if align_corners and half_pixel_centers:
         raise Invalid("align_corners and half_pixel_centers are both true")
-    coordinates = "align_corners" if align_corners else "asymmetric" if half_pixel_centers is False else "half_pixel"
+    if align_corners:
+        coordinates = "align_corners"
+    elif half_pixel_centers is False:
+        coordinates = "asymmetric"
+    else:
+        coordinates = "half_pixel"
     return resize_to(g, x, scaled_sizes(g, x, [scale_factor_height, scale_factor_width]), "linear", coordinates)
 
 
@@ -122,7 +129,9 @@ def resample(
     coordinates_mode: Coordinates,
     align_corners: bool,
 ) -> Value:
-    sizes, points = g.cast(g.value([g.dim(x, 3), g.dim(x, 2)]), FLOAT), g.cast(coordinates, FLOAT)
+    """The points are first turned into pixels, and then into the range of -1 to 1 that GridSample takes."""
+    sizes = g.cast(g.value([g.dim(x, 3), g.dim(x, 2)]), FLOAT)
+    points = g.cast(coordinates, FLOAT)
     if coordinates_mode != "unnormalized":
         unit = (points + 1) / 2 if coordinates_mode == "normalized_minus_one_to_one" else points
         points = unit * (sizes - 1) if align_corners else unit * sizes - 0.5
@@ -132,7 +141,7 @@ def resample(
     aligned = padding_mode == "reflection"
     normalized = 2 * points / g.Max(sizes - 1, 1) - 1 if aligned else (2 * points + 1) / sizes - 1
     padding = {"constant": "zeros", "border": "border"}.get(padding_mode, "reflection")
-    offset = padding_value if padding_mode == "constant" else 0.0
+    offset = padding_value if padding_mode == "constant" else 0.0  # GridSample pads only with zeros
     mode = None if sampling_mode == "bilinear" else "nearest"
     return g.GridSample(x - offset, normalized, mode=mode, padding_mode=padding, align_corners=int(aligned)) + offset
 

@@ -1,7 +1,7 @@
 from typing import Literal
 
 from registry import mil_to_onnx
-from translators.analysis.elements import elements_of
+from translators.analysis.shape_operands import may_hold_zero
 from translators.builders.onnx.builder import END, OnnxBuilder
 from translators.ir.graph import INT, Size, Value
 from translators.recipes import shape as shapes
@@ -9,10 +9,11 @@ from translators.recipes import shape as shapes
 
 @mil_to_onnx("reshape")
 def reshape(g: OnnxBuilder, x: Value, shape: Value) -> Value:
-    """A 0 copies the size at the same place from the right, or is 1 where there is none."""
-    known, count = elements_of(shape), shape.size(0)
-    if count and (known is None or any(size in (0, None) for size in known)):
-        shape = g.Where(g.Equal(shape, 0), [*[1] * count, *g.dims(x)][-count:], shape)
+    """A 0 in `shape` copies a size of `x`, counted from the right. Where `x` has too few axes, it stands for 1."""
+    rank = shape.size(0)
+    if rank and may_hold_zero(shape):
+        padded_sizes = [*[1] * rank, *g.dims(x)]
+        shape = g.Where(g.Equal(shape, 0), padded_sizes[-rank:], shape)
     return g.Reshape(x, g.cast(shape, INT), allowzero=1 if shape.const is None else None)
 
 
@@ -25,8 +26,9 @@ def reshape_like(
     ends: tuple[Value, ...],
     end_masks: tuple[Value, ...],
 ) -> Value:
-    parts = zip(ref_tensors, begins, ends, end_masks, strict=True)
-    sizes = (g.Slice(g.Shape(like), [begin], [g.Where(to_end, END, end)]) for like, begin, end, to_end in parts)
+    sizes = []
+    for like, begin, end, to_end in zip(ref_tensors, begins, ends, end_masks, strict=True):
+        sizes.append(g.Slice(g.Shape(like), [begin], [g.Where(to_end, END, end)]))
     return g.Reshape(x, g.Concat(*sizes, axis=0))
 
 
@@ -104,7 +106,8 @@ def pad(
 
 @mil_to_onnx("crop")
 def crop(g: OnnxBuilder, x: Value, crop_height: list[int], crop_width: list[int]) -> Value:
-    (top, bottom), (left, right) = crop_height, crop_width
+    top, bottom = crop_height
+    left, right = crop_width
     return g.Slice(x, [top, left], [-bottom or END, -right or END], [-2, -1])
 
 
@@ -124,7 +127,10 @@ def space_to_depth(g: OnnxBuilder, x: Value, block_size: int) -> Value:
 
 
 def _blocks(g: OnnxBuilder, x: Value, rows: int, columns: int, perm: list[int]) -> tuple[Value, list[Size]]:
-    """[N, C, H / rows, rows, W / columns, columns] in the order `perm`, and the sizes of its four outer axes."""
+    """Cuts `x` into [N, C, H / rows, rows, W / columns, columns], and transposes that by `perm`.
+
+    Also returns the sizes [N, C, H / rows, W / columns].
+    """
     batch, channels, height, width = g.dims(x)
     sizes = [batch, channels, height // rows, width // columns]
     return g.Transpose(g.Reshape(x, [*sizes[:3], rows, sizes[3], columns]), perm=perm), sizes
@@ -138,14 +144,17 @@ def pixel_unshuffle(g: OnnxBuilder, x: Value, downscale_factor: int) -> Value:
 
 @mil_to_onnx("space_to_batch")
 def space_to_batch(g: OnnxBuilder, x: Value, block_shape: list[int], paddings: list[int]) -> Value:
-    (rows, columns), (top, bottom, left, right) = block_shape, paddings
-    y, (batch, *rest) = _blocks(g, g.pad(x, {2: (top, bottom), 3: (left, right)}), rows, columns, [3, 5, 0, 1, 2, 4])
+    rows, columns = block_shape
+    top, bottom, left, right = paddings
+    padded = g.pad(x, {2: (top, bottom), 3: (left, right)})
+    y, (batch, *rest) = _blocks(g, padded, rows, columns, [3, 5, 0, 1, 2, 4])
     return g.Reshape(y, [batch * rows * columns, *rest])
 
 
 @mil_to_onnx("batch_to_space")
 def batch_to_space(g: OnnxBuilder, x: Value, block_shape: list[int], crops: list[int]) -> Value:
-    (rows, columns), (batch, channels, height, width) = block_shape, g.dims(x)
+    rows, columns = block_shape
+    batch, channels, height, width = g.dims(x)
     batch //= rows * columns
     y = g.Transpose(g.Reshape(x, [rows, columns, batch, channels, height, width]), perm=[2, 3, 4, 0, 5, 1])
     return crop(g, g.Reshape(y, [batch, channels, height * rows, width * columns]), crops[:2], crops[2:])

@@ -31,11 +31,12 @@ class _Nonzero(Deferred):
 
 
 def _parameter(array: Array) -> Array:
-    """A table or a scale may be compressed itself."""
+    """A table or a scale as a plain array. It may have been compressed itself."""
     return array.decoded() if isinstance(array, PackedWeight) else plain(array)
 
 
 def _in_blocks(parameter: Array, shape: tuple[int, ...], entry_rank: int = 0) -> Blockwise:
+    """Spreads a parameter over data of that shape. Its last `entry_rank` axes are those of one block's entry."""
     counts = parameter.shape[: parameter.ndim - entry_rank]
     if len(counts) != len(shape) or any(not count or size % count for size, count in zip(shape, counts, strict=True)):
         raise Invalid(f"blocks of the shape {list(counts)} do not divide its data {list(shape)}")
@@ -53,6 +54,7 @@ def _look_up(indices: PackedWeight, lut: Array, vector_axis: int | None) -> Pack
     entries, length = lut.shape[-2:]
     if entries < 2**indices.bits and any(block.max(initial=0) >= entries for block in blocks(indices.codes)):
         raise Invalid(f"an index is outside its table of {entries} entries")
+    # The table loses the entries that no index can reach, and is then padded to a power of two.
     values = table.values[..., : 2**indices.bits, :]
     bits = max((values.shape[-2] - 1).bit_length(), 1)
     values = np.pad(values, [(0, 0)] * indices.ndim + [(0, 2**bits - values.shape[-2]), (0, 0)])

@@ -47,12 +47,14 @@ def hard_sigmoid(g: OnnxBuilder, x: Value, *, alpha: float, beta: float) -> Valu
 
 
 def _per_channel(x: Value, weights: Weights, name: str) -> Array:
+    """Reads one number for all channels, or one for each, in a shape that broadcasts with `x`."""
     values = read_weights(weights, None, name)
     if values.size == 1:
         return values
-    return read_weights(weights, (x.shape[x.axis(-3)], 1, 1) if isinstance(x.shape[-3], int) else None, name).reshape(
-        -1, 1, 1
-    )
+    channels = x.shape[x.axis(-3)]
+    if isinstance(channels, int):
+        return read_weights(weights, (channels, 1, 1), name)  # which checks their count
+    return values.reshape(-1, 1, 1)
 
 
 @nn_to_onnx("activation.PReLU")

@@ -3,7 +3,7 @@ import numpy as np
 from registry import Invalid, Unsupported, nn_to_onnx
 from translators.builders.onnx import flow
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, Body, Value
+from translators.ir.graph import FLOAT, Body, Size, Value
 from translators.recipes.blobs import as_count
 
 # What a blob holds before the loop that first writes it. No layer accepts this type.
@@ -17,6 +17,7 @@ def _is_true(g: OnnxBuilder, x: Value) -> Value:
 
 
 def _written_or_blank(g: OnnxBuilder, x: Value, like: Value) -> Value:
+    """Zeros in place of an unwritten blob that another path writes as `like`. ONNX needs one type on every path."""
     if x.dtype == FLOAT or like.dtype != FLOAT:
         return x
     return g.constant(np.zeros([dim if isinstance(dim, int) else 1 for dim in like.shape], FLOAT))
@@ -58,13 +59,18 @@ def loop(
         stop, go_on, *results = bodyNetwork(*blobs)
         return [g.And(g.Not(_is_true(g, stop)), _is_true(g, go_on)), *results]
 
-    count = as_count(g, trips) if trips else min(maxLoopIterations, 2**63 - 1) or None
-    return flow.loop(g, count, condition and _is_true(g, condition), initial, step)
+    count: Size | None = None
+    if trips is not None:
+        count = as_count(g, trips)
+    elif maxLoopIterations:
+        count = min(maxLoopIterations, 2**63 - 1)  # the field is unsigned
+    starts = None if condition is None else _is_true(g, condition)
+    return flow.loop(g, count, starts, initial, step)
 
 
 @nn_to_onnx("loopBreak", "loopContinue")
 def jump(g: OnnxBuilder, *, output_count: int) -> list[Value]:
-    """Sets the flags that the reader gave it as outputs."""
+    """The reader has turned each jump into a layer whose outputs are flags. This sets them all."""
     return [g.value([1.0])] * output_count
 
 

@@ -29,7 +29,8 @@ def convolution(
     bias: Weights,
     outputShape: list[int],
 ) -> Value:
-    window, groups = window_2d(kernelSize, stride, dilationFactor, valid, same), nGroups or 1
+    window = window_2d(kernelSize, stride, dilationFactor, valid, same)
+    groups = nGroups or 1
     b = read_weights(bias, [outputChannels], "bias") if hasBias else None
     if not isDeconvolution:
         w = kernel or g.constant(read_weights(weights, [outputChannels, kernelChannels, *window.kernel]))

@@ -49,10 +49,15 @@ for _layer in ("ceil", "floor", "sign", "round", "erf", "sin", "cos", "tan", "as
     _register_unary(_layer)
 for _layer in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"):
     _register_unary(_layer)
-for _layer in ("add", "subtract", "multiply", "divide", "pow", "min", "max"):
-    _register_binary(_layer, _layer[:3].title())
 for _op in ("And", "Not", "Or", "Xor"):
     _register_logical(_op)
+_register_binary("add", "Add")
+_register_binary("subtract", "Sub")
+_register_binary("multiply", "Mul")
+_register_binary("divide", "Div")
+_register_binary("pow", "Pow")
+_register_binary("min", "Min")
+_register_binary("max", "Max")
 _register_comparison("equal", "Equal")
 _register_comparison("lessThan", "Less")
 _register_comparison("lessEqual", "LessOrEqual")
@@ -114,17 +119,23 @@ def unary_function(
     x = x * (scale or 1.0) + shift
     if type in ("RSQRT", "INVERSE", "LOG"):  # the schema's formula for LOG leaves epsilon out; Apple's tests add it
         x = x + (epsilon or 1e-6)
-    if type in ("RSQRT", "INVERSE"):
-        return g.Reciprocal(g.Sqrt(x) if type == "RSQRT" else x)
-    if type in ("POWER", "THRESHOLD"):
-        return g.op("Pow" if type == "POWER" else "Max", x, alpha)
+    if type == "RSQRT":
+        return g.Reciprocal(g.Sqrt(x))
+    if type == "INVERSE":
+        return g.Reciprocal(x)
+    if type == "POWER":
+        return g.Pow(x, alpha)
+    if type == "THRESHOLD":
+        return g.Max(x, alpha)
     return g.op(type.title(), x)
 
 
 def _operand(weights: Weights, shape: list[int], name: str) -> Array:
     if len(shape) not in (1, 3):
         raise Invalid(f"the shape of {name!r} must have 1 or 3 entries, not {len(shape)}")
-    return read_weights(weights, (*shape, 1, 1)[:3] if shape != [1] else shape, name)
+    if len(shape) == 1 and shape != [1]:  # one for each channel
+        shape = [shape[0], 1, 1]
+    return read_weights(weights, shape, name)
 
 
 @nn_to_onnx("bias")

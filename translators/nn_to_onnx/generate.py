@@ -1,7 +1,6 @@
 """Layers that make a tensor: constants, fills, ranges and random numbers."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Literal
 
 from registry import Invalid, nn_to_onnx
 from translators.builders.coreml.nn_weights import Weights, read_weights
@@ -10,10 +9,12 @@ from translators.ir.graph import Value
 from translators.recipes.blobs import as_blob, as_index
 from translators.recipes.generate import categorical, seed_attribute
 
+Form = Literal["Like", "Static", "Dynamic"]  # how a random layer's name ends
+
 
 @nn_to_onnx("loadConstant")
 def load_constant(g: OnnxBuilder, *, shape: list[int], data: Weights, rank: int = 5) -> Value:
-    """`rank` is not Core ML's: the shape mapping sets it where it leaves out the sequence axis."""
+    """`rank` is no field of the layer. The shape mapping adds it for a network that needs no sequence axis."""
     if len(shape) != 3:
         raise Invalid(f"its shape {shape} is not [C, H, W]")
     return g.unsqueeze(g.constant(read_weights(data, shape, "data")), range(rank - 3))
@@ -57,18 +58,19 @@ def range_dynamic(
     return g.Range(g.scalar(start) if start else startValue, g.scalar(end), g.scalar(step) if step else stepSizeValue)
 
 
-def _normal(g: OnnxBuilder, like: Value, seed: int, mean: float, deviation: float) -> Value:
-    return g.RandomNormalLike(like, mean=mean, scale=deviation, seed=seed_attribute(g, seed))
-
-
-def _uniform(g: OnnxBuilder, like: Value, seed: int, low: float = 0.0, high: float = 1.0) -> Value:
-    return g.RandomUniformLike(like, low=low, high=high, seed=seed_attribute(g, seed))
-
-
-def _register_random(suffix: str, template: Callable[[OnnxBuilder, Any, Any], Value]) -> None:
+def _shaped_like_the_result(g: OnnxBuilder, form: Form, x: Value | None, shape: list[int] | None) -> Value:
     """The three forms of each distribution differ only in where the shape comes from."""
+    if form == "Static":
+        assert shape is not None, "the layer has this field"
+        return g.full(shape, 0)
+    if x is None:
+        raise Invalid("its input is missing")
+    return x if form == "Like" else g.full(as_index(g, x), 0)
 
-    @nn_to_onnx(f"randomNormal{suffix}")
+
+def _register_random(form: Form) -> None:
+
+    @nn_to_onnx(f"randomNormal{form}")
     def normal(
         g: OnnxBuilder,
         x: Value | None = None,
@@ -78,9 +80,10 @@ def _register_random(suffix: str, template: Callable[[OnnxBuilder, Any, Any], Va
         stdDev: float,
         outputShape: list[int] | None = None,
     ) -> Value:
-        return _normal(g, template(g, x, outputShape), seed, mean, stdDev)
+        like = _shaped_like_the_result(g, form, x, outputShape)
+        return g.RandomNormalLike(like, mean=mean, scale=stdDev, seed=seed_attribute(g, seed))
 
-    @nn_to_onnx(f"randomUniform{suffix}")
+    @nn_to_onnx(f"randomUniform{form}")
     def uniform(
         g: OnnxBuilder,
         x: Value | None = None,
@@ -90,29 +93,25 @@ def _register_random(suffix: str, template: Callable[[OnnxBuilder, Any, Any], Va
         maxVal: float,
         outputShape: list[int] | None = None,
     ) -> Value:
-        return _uniform(g, template(g, x, outputShape), seed, minVal, maxVal)
+        like = _shaped_like_the_result(g, form, x, outputShape)
+        return g.RandomUniformLike(like, low=minVal, high=maxVal, seed=seed_attribute(g, seed))
 
-    @nn_to_onnx(f"randomBernoulli{suffix}")
+    @nn_to_onnx(f"randomBernoulli{form}")
     def bernoulli(
         g: OnnxBuilder, x: Value | None = None, *, seed: int, prob: float, outputShape: list[int] | None = None
     ) -> Value:
-        return as_blob(g, g.Less(_uniform(g, template(g, x, outputShape), seed), prob))
+        draws = uniform(g, x, seed=seed, minVal=0.0, maxVal=1.0, outputShape=outputShape)
+        return as_blob(g, g.Less(draws, prob))
 
 
-def _required(x: Value | None) -> Value:
-    if x is None:
-        raise Invalid("its input is missing")
-    return x
-
-
-_register_random("Like", lambda _, x, __: _required(x))
-_register_random("Static", lambda g, _, shape: g.full(shape, 0))
-_register_random("Dynamic", lambda g, x, _: g.full(as_index(g, _required(x)), 0))
+_register_random("Like")
+_register_random("Static")
+_register_random("Dynamic")
 
 
 @nn_to_onnx("categoricalDistribution")
 def categorical_distribution(
     g: OnnxBuilder, x: Value, *, seed: int, numSamples: int, isLogits: bool, eps: float, temperature: float
 ) -> Value:
-    logits = (x if isLogits else g.Log(x + (eps or 1e-10))) / (temperature or 1.0)
-    return categorical(g, logits, numSamples, seed)
+    logits = x if isLogits else g.Log(x + (eps or 1e-10))
+    return categorical(g, logits / (temperature or 1.0), numSamples, seed)

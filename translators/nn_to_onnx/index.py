@@ -46,7 +46,6 @@ def scatter_along_axis(
 
 @nn_to_onnx("scatterND")
 def scatter_nd(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *, mode: ScatterMode) -> Value:
-    # A single update is a blob of shape [1], where ONNX wants a scalar.
     return index.scatter_nd(g, x, indices, updates, _combination(mode))
 
 
@@ -66,8 +65,9 @@ def slice_(
 
 
 def _mask(x: Value, flags: list[bool]) -> Array:
-    """Apple's builder writes five flags whatever the rank."""
-    return np.array([*flags, *[False] * x.rank][: x.rank], BOOL)
+    """One flag for each axis of `x`. A layer may have none, and Apple's builder writes five whatever the rank."""
+    padded = [*flags, *[False] * x.rank]
+    return np.array(padded[: x.rank], BOOL)
 
 
 @nn_to_onnx("sliceStatic")

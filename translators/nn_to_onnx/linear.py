@@ -56,14 +56,23 @@ def batched_matmul(
     if b is None:
         matrix = read_weights(weights, [weightMatrixSecondDimension, weightMatrixFirstDimension])
         return _dense(g, a, matrix, offsets, int8DynamicQuantize)
-    a, b = g.unsqueeze(a, [0] * (a.rank == 1)), g.unsqueeze(b, [1] * (b.rank == 1))
-    y = g.MatMul(g.move_axis(a, -1, -2) if transposeA else a, g.move_axis(b, -1, -2) if transposeB else b)
+    if a.rank == 1:
+        a = g.unsqueeze(a, [0])
+    if b.rank == 1:
+        b = g.unsqueeze(b, [1])
+    if transposeA:
+        a = g.move_axis(a, -1, -2)
+    if transposeB:
+        b = g.move_axis(b, -1, -2)
+    y = g.MatMul(a, b)
     return y if offsets is None else y + offsets
 
 
 def _embed(g: OnnxBuilder, ids: Value, weights: Weights, shape: list[int], bias: Weights, has_bias: bool) -> Value:
     table = read_weights(weights, shape).T
-    return g.Gather(table + read_weights(bias, shape[:1], "bias") if has_bias else table, as_index(g, ids))
+    if has_bias:
+        table = table + read_weights(bias, shape[:1], "bias")
+    return g.Gather(table, as_index(g, ids))
 
 
 @nn_to_onnx("embedding")

@@ -20,11 +20,9 @@ def batchnorm(
     mean: Weights,
     variance: Weights,
 ) -> Value:
-    scale, bias, epsilon = (
-        read_weights(gamma, [channels], "gamma"),
-        read_weights(beta, [channels], "beta"),
-        epsilon or 1e-5,
-    )
+    scale = read_weights(gamma, [channels], "gamma")
+    bias = read_weights(beta, [channels], "beta")
+    epsilon = epsilon or 1e-5
     if not computeMeanVar:
         statistics = read_weights(mean, [channels], "mean"), read_weights(variance, [channels], "variance")
         return on_images(g, x, lambda image: g.BatchNormalization(image, scale, bias, *statistics, epsilon=epsilon))
@@ -56,5 +54,6 @@ def lrn(g: OnnxBuilder, x: Value, *, alpha: float, beta: float, localSize: int, 
 def layer_normalization(
     g: OnnxBuilder, x: Value, *, normalizedShape: list[int], eps: float, gamma: Weights, beta: Weights
 ) -> Value:
-    scale, bias = read_weights(gamma, normalizedShape, "gamma"), read_weights(beta, normalizedShape, "beta")
+    scale = read_weights(gamma, normalizedShape, "gamma")
+    bias = read_weights(beta, normalizedShape, "beta")
     return g.LayerNormalization(x, scale, bias, axis=-len(normalizedShape), epsilon=eps)

@@ -27,21 +27,20 @@ def pooling(
     globalPooling: bool,
 ) -> Value:
     if globalPooling:
-        return (
-            g.ReduceL2(x, [-2, -1]) if type == "L2" else on_images(g, x, lambda image: g.op(_REDUCTIONS[type], image))
-        )
+        if type == "L2":
+            return g.ReduceL2(x, [-2, -1])
+        return on_images(g, x, lambda image: g.op(_REDUCTIONS[type], image))
     window = window_2d(kernelSize, stride, [], valid, same)
     if includeLastPixel is not None:
         window = Window.of(window.kernel, stride, pads=list(includeLastPixel.paddingAmounts) * 2)
 
     def emit(image: Value) -> Value:
         # Unlike ONNX, Core ML keeps a last window that starts past the input, unless there is padding.
-        padding = Padding.of(
-            g, image, window, includeLastPixel is not None, keep_last=() if any(window.pads) else (0, 1)
-        )
-        if type != "L2":
-            return pool(g, image, window, padding, type, count_pads=not avgPoolExcludePadding)
-        return g.Sqrt(pool(g, image * image, window, padding, "SUM"))
+        keep_last = () if any(window.pads) else (0, 1)
+        padding = Padding.of(g, image, window, ceil_mode=includeLastPixel is not None, keep_last=keep_last)
+        if type == "L2":
+            return g.Sqrt(pool(g, image * image, window, padding, "SUM"))
+        return pool(g, image, window, padding, type, count_pads=not avgPoolExcludePadding)
 
     return on_images(g, x, emit)
 

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -23,13 +24,18 @@ _LSTM_GATES = ("inputGate", "outputGate", "forgetGate", "blockInput")  # in ONNX
 
 
 def _activations(messages: Sequence[Message], count: int) -> list[Activation]:
-    kinds = [message and message.WhichOneof("NonlinearityType") for message in messages]
+    kinds: list[Any] = [None if message is None else message.WhichOneof("NonlinearityType") for message in messages]
     if len(kinds) != count or not set(kinds) <= set(_ACTIVATIONS):
         raise Invalid(f"it needs {count} activations out of {', '.join(_ACTIVATIONS)}, and has {kinds}")
     functions = []
     for message, kind in zip(messages, kinds, strict=True):
-        alpha, beta = (getattr(getattr(message, kind), name, 0.0) for name in ("alpha", "beta"))
-        functions.append(replace(_ACTIVATIONS[kind], alpha=alpha, beta=beta) if alpha or beta else _ACTIVATIONS[kind])
+        parameters = getattr(message, kind)
+        alpha = getattr(parameters, "alpha", 0.0)
+        beta = getattr(parameters, "beta", 0.0)
+        function = _ACTIVATIONS[kind]
+        if alpha or beta:
+            function = replace(function, alpha=alpha, beta=beta)
+        functions.append(function)
     return functions
 
 
@@ -39,7 +45,7 @@ def _stacked(g: OnnxBuilder, gates: Sequence[Weights], shape: list[int], name: s
 
 def _as_rows(g: OnnxBuilder, x: Value, width: int) -> Value:
     """[S, B, C, 1, 1] as [S, B, C]."""
-    x.axis(-5)
+    x.axis(-5)  # raises if it has fewer axes
     return g.Reshape(x, [*g.dims(x)[:2], width])
 
 
@@ -48,11 +54,10 @@ def _as_blob(g: OnnxBuilder, rows: Value) -> Value:
 
 
 def _gate_limit(activations: Sequence[Activation]) -> float | None:
-    return (
-        None
-        if all(activation.name in ("Sigmoid", "Tanh") or activation.is_usual_hard_sigmoid for activation in activations)
-        else _GATE_LIMIT
-    )
+    """Where to clip the gates' inputs. None if the functions level off, so that clipping changes nothing."""
+    if all(function.name in ("Sigmoid", "Tanh") or function.is_usual_hard_sigmoid for function in activations):
+        return None
+    return _GATE_LIMIT
 
 
 def _one_direction(
@@ -60,8 +65,11 @@ def _one_direction(
 ) -> list[Value]:
     """A reversed layer leaves its outputs in the order in which it computed them."""
     rows = _as_rows(g, x, cell.weights.size(1))
-    y, *last = run_cell(g, cell, g.flip(rows, 0) if reverse else rows, states, cell.recurrence.size(1))
-    return [_as_blob(g, result) for result in (y if every_step else last[0], *last)]
+    if reverse:
+        rows = g.flip(rows, 0)
+    sequence, *last_states = run_cell(g, cell, rows, states, cell.recurrence.size(1))
+    y = sequence if every_step else last_states[0]
+    return [_as_blob(g, result) for result in (y, *last_states)]
 
 
 @nn_to_onnx("simpleRecurrent")
@@ -136,16 +144,18 @@ def _lstm_cell(
         raise Invalid("its weights or parameters are missing")
     coupled = params.coupledInputAndForgetGate
 
-    def read(suffix: str, shape: list[int], count: int = 4) -> Array:
-        parts = {
-            gate: read_weights(getattr(gates, gate + suffix), shape, gate + suffix)
-            for gate in _LSTM_GATES[:count]
-            if not (coupled and gate == "forgetGate")
-        }
-        return np.concatenate([parts.get(gate, np.zeros(shape, np.float32)) for gate in _LSTM_GATES[:count]])
+    def read(suffix: str, shape: list[int], names: Sequence[str] = _LSTM_GATES) -> Array:
+        parts = []
+        for gate in names:
+            if coupled and gate == "forgetGate":  # it follows from the input gate, and need not be stored
+                parts.append(np.zeros(shape, np.float32))
+            else:
+                parts.append(read_weights(getattr(gates, gate + suffix), shape, gate + suffix))
+        return np.concatenate(parts)
 
     bias = read("BiasVector", [hidden]) if params.hasBiasVectors else np.zeros(4 * hidden, np.float32)
-    bias[2 * hidden : 3 * hidden] += params.forgetBias
+    if params.forgetBias:
+        bias[2 * hidden : 3 * hidden] += 1
     functions = _activations(activations, 3)
     return Cell(
         "LSTM",
@@ -154,7 +164,7 @@ def _lstm_cell(
         g.constant(bias),
         functions,
         clip=_gate_limit(functions[:2]),
-        peepholes=g.constant(read("PeepholeVector", [hidden], 3)) if params.hasPeepholeVectors else None,
+        peepholes=g.constant(read("PeepholeVector", [hidden], _LSTM_GATES[:3])) if params.hasPeepholeVectors else None,
         coupled=coupled,
         cell_clip=params.cellClipThreshold or _GATE_LIMIT,
     )
@@ -194,8 +204,11 @@ def bidirectional_lstm(
     params: Message,
     weightParams: list[Message],
 ) -> list[Value]:
-    pairs = zip(weightParams, (activationsForwardLSTM, activationsBackwardLSTM), strict=True)
-    forward, backward = (_lstm_cell(g, gates, params, f, inputVectorSize, outputVectorSize) for gates, f in pairs)
-    y, *states = _one_direction(g, forward, x, [h, c], False, params.sequenceOutput)
-    y_reverse, *reverse_states = _one_direction(g, backward, x, [h_reverse, c_reverse], True, params.sequenceOutput)
+    forward_gates, backward_gates = weightParams
+    forward = _lstm_cell(g, forward_gates, params, activationsForwardLSTM, inputVectorSize, outputVectorSize)
+    backward = _lstm_cell(g, backward_gates, params, activationsBackwardLSTM, inputVectorSize, outputVectorSize)
+    y, *states = _one_direction(g, forward, x, [h, c], reverse=False, every_step=params.sequenceOutput)
+    y_reverse, *reverse_states = _one_direction(
+        g, backward, x, [h_reverse, c_reverse], reverse=True, every_step=params.sequenceOutput
+    )
     return [g.Concat(y, g.flip(y_reverse, 0), axis=2), *states, *reverse_states]

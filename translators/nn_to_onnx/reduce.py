@@ -11,9 +11,9 @@ _MODES = {"AVG": "ReduceMean", "SUMSQUARE": "ReduceSumSquare"}
 
 
 def _register_reduction(op: str) -> None:
-    @nn_to_onnx("r" + op[1:])
+    @nn_to_onnx(op.replace("Reduce", "reduce"))
     def reduction(g: OnnxBuilder, x: Value, *, axes: list[int], keepDims: bool, reduceAll: bool) -> Value:
-        chosen = None if reduceAll else sorted({x.axis(axis) for axis in axes}) or None
+        chosen = None if reduceAll or not axes else sorted({x.axis(axis) for axis in axes})
         return as_blob(g, g.op(op, x, chosen, keepdims=int(keepDims)))
 
 
@@ -52,15 +52,15 @@ def arg_min(g: OnnxBuilder, x: Value, *, axis: int, removeDim: bool) -> Value:
 
 @nn_to_onnx("topK")
 def top_k(g: OnnxBuilder, x: Value, count: Value | None = None, *, axis: int, K: int, useBottomK: bool) -> list[Value]:
-    values, indices = g.multi(
-        "TopK", 2, x, [as_count(g, count) if count else K], axis=axis, largest=int(not useBottomK)
-    )
+    k = as_count(g, count) if count else K
+    values, indices = g.multi("TopK", 2, x, [k], axis=axis, largest=int(not useBottomK))
     return [values, as_blob(g, indices)]
 
 
 @nn_to_onnx("argSort")
 def arg_sort(g: OnnxBuilder, x: Value, *, axis: int, descending: bool) -> Value:
-    return as_blob(g, g.multi("TopK", 2, x, [g.dim(x, axis)], axis=axis, largest=int(descending))[1])
+    _, indices = g.multi("TopK", 2, x, [g.dim(x, axis)], axis=axis, largest=int(descending))
+    return as_blob(g, indices)
 
 
 @nn_to_onnx("cumSum")

@@ -8,12 +8,8 @@ from translators.recipes.blobs import on_images
 from translators.recipes.sampling import BoxMode, Crop, Sampling, resize_linearly, resize_to, scaled_sizes
 
 _LINEAR_MODES = {"DEFAULT": "asymmetric", "ALIGN_CORNERS_TRUE": "align_corners", "ALIGN_CORNERS_FALSE": "half_pixel"}
-_METHODS: list[Sampling] = [
-    "STRICT_ALIGN_CORNERS",
-    "ALIGN_CORNERS",
-    "DEFAULT",
-    "OFFSET_CORNERS",
-]  # by SamplingMode.Method
+# These two lists are in the order of the schema's numbers: of SamplingMode.Method, and of BoxCoordinatesMode.
+_METHODS: list[Sampling] = ["STRICT_ALIGN_CORNERS", "ALIGN_CORNERS", "DEFAULT", "OFFSET_CORNERS"]
 _BOX_MODES: list[BoxMode] = [
     "CORNERS_HEIGHT_FIRST",
     "CORNERS_WIDTH_FIRST",

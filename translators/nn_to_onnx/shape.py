@@ -33,8 +33,10 @@ def permute(g: OnnxBuilder, x: Value, *, axis: list[int]) -> Value:
     """`axis` orders [S, C, H, W]; the batch stays where it is."""
     if axis and sorted(axis) != [0, 1, 2, 3]:
         raise Invalid(f"axis={axis} is not an order of 0, 1, 2 and 3")
-    first, *rest = ((-5, -3, -2, -1)[i] for i in axis or range(4))
-    return g.Transpose(x, perm=[x.axis(i) for i in [first, -4, *rest][-x.rank :]])
+    movable = (-5, -3, -2, -1)
+    order = [movable[i] for i in axis or range(4)]
+    order.insert(1, -4)  # the batch
+    return g.Transpose(x, perm=[x.axis(i) for i in order[-x.rank :]])
 
 
 @nn_to_onnx("transpose")
@@ -118,7 +120,9 @@ def split_nd(g: OnnxBuilder, x: Value, *, axis: int, numSplits: int, splitSizes:
 
 @nn_to_onnx("sequenceRepeat")
 def sequence_repeat(g: OnnxBuilder, x: Value, *, nRepetitions: int) -> Value:
-    return g.Tile(x, [(nRepetitions or 1) if axis == x.axis(-5) else 1 for axis in range(x.rank)])
+    repeats = [1] * x.rank
+    repeats[x.axis(-5)] = nRepetitions or 1
+    return g.Tile(x, repeats)
 
 
 @nn_to_onnx("tile")

@@ -27,15 +27,17 @@ def linear_classifier(
     classlabels_strings: list[str] | None = None,
     post_transform: Literal["NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO", "NORMALIZED_LOGISTIC"],
 ) -> list[Value]:
-    """Scores that are not probabilities have been given a node of their own, so for those only the label counts."""
+    """Core ML's classifier gives only probabilities. `fit_classifiers` has moved other scores to nodes of their own."""
     labels = labels_of(classlabels_ints, classlabels_strings)
     rows = with_intercepts(coefficients, intercepts)
     if post_transform == "LOGISTIC" and is_mirrored(rows):
-        rows, encoding = rows[1:], "OneVsRest"
+        rows = rows[1:]
+        encoding = "OneVsRest"
     elif post_transform == ONE_VS_REST:
         encoding = "OneVsRest"
     else:
-        rows, encoding = rows[1:] - rows[0], "ReferenceClass"
+        rows = rows[1:] - rows[0]
+        encoding = "ReferenceClass"
     weights = [{"value": row[:-1]} for row in rows.tolist()]
     return g.classifier(
         "glmClassifier", x, labels, weights=weights, offset=rows[:, -1].tolist(), classEncoding=encoding

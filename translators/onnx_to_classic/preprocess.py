@@ -11,7 +11,7 @@ from translators.ir.graph import INT, STRING, Value
 
 @onnx_to_classic(f"{ML}Scaler")
 def scaler(g: PipelineBuilder, x: Value, *, offset: list[float], scale: list[float]) -> Value:
-    g.row(x)
+    g.row(x)  # refuses more than one sample
     return g.scaled(x, -np.array(offset), np.array(scale))
 
 
@@ -38,7 +38,8 @@ def one_hot_encoder(
     cats_strings: list[str] | None = None,
     zeros: int,
 ) -> Value:
-    categories, unknown = labels_of(cats_int64s, cats_strings), "IgnoreUnknown" if zeros else "ErrorOnUnknown"
+    categories = labels_of(cats_int64s, cats_strings)
+    unknown = "IgnoreUnknown" if zeros else "ErrorOnUnknown"
     fields = vector_fields(categories, "Categories")
     return g.stage("oneHotEncoder", [g.category(x)], g.vector(len(categories)), handleUnknown=unknown, **fields)
 

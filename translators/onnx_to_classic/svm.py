@@ -60,7 +60,8 @@ def svm_classifier(
 
 def _shared_fields(vectors: list[float], count: int, kind: str, parameters: list[float]) -> dict[str, Any]:
     gamma, constant, degree = parameters
-    if (kind != "LINEAR" and gamma < 0) or (kind == "POLY" and not (degree >= 0 and float(degree).is_integer())):
+    is_natural_degree = degree >= 0 and float(degree).is_integer()
+    if (kind != "LINEAR" and gamma < 0) or (kind == "POLY" and not is_natural_degree):
         raise Unsupported(f"Core ML needs a gamma and a whole degree from zero up, and they are {gamma} and {degree}")
     kernel = {
         "LINEAR": {"linearKernel": {}},

@@ -40,10 +40,21 @@ def gather(g: PipelineBuilder, x: Value, indices: Value, *, axis: int) -> Value 
 def concat(g: PipelineBuilder, *inputs: Value, axis: int) -> Value | None:
     if len(inputs) == 1:
         return g.feature(inputs[0])
-    if any(x.const is not None or any(size != 1 for size in x.shape[: x.axis(axis)]) for x in inputs):
+    for x in inputs:
+        is_one_row = all(size == 1 for size in x.shape[: x.axis(axis)])
+        if x.const is not None or not is_one_row:
+            return None
+    features = [_as_numbers(g, x) for x in inputs]
+    if len(set(features)) < len(features):  # a vectorizer cannot read a feature twice
         return None
-    features = [g.array(x) if g.feature(x).dtype.kind in "OV" else g.feature(x) for x in inputs]
-    return g.joined(features, list(map(size_of, inputs))) if len(set(features)) == len(features) else None
+    return g.joined(features, [size_of(x) for x in inputs])
+
+
+def _as_numbers(g: PipelineBuilder, x: Value) -> Value:
+    """The feature of `x` as a number or an array."""
+    feature = g.feature(x)
+    is_text_or_dictionary = feature.dtype.kind in "OV"
+    return g.array(x) if is_text_or_dictionary else feature
 
 
 def _register_arithmetic(op: str) -> None:
@@ -52,7 +63,8 @@ def _register_arithmetic(op: str) -> None:
         x, constant = (a, b.const) if b.const is not None else (b, a.const)
         if constant is None or x.const is not None or x.dtype not in (FLOAT, DOUBLE) or not is_one_sample(x):
             return None
-        if constant.size != 1 and not constant.size == constant.shape[-1] == size_of(x):
+        is_one_for_each = constant.size == size_of(x) and constant.shape[-1:] == (constant.size,)
+        if constant.size != 1 and not is_one_for_each:
             return None
         numbers = constant.astype(np.float64)
         if op == "Div":

@@ -26,18 +26,21 @@ def tree_classifier(
     classlabels_strings: list[str] | None = None,
     post_transform: Literal["NONE", "SOFTMAX", "LOGISTIC"],
 ) -> list[Value]:
-    """Two classes have one score, the second's: its probability, or else the logit of that."""
+    """Two classes have a single score. It is the probability of the second class, or the logit of that."""
     labels = labels_of(classlabels_int64s, classlabels_strings)
     forest = Forest.of_onnx(g.node, "class", 1 if len(labels) == 2 else len(labels))
-    fields: dict[str, Any] = {
-        "treeEnsemble": _ensemble(x, forest),
-        "postEvaluationTransform": _TRANSFORMS[post_transform],
-    }
-    return g.classifier("treeEnsembleClassifier", x, labels, **fields)
+    return g.classifier(
+        "treeEnsembleClassifier",
+        x,
+        labels,
+        treeEnsemble=_ensemble(x, forest),
+        postEvaluationTransform=_TRANSFORMS[post_transform],
+    )
 
 
 def _ensemble(x: Value, forest: Forest) -> dict[str, Any]:
-    forest = forest.with_thresholds(for_unrounded_float32) if x.dtype == FLOAT else forest
+    if x.dtype == FLOAT:
+        forest = forest.with_thresholds(for_unrounded_float32)
     nodes = [
         {"treeId": number, "nodeId": position, **_fields(node)}
         for number, tree in enumerate(forest.trees)

@@ -16,12 +16,14 @@ def size_of(x: Value) -> int:
 
 
 def is_one_sample(x: Value) -> bool:
-    return size_of(x) == (x.shape or (1,))[-1]
+    """Whether all the elements of `x` are in one row."""
+    return x.rank == 0 or size_of(x) == x.shape[-1]
 
 
 def vector_fields(values: Array, suffix: str) -> dict[str, Any]:
     """The field of a pair such as stringClassLabels and int64ClassLabels that holds these values."""
-    return {f"{'string' if values.dtype == STRING else 'int64'}{suffix}": {"vector": values.tolist()}}
+    prefix = "string" if values.dtype == STRING else "int64"
+    return {prefix + suffix: {"vector": values.tolist()}}
 
 
 class PipelineBuilder(Builder):
@@ -42,7 +44,9 @@ class PipelineBuilder(Builder):
         return output
 
     def classifier(self, kind: str, x: Value, labels: Array, with_chances: bool = True, **fields: Any) -> list[Value]:
-        outputs = [self.scalar(labels.dtype), *([self.dictionary(labels)] if with_chances else [])]
+        outputs = [self.scalar(labels.dtype)]
+        if with_chances:
+            outputs.append(self.dictionary(labels))
         fields |= vector_fields(labels, "ClassLabels")
         self.record(Node(kind, [self.row(x)], list(outputs), fields, self.origin))
         return outputs
@@ -59,20 +63,20 @@ class PipelineBuilder(Builder):
         return feature
 
     def feature(self, x: Value) -> Value:
-        """A value that no stage has written is an array, which a network is to write."""
+        """The feature that holds `x`. If no stage has written it, it is an array that a network will write."""
         if x.const is not None:
             raise Unsupported("it works on a constant, and a stage of a pipeline takes only inputs")
         return self.features.setdefault(x, self.vector(size_of(x)))
 
     def array(self, x: Value) -> Value:
-        feature = source = self.feature(x)
+        """The feature of `x` as a flat array."""
+        feature = self.feature(x)
         if feature.dtype == STRING:
             raise Unsupported("it needs an array of strings, which Core ML lacks")
         if feature.shape:
             return feature
         if feature not in self._arrays:
-            if feature in self.labels:
-                source = self.sparse_vector(feature, self.labels[feature])
+            source = self.sparse_vector(feature, self.labels[feature]) if feature in self.labels else feature
             self._arrays[feature] = self.joined([source], [size_of(x)])
         return self._arrays[feature]
 
@@ -85,7 +89,7 @@ class PipelineBuilder(Builder):
         return self.array(x)
 
     def category(self, x: Value) -> Value:
-        """An integer or a string."""
+        """The feature of `x` as one integer or one string."""
         if size_of(x) != 1:
             raise Unsupported(
                 f"Core ML maps one category at a time, and its input has the shape {list(x.shape)}",
@@ -101,7 +105,7 @@ class PipelineBuilder(Builder):
         )
 
     def joined(self, features: Sequence[Value], sizes: Sequence[int]) -> Value:
-        """The writer names each column after its feature."""
+        """The features, joined into one array. The writer fills in each column's name from its feature."""
         columns = [{"inputDimensions": size} for size in sizes]
         return self.stage("featureVectorizer", features, self.vector(sum(sizes)), inputList=columns)
 
@@ -112,7 +116,8 @@ class PipelineBuilder(Builder):
     def adopt(self, key: Hashable, value: Value) -> Value:
         assert isinstance(key, Value), "this builder takes graphs that the ONNX builder made"
         if value is not key:
-            self.features[key], value.name = value, value.name or key.name
+            self.features[key] = value
+            value.name = value.name or key.name
         return key
 
     def stand_in(

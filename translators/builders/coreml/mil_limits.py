@@ -9,7 +9,20 @@ OP_SINCE = {"scaled_dot_product_attention": 18}
 QUANTIZE_SINCE = 17
 FLOAT16_SINCE = {"gru": 17, "lstm": 17, "rnn": 17}
 
-# Arguments that later versions added, with their defaults. Core ML's parser wants every one written.
+REDUCTION_OPS = {  # by ONNX's operator
+    "ReduceL1": "reduce_l1_norm",
+    "ReduceL2": "reduce_l2_norm",
+    "ReduceLogSum": "reduce_log_sum",
+    "ReduceLogSumExp": "reduce_log_sum_exp",
+    "ReduceMax": "reduce_max",
+    "ReduceMean": "reduce_mean",
+    "ReduceMin": "reduce_min",
+    "ReduceProd": "reduce_prod",
+    "ReduceSum": "reduce_sum",
+    "ReduceSumSquare": "reduce_sum_square",
+}
+
+# Arguments that later versions added, each with its iOS version and its default. Core ML's parser wants all written.
 _CHECKED_INDICES: dict[str, tuple[int, object]] = {"validate_indices": (17, False)}
 ADDED_ARGUMENTS: dict[str, dict[str, tuple[int, object]]] = {
     **{op: {"batch_dims": (16, 0), **_CHECKED_INDICES} for op in ("gather", "gather_nd")},
@@ -18,7 +31,7 @@ ADDED_ARGUMENTS: dict[str, dict[str, tuple[int, object]]] = {
     "topk": {"sort": (16, True), "return_indices": (16, True), "output_indices_dtype": (17, "int32")},
 }
 
-# These ops' arguments share one type, and their outputs have it unless the tables below say otherwise.
+# An op's arguments of these names share one type. Its outputs have that type, unless the tables below say otherwise.
 DATA_ARGUMENTS = ("x", "y", "a", "b", "data", "updates", "values", "value", "constant_val", "start", "step")
 FACTORS = ("scale_factor_height", "scale_factor_width")  # they decide a size, so are float32 in any program
 NO_INTEGERS = {
@@ -42,8 +55,8 @@ INDEX_OUTPUTS = {
 
 _RESERVED = {
     *("any", "bool", "program", "func", "tensor", "list", "dict", "tuple", "true", "false", "string", "state", "bf16"),
-    *(f"{kind}{bits}" for kind in ("fp", "int", "uint") for bits in (8, 16, 32, 64)),
-} - {"fp8"}
+    *("fp16", "fp32", "fp64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+}
 _ILLEGAL_CHARACTER = re.compile(r"[^A-Za-z0-9_]")
 
 

@@ -42,7 +42,8 @@ def _stored_values(message: Weights, count: int | None) -> Array:
         return np.frombuffer(half, "<f2")
     if signed := message.int8RawValue:
         return np.frombuffer(signed, np.int8)
-    packed, bits = np.frombuffer(message.rawValue, np.uint8), message.quantization.numberOfBits
+    packed = np.frombuffer(message.rawValue, np.uint8)
+    bits = message.quantization.numberOfBits
     if bits == 8 or not packed.size:
         return packed
     if not 1 <= bits <= 8:
@@ -62,17 +63,20 @@ def _quantized(codes: Array, quantization: Message, name: str, channel_axis: int
             raise Invalid(f"the table of {name!r} has {table.size} entries for {quantization.numberOfBits} bits")
         return with_table(weight, table)
     linear = quantization.linearQuantization
-    scale, bias = np.array(linear.scale, np.float32), np.array(linear.bias or [0], np.float32)
+    scale = np.array(linear.scale, np.float32)
+    bias = np.array(linear.bias or [0], np.float32)
     if not {scale.size, bias.size} <= {1, codes.shape[channel_axis]}:
         raise Invalid(
             f"{name!r} has {scale.size} scales and {bias.size} biases for {codes.shape[channel_axis]} channels"
         )
     along = [-1] + [1] * (codes.ndim - 1 - channel_axis)
     scale, bias = np.broadcast_arrays(scale.reshape(along), bias.reshape(along))
-    is_flat = (scale == 0) & (bias != 0)  # no zero point gives such a channel, but codes of 1 do
+    # A channel of one number has a scale of 0, so it has no zero point. It becomes codes of 1, scaled by that number.
+    is_flat = (scale == 0) & (bias != 0)
     if is_flat.any():
         weight = replace(weight, codes=np.where(is_flat, codes.dtype.type(1), codes))
-        scale, bias = np.where(is_flat, bias, scale), np.where(is_flat, np.float32(0), bias)
+        scale = np.where(is_flat, bias, scale)
+        bias = np.where(is_flat, np.float32(0), bias)
     zero = -bias / np.where(scale == 0, np.float32(1), scale)
     if np.array_equal(-np.rint(zero) * scale, bias):  # it was made from whole zero points
         zero = np.rint(zero)
