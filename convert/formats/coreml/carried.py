@@ -48,7 +48,7 @@ class CarriedModel:
 
 
 def carry(source: Source, options: Options, as_package: bool) -> Exported | None:
-    """None where the model must go through the hub."""
+    """Returns the model with its stages as they are, or None if it must be converted through the hub."""
     if not isinstance(source, CoreMLSource) or source.is_network or source.is_program:
         return None
     asked = set(options.given()) - _NEED_NO_GRAPH
@@ -56,14 +56,16 @@ def carry(source: Source, options: Options, as_package: bool) -> Exported | None
         asked.remove("precision")
     if asked or not source.spec.WhichOneof("Type") or (outline.holds_a_program(source.spec) and not as_package):
         return None
-    (spec := Model()).CopyFrom(source.spec)
+    spec = Model()
+    spec.CopyFrom(source.spec)
     metadata = read_metadata(spec.description)
     set_metadata(metadata, options)
     spec.description.ClearField("metadata")
     add_metadata(spec, metadata)
     from convert.formats.coreml.mending import mend  # it imports the targets, which import this file
 
-    copied, mended = _weight_files(source), mend(spec, source.path)
+    copied = _weight_files(source)
+    mended = mend(spec, source.path)
     writers: dict[str, Callable[[Path], object]] = {name: partial(shutil.copyfile, x) for name, x in copied.items()}
     writers |= {name: program.write_weights for name, program in mended.programs.items()}
     needed = {name: writers[name] for name in outline.weight_file_names(spec)}

@@ -23,10 +23,9 @@ def check_inputs(ports: Sequence[Port]) -> None:
         raise ConversionError("the model has no inputs, and Core ML needs at least one")
     for port in ports:
         array_type(port.dtype, f"input {port.name!r}")
-        if len(port.symbolic_shape()) > MAX_RANK:
-            raise ConversionError(
-                f"input {port.name!r} has rank {len(port.sizes or ())}, and Core ML allows {MAX_RANK}"
-            )
+        rank = len(port.symbolic_shape())
+        if rank > MAX_RANK:
+            raise ConversionError(f"input {port.name!r} has rank {rank}, and Core ML allows {MAX_RANK}")
         if port.sizes and 0 in port.sizes:
             raise ConversionError(
                 f"input {port.name!r} has the shape {show(port.sizes)}, and Core ML cannot hold an empty tensor; "
@@ -94,7 +93,8 @@ class Interface:
             self._declare_array(feature, "input", port, port.dtype, default)
         _declare_limits(feature, port, largest)
         if port.default is not None:
-            feature.type.isOptional, array = True, feature.type.multiArrayType
+            feature.type.isOptional = True
+            array = feature.type.multiArrayType
             kind = str(enum_name(array, "dataType"))
             field = {"DOUBLE": "doubleDefaultValue", "INT32": "intDefaultValue"}.get(kind, "floatDefaultValue")
             setattr(array, field, int(port.default) if kind == "INT32" else port.default)
@@ -152,7 +152,8 @@ class Interface:
     def _declare_array(
         self, feature: Message, side: str, port: Port, dtype: DType, shape: tuple[int, ...] | None
     ) -> None:
-        array, label = feature.type.multiArrayType, f"{side} {feature.name!r}"
+        array = feature.type.multiArrayType
+        label = f"{side} {feature.name!r}"
         own = dtype if port.stored_type is None or is_integer(dtype) or dtype == BOOL else port.stored_type
         if port.stored_type is not None and own in self._float_types:
             array.dataType = _ARRAY_TYPES[own.name]

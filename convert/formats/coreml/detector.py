@@ -15,7 +15,7 @@ _FLOAT32_SINCE = 5  # the version of the specification from which the suppressio
 
 
 def with_suppression(exported: Exported) -> Exported:
-    """Any other model is returned as it is."""
+    """Returns a detector with its suppression stage added, and any other model as it is."""
     if exported.imported is None or (suppression := exported.imported.suppression) is None:
         return exported
     model: Any = exported.model  # a network or a program, either of which saves the spec that it is left with
@@ -35,7 +35,7 @@ def _rows_of(width: int, fewest: int) -> dict[str, Any]:
 
 
 def _declare_shape(array: Message, y: Value) -> None:
-    """An output may go without one, but not the next stage's input."""
+    """A network's output may go without a shape, but this one is also the next stage's input, which needs one."""
     shape = {"shape": y.shape} if is_static(y.shape) else {"shapeRange": _rows_of(y.size(1), fewest=1)}
     array.CopyFrom(type(array)(dataType="FLOAT32", **shape))
 
@@ -44,7 +44,8 @@ def _pipeline(network: Message, suppression: Suppression) -> Message:
     if network.description.functions:
         raise ConversionError("a detector has one function; choose it with --function")
     spec = Model(specificationVersion=max(network.specificationVersion, _FLOAT32_SINCE))
-    description, last = spec.description, _suppression(network, suppression)
+    description = spec.description
+    last = _suppression(network, suppression)
     if taken := [x.name for x in network.description.input if x.name in (CONFIDENCE, COORDINATES, *THRESHOLDS)]:
         raise ConversionError(f"a detector needs the name {taken[0]!r}; give the image another with --rename")
     description.input.extend(network.description.input)
@@ -64,7 +65,8 @@ def _pipeline(network: Message, suppression: Suppression) -> Message:
 
 def _suppression(network: Message, suppression: Suppression) -> Message:
     """The stage reads the thresholds from the pipeline: the validator lets it declare no optional input."""
-    spec, (scores, boxes) = Model(specificationVersion=_FLOAT32_SINCE), network.description.output
+    spec = Model(specificationVersion=_FLOAT32_SINCE)
+    scores, boxes = network.description.output
     spec.description.input.extend([scores, boxes])
     for name, raw, width in ((CONFIDENCE, scores, len(suppression.labels)), (COORDINATES, boxes, 4)):
         array = {"dataType": "FLOAT32", "shapeRange": _rows_of(width, fewest=0)}

@@ -26,11 +26,10 @@ def channel_names(feature: Message) -> tuple[str, ...]:
 
 def tensor_type(feature: Message) -> DType:
     """Networks compute in float32 whichever float type their arrays declare."""
-    if feature.type.HasField("multiArrayType") and "INT" in (
-        name := str(enum_name(feature.type.multiArrayType, "dataType"))
-    ):
-        return np.dtype(name.lower())
-    return FLOAT
+    if not feature.type.HasField("multiArrayType"):
+        return FLOAT
+    declared = str(enum_name(feature.type.multiArrayType, "dataType"))
+    return np.dtype(declared.lower()) if "INT" in declared else FLOAT
 
 
 def read_input(feature: Message) -> Port:
@@ -53,9 +52,9 @@ def read_output(feature: Message, description: Message, labels: Array | None) ->
         if feature.name == probabilities_name(description):
             return Port(feature.name, FLOAT, None, feature.shortDescription, role="probabilities", labels=labels)
     port = _image_port(feature).batched(1) if is_image(feature) else _array_port(feature, feature.type.multiArrayType)
-    return replace(
-        port, sizes=None if port.sizes is None else tuple(x if isinstance(x, int) else "" for x in port.sizes)
-    )
+    if port.sizes is None:
+        return port
+    return replace(port, sizes=tuple(size if isinstance(size, int) else "" for size in port.sizes))
 
 
 def optional_value(feature: Message) -> float | None:
@@ -76,7 +75,8 @@ def _array_port(feature: Message, array: Message) -> Port:
 
 
 def _image_port(feature: Message) -> Port:
-    image, count = feature.type.imageType, len(channel_names(feature))
+    image = feature.type.imageType
+    count = len(channel_names(feature))
     space = str(enum_name(image, "colorSpace"))
     port = Port(
         feature.name,
@@ -139,9 +139,10 @@ def _image_size(feature: Message) -> Sizes:
 
 
 def probabilities_name(description: Message) -> str | None:
-    """Of a classifier's output. Many converters leave it to be told by its type."""
-    named = [f.name for f in description.output if f.name == description.predictedProbabilitiesName]
-    return next(iter(named or [f.name for f in description.output if f.type.HasField("dictionaryType")]), None)
+    """Returns the name of a classifier's probabilities. Many converters do not declare it, so the type decides."""
+    if any(feature.name == description.predictedProbabilitiesName for feature in description.output):
+        return description.predictedProbabilitiesName
+    return next((feature.name for feature in description.output if feature.type.HasField("dictionaryType")), None)
 
 
 def read_metadata(description: Message) -> Metadata:

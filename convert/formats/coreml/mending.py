@@ -50,7 +50,8 @@ def _replace(source: CoreMLSource, pipeline: Message, weight_file: str, done: Me
     old, options = source.spec, Options()
     if old.isUpdatable:
         raise ConversionError("it is updatable, which a conversion would lose")
-    exported = (program_target if source.is_program else target).export(Loader(source, options, True), options)
+    export = program_target.export if source.is_program else target.export
+    exported = export(Loader(source, options, True), options)
     model: Any = exported.model
     _check_fit(old, model.spec, pipeline)
     if isinstance(model, ProgramModel):
@@ -81,11 +82,13 @@ def _equal_to(declared: Message, features: Iterable[Message]) -> list[Message]:
 
 def _check_fit(old: Message, new: Message, pipeline: Message) -> None:
     """The other stages must find the same features. Only the pipeline's own inputs may get other bounds."""
-    (old_inputs, old_outputs), (new_inputs, new_outputs) = outline.interface(old), outline.interface(new)
+    old_inputs, old_outputs = outline.interface(old)
+    new_inputs, new_outputs = outline.interface(new)
     if [(x.name, x.type) for x in old_inputs + old_outputs] != [(x.name, x.type) for x in new_inputs + new_outputs]:
         raise ConversionError("its inputs or outputs would change their names or types")
     network = getattr(old, old.WhichOneof("Type"))
-    has_five_axes = not getattr(network, "arrayInputShapeMapping", True)  # in an output that declares no shape
+    # Under a network's old shape mapping, which is the enum's 0, an output that declares no shape has five axes.
+    has_five_axes = getattr(network, "arrayInputShapeMapping", None) == 0
     for before, after in zip(old_outputs, new_outputs, strict=True):
         if before.shape != after.shape and (has_five_axes or None not in (before.shape, after.shape)):
             raise ConversionError(f"its output {before.name!r} would change its shape")

@@ -19,11 +19,13 @@ from translators.builders.coreml.nn_weights import Message
 _IOS_BY_VERSION = {1: 11, 2: 11, 3: 12, 4: 13, 5: 14, 6: 15, 7: 16, 8: 17, 9: 18, 10: 26}
 _KINDS = {"mlProgram": "ML Program", "neuralNetwork": "NeuralNetwork"}
 _SCALARS = {"doubleType": "float64", "int64Type": "int64", "stringType": "string"}
-_COLOURS = {"GRAYSCALE": "grey", "GRAYSCALE_FLOAT16": "float16 grey"}
+_COLOURS = {"GRAYSCALE": "gray", "GRAYSCALE_FLOAT16": "float16 gray"}
+_SHOWN_COLOURS = {"GRAYSCALE": "grey", "GRAYSCALE_FLOAT16": "float16 grey"}
 
 
 def outline(spec: Message, function: str | None = None) -> Outline:
-    kind, found = spec.WhichOneof("Type") or "empty model", spec.description.metadata
+    kind = spec.WhichOneof("Type") or "empty model"
+    found = spec.description.metadata
     metadata = {
         "description": found.shortDescription,
         "author": found.author,
@@ -58,7 +60,7 @@ def holds_a_program(spec: Message) -> bool:
 
 
 def weight_file_names(spec: Message) -> set[str]:
-    """From the spec's own folder."""
+    """Returns the paths of the weight files, relative to the spec's folder."""
     return {value.blobFileValue.fileName.removeprefix(MODEL_PATH) for value in stored_values(spec)}
 
 
@@ -80,7 +82,8 @@ def description_of(spec: Message, function: str | None) -> Message:
 
 def interface(spec: Message, function: str | None = None) -> tuple[tuple[Feature, ...], tuple[Feature, ...]]:
     description = description_of(spec, function)
-    inputs, outputs = tuple(map(_feature, (*description.input, *description.state))), map(_feature, description.output)
+    inputs = tuple(map(_feature, (*description.input, *description.state)))
+    outputs = map(_feature, description.output)
     if any(feature.type.HasField("dictionaryType") for feature in description.output) or _labels(spec):
         roles = {description.predictedFeatureName: "label", probabilities_name(description): "probabilities"}
         return inputs, tuple(replace(y, role=roles.get(y.name, y.role)) for y in outputs)
@@ -88,7 +91,7 @@ def interface(spec: Message, function: str | None = None) -> tuple[tuple[Feature
 
 
 def written_interface(spec: Message, model: Imported) -> tuple[tuple[Feature, ...], tuple[Feature, ...]]:
-    """Of a target that was made from `model`, whose graph may know more of the outputs than the target declares."""
+    """Returns a target's interface. `model` is its source, whose graph may know output shapes that it leaves open."""
     inputs, outputs = interface(spec)
     return inputs, with_known_shapes(outputs, open_outputs(spec), model)
 
@@ -107,7 +110,9 @@ def float16_results(spec: Message) -> set[str]:
 
 def _size(bounds: Message) -> int | str:
     low, high = bounds.lowerBound, bounds.upperBound
-    return low if low == high else f"{low}:{high if high >= 0 else ''}"
+    if low == high:
+        return low
+    return f"{low}:{high}" if high >= 0 else f"{low}:"
 
 
 def _common(shapes: Sequence[tuple[int, ...]]) -> tuple[int | str, ...] | None:
@@ -123,27 +128,43 @@ def _with_default(feature: Feature, shape: tuple[int, ...]) -> Feature:
 
 
 def _feature(feature: Message) -> Feature:
-    kind, text = feature.type.WhichOneof("Type") or "unknown", feature.shortDescription
+    kind = feature.type.WhichOneof("Type") or "unknown"
     if kind == "imageType":
-        image, front = feature.type.imageType, (1, len(channel_names(feature)))
-        colours = str(enum_name(image, "colorSpace"))
-        name = f"{_COLOURS.get(colours, colours)} image"
-        allowed = tuple((*front, size.height, size.width) for size in image.enumeratedSizes.sizes)
-        sizes: tuple[int | str, ...] = (image.height or "?", image.width or "?")
-        if image.HasField("imageSizeRange"):
-            sizes = (_size(image.imageSizeRange.heightRange), _size(image.imageSizeRange.widthRange))
-        found = Feature(feature.name, name, _common(allowed) or (*front, *sizes), allowed, text, "image")
-        found = replace(found, color=_COLOURS.get(colours, colours).lower().replace("grey", "gray"))
-        return _with_default(found, (*front, image.height, image.width))
+        return _image_feature(feature)
     if kind in ("multiArrayType", "stateType"):
-        array = feature.type.multiArrayType if kind == "multiArrayType" else feature.type.stateType.arrayType
-        name = str(enum_name(array, "dataType")).lower().replace("double", "float64")
-        allowed = tuple(tuple(entry.shape) for entry in array.enumeratedShapes.shapes)
-        shape = tuple(map(_size, array.shapeRange.sizeRanges)) or _common(allowed or [tuple(array.shape)])
-        if kind == "stateType":
-            return Feature(feature.name, f"{name} state", shape, allowed, text, "state")
-        return _with_default(Feature(feature.name, name, shape, allowed, text), tuple(array.shape))
-    return Feature(feature.name, _SCALARS.get(kind, kind.removesuffix("Type")), None, description=text)
+        return _array_feature(feature, is_state=kind == "stateType")
+    type_name = _SCALARS.get(kind, kind.removesuffix("Type"))
+    return Feature(feature.name, type_name, None, description=feature.shortDescription)
+
+
+def _image_feature(feature: Message) -> Feature:
+    image = feature.type.imageType
+    front = (1, len(channel_names(feature)))
+    space = str(enum_name(image, "colorSpace"))
+    allowed = tuple((*front, size.height, size.width) for size in image.enumeratedSizes.sizes)
+    sizes: tuple[int | str, ...] = (image.height or "?", image.width or "?")
+    if image.HasField("imageSizeRange"):
+        sizes = (_size(image.imageSizeRange.heightRange), _size(image.imageSizeRange.widthRange))
+    found = Feature(
+        feature.name,
+        f"{_SHOWN_COLOURS.get(space, space)} image",
+        _common(allowed) or (*front, *sizes),
+        allowed,
+        feature.shortDescription,
+        "image",
+        color=_COLOURS.get(space, space.lower()),
+    )
+    return _with_default(found, (*front, image.height, image.width))
+
+
+def _array_feature(feature: Message, is_state: bool) -> Feature:
+    array = feature.type.stateType.arrayType if is_state else feature.type.multiArrayType
+    type_name = str(enum_name(array, "dataType")).lower().replace("double", "float64")
+    allowed = tuple(tuple(entry.shape) for entry in array.enumeratedShapes.shapes)
+    shape = tuple(map(_size, array.shapeRange.sizeRanges)) or _common(allowed or [tuple(array.shape)])
+    if is_state:
+        return Feature(feature.name, f"{type_name} state", shape, allowed, feature.shortDescription, "state")
+    return _with_default(Feature(feature.name, type_name, shape, allowed, feature.shortDescription), tuple(array.shape))
 
 
 def _body(spec: Message) -> Message:
@@ -195,11 +216,14 @@ def _labels(spec: Message) -> tuple[str | int, ...]:
     body = _body(spec)
     if hasattr(body, "stringClassLabels"):
         labels = body.stringClassLabels.vector or getattr(body, "int64ClassLabels", body.stringClassLabels).vector
-        return tuple(dict.fromkeys(labels) if spec.HasField("kNearestNeighborsClassifier") else labels)  # one a point
+        if spec.HasField("kNearestNeighborsClassifier"):  # it lists a label for each of its points
+            return tuple(dict.fromkeys(labels))
+        return tuple(labels)
     ops = list(_program_ops(spec))
     constants = {op.outputs[0].name: op.attributes.get("val") for op in ops if op.type == "const" and op.outputs}
     for op in ops:
-        for argument in op.inputs["classes"].arguments if op.type == "classify" and "classes" in op.inputs else ():
+        if op.type == "classify" and "classes" in op.inputs and op.inputs["classes"].arguments:
+            argument = op.inputs["classes"].arguments[0]
             listed = (constants.get(argument.name) or argument.value).immediateValue
             tensors = [item.immediateValue.tensor for item in listed.list.values] or [listed.tensor]
             return tuple(x for t in tensors for x in (*t.strings.values, *t.longInts.values, *t.ints.values))

@@ -16,12 +16,14 @@ from translators.builders.coreml.nn_weights import Message
 
 MODEL_PATH = "@model_path/"  # in a weight file's name, the folder of the spec
 WEIGHT_FILE = "weights/weight.bin"
-_MANIFEST, _AUTHOR = "Manifest.json", "com.apple.CoreML"
+_MANIFEST = "Manifest.json"
+_AUTHOR = "com.apple.CoreML"
 
 
 def read_package(package: Path) -> tuple[Message, Path]:
     """The spec, and its path."""
-    if not os.path.exists(listing := package / _MANIFEST):
+    listing = package / _MANIFEST
+    if not os.path.exists(listing):
         raise ConversionError(f"{str(package)!r} is not a package: its {_MANIFEST} is missing")
     check_file(listing)
     try:
@@ -37,7 +39,7 @@ def read_package(package: Path) -> tuple[Message, Path]:
 
 
 def _is_replaceable(target: Path) -> bool:
-    """Other programs have folders with a manifest too."""
+    """Whether the folder is empty or a package. Other programs have folders with a Manifest.json too."""
     try:
         return not any(target.iterdir()) or b"rootModelIdentifier" in (target / _MANIFEST).read_bytes()
     except OSError:

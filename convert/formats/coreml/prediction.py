@@ -17,8 +17,12 @@ def scores_behind(label: Value) -> Value | None:
 
 
 def give_scores_for_label(model: Imported) -> None:
-    """Afterwards a label's output holds the scores, as the probabilities' does. Both are there, or neither."""
-    label, outputs = model.output_with("label"), list(model.graph.outputs)
+    """Makes the graph give the scores in the label's place, and adds an output for probabilities if there is none.
+
+    If no scores can be found behind the label, the label and the probabilities become plain tensors.
+    """
+    label = model.output_with("label")
+    outputs = list(model.graph.outputs)
     if label is None:
         return
     position = model.outputs.index(label)

@@ -71,7 +71,7 @@ def require_rank(feature: Message, y: Value) -> Value:
 
 
 def finish_output(g: OnnxBuilder, feature: Message, y: Value) -> Value:
-    """In the range and type that the feature declares."""
+    """Returns `y` in the range and type that the feature declares."""
     g.origin = ("output", feature.name)
     if y.guessed:
         return y

@@ -20,8 +20,11 @@ class Scaling:
 
 
 def leading_scaling(graph: Graph[Value], pixels: Value, image: Image) -> Scaling:
-    matcher, channels = Matcher(graph), len(image.scale)
-    numbers, nodes, x = {"Mul": (1.0,) * channels, "Add": (0.0,) * channels}, [], pixels
+    matcher = Matcher(graph)
+    channels = len(image.scale)
+    numbers = {"Mul": (1.0,) * channels, "Add": (0.0,) * channels}
+    nodes = []
+    x = pixels
     for op in numbers:
         reader = next((node for node in graph.nodes if x in node.inputs), None)
         found = matcher.match(Op(op, "x", Constant("operand"), name="y"), reader.outputs[0]) if reader else None
@@ -37,7 +40,8 @@ def leading_scaling(graph: Graph[Value], pixels: Value, image: Image) -> Scaling
 
 def take_scalers(model: Imported) -> dict[str, Image]:
     """Takes out of the graph what a NeuralNetwork's own preprocessing can do, and returns that for each input."""
-    inputs, scalers = list(model.graph.inputs), {}
+    inputs = list(model.graph.inputs)
+    scalers = {}
     for position, port in enumerate(model.inputs):
         if port.image:
             found = leading_scaling(model.graph, inputs[position], port.image)
@@ -45,6 +49,7 @@ def take_scalers(model: Imported) -> dict[str, Image]:
             if len(set(found.image.scale)) == 1 and found.image.scale[0] != 0:
                 model.graph.nodes = [node for node in model.graph.nodes if node not in found.nodes]
                 found.result.producer = None
-                inputs[position], scalers[port.name] = found.result, found.image
+                inputs[position] = found.result
+                scalers[port.name] = found.image
     model.graph.inputs = inputs
     return scalers

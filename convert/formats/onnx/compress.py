@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -49,7 +50,8 @@ def quantize(
 
 
 def _fit(plan: Plan, node: Node[Value], weights: Array, dtype: DType, channel_axis: int) -> Fit | None:
-    fit, plain_bytes = plan.fit(weights, node, dtype, channel_axis), weights.size * dtype.itemsize
+    fit = plan.fit(weights, node, dtype, channel_axis)
+    plain_bytes = weights.size * dtype.itemsize
     if fit is None or fit.weight.stored_bytes() >= plain_bytes:
         return None
     plan.count(node, plain_bytes - fit.weight.stored_bytes(), fit.error, fit.magnitude)
@@ -79,13 +81,13 @@ def _weights(node: Node[Value]) -> Iterator[tuple[int, int]]:
 
 
 def opset_for_weights(graph: Graph[Value]) -> int:
-    """The first in which each packed weight that DequantizeLinear can take is given to it."""
+    """Returns the first opset whose DequantizeLinear takes every packed weight that it takes in any opset."""
     return max((dequantize_opset(weight) or 0 for weight in packed_weights(graph)), default=0)
 
 
 @dataclass
 class _Uses:
-    """Of one packed weight, in all its transpositions."""
+    """The uses of one packed weight, in all its transpositions."""
 
     stored: PackedWeight
     origin: tuple[str, str]
@@ -99,19 +101,25 @@ class _Uses:
 
 def store_weights(g: OnnxBuilder, graph: Graph[Value], opset: int, plan: Plan) -> None:
     """Replaces each packed constant by initializers, and nodes of that opset that expand them."""
-    unpacker, replaced, first_nodes = Unpacker(g, opset), dict[Value | None, Value](), list[Node[Value]]()
-    too_early = []
+    unpacker = Unpacker(g, opset)
+    replaced: dict[Value | None, Value] = {}
+    first_nodes: list[Node[Value]] = []
+    too_early = []  # the weights that a later opset's DequantizeLinear would take
     for uses in _find_uses(graph):
-        weight, before, g.origin = uses.stored, unpacker.stored_bytes, uses.origin
+        g.origin = uses.origin
+        weight = uses.stored
+        before = unpacker.stored_bytes
         if weight.is_only_narrow and plan.widens_float16:
             note_stored(weight, 0, "")
             continue
         needed = dequantize_opset(weight)
         # DequantizeLinear runs each time, so it would expand a whole table for a few of its rows.
-        is_direct = needed is not None and not uses.is_gathered and len(uses.layouts) == 1
-        if is_direct and opset < (needed or 0):
-            too_early.append(weight)
-        part = g.subgraph(lambda: _unpack(unpacker, uses, is_direct and opset >= (needed or 0)))  # noqa: B023
+        by_dequantize = False
+        if needed is not None and not uses.is_gathered and len(uses.layouts) == 1:
+            by_dequantize = opset >= needed
+            if not by_dequantize:
+                too_early.append(weight)
+        part = g.subgraph(partial(_unpack, unpacker, uses, by_dequantize))
         if _respell(g, part, opset):
             first_nodes += part.nodes
             replaced |= dict(zip(uses.constants, part.outputs, strict=True))
@@ -122,7 +130,8 @@ def store_weights(g: OnnxBuilder, graph: Graph[Value], opset: int, plan: Plan) -
         node.inputs = [replaced.get(x, x) for x in node.inputs]
     graph.nodes[:0] = first_nodes
     if too_early:
-        packed, expanded = sum(w.stored_bytes() for w in too_early), sum(w.nbytes for w in too_early)
+        packed = sum(weight.stored_bytes() for weight in too_early)
+        expanded = sum(weight.nbytes for weight in too_early)
         g.warn(
             f"DequantizeLinear at opset {opset} lacks the form of {counted(len(too_early), 'weight')}: the file keeps "
             f"them packed, but as a runtime loads it they are expanded, and grow from {packed:,} to {expanded:,} "
@@ -151,13 +160,15 @@ def _unpack(unpacker: Unpacker, uses: _Uses, by_dequantize: bool) -> list[Value]
         unpack = unpacker.by_dequantize if by_dequantize else unpacker.by_arithmetic
         values = {layout: unpack(weight.with_axes(layout))}
     else:
-        stored, unmoved = unpacker.by_arithmetic(weight), tuple(range(weight.ndim))
+        stored = unpacker.by_arithmetic(weight)
+        unmoved = tuple(range(weight.ndim))
         values = {unmoved: stored}
         for layout in sorted(layouts - {unmoved}):
             values[layout] = unpacker.node("Transpose", stored, perm=list(layout))
     for x, layout_of_x in uses.constants.items():
         y = values[tuple(layout_of_x)]
-        y.known_shape, y.name = x.shape, y.name or x.name
+        y.known_shape = x.shape
+        y.name = y.name or x.name
     return [values[tuple(layout_of_x)] for layout_of_x in uses.constants.values()]
 
 

@@ -51,18 +51,17 @@ class OnnxModel:
         return [target, data]
 
     def _copy(self) -> onnx.ModelProto:
-        (model := onnx.ModelProto()).CopyFrom(self.outline)
+        model = onnx.ModelProto()
+        model.CopyFrom(self.outline)
         return model
 
     def _inline(self) -> list[Piece]:
         initializers: list[Piece] = []
         for tensor in self.outline.graph.initializer:
-            data = (
-                wire.field(tensor.RAW_DATA_FIELD_NUMBER, [self.weights[tensor.name]])
-                if tensor.name in self.weights
-                else []
-            )
-            initializers += wire.field(onnx.GraphProto.INITIALIZER_FIELD_NUMBER, [tensor.SerializeToString(), *data])
+            pieces: list[Piece] = [tensor.SerializeToString()]
+            if tensor.name in self.weights:
+                pieces += wire.field(tensor.RAW_DATA_FIELD_NUMBER, [self.weights[tensor.name]])
+            initializers += wire.field(onnx.GraphProto.INITIALIZER_FIELD_NUMBER, pieces)
         model = self._copy()
         model.graph.ClearField("initializer")
         graph = [model.graph.SerializeToString(), *initializers]
@@ -74,7 +73,8 @@ class OnnxModel:
         offset = 0
         for tensor in model.graph.initializer:
             if stored := self.weights.get(tensor.name):
-                yield (padding := bytes(-offset % _ALIGNMENT))
+                padding = bytes(-offset % _ALIGNMENT)
+                yield padding
                 offset += len(padding)
                 tensor.data_location = tensor.EXTERNAL
                 for key, value in {"location": file_name, "offset": offset, "length": len(stored)}.items():

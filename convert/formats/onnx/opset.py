@@ -24,7 +24,8 @@ def at_opset(g: OnnxBuilder, graph: Graph[Value], opset: int, may_rise: bool) ->
     """The graph as that opset spells it, and the opset. If it `may_rise`, that is the first from there that will do."""
     graph = _expanded(g, graph, opset)
     nodes = list(graph.all_nodes())
-    for chosen in range(opset, CURRENT_OPSET + 1 if may_rise else opset + 1):
+    highest = CURRENT_OPSET if may_rise else opset
+    for chosen in range(opset, highest + 1):
         forms = [respelled(g, node, chosen) for node in nodes]
         if None not in forms:
             for node, (inputs, attributes) in zip(nodes, filter(None, forms), strict=True):
@@ -41,7 +42,8 @@ def _refusal(g: OnnxBuilder, node: Node[Value], opset: int) -> Refusal:
 
 
 def _expanded(g: OnnxBuilder, graph: Graph[Value], opset: int) -> Graph[Value]:
-    expansion, settled = Expansion(g), set[Node[Value]]()
+    expansion = Expansion(g)
+    settled: set[Node[Value]] = set()  # those that have no simpler form
 
     def is_done(node: Node[Value]) -> bool:
         return node in settled or (respelled(g, node, opset) is not None and not _is_avoided(node))

@@ -50,14 +50,14 @@ def interface(model: onnx.ModelProto) -> tuple[tuple[Feature, ...], tuple[Featur
 
 
 def external_files(model: onnx.ModelProto, path: Path) -> set[Path]:
-    """Of the model at `path`. Raises for one that is not in the model's folder."""
+    """Returns the data files of the model at `path`. Raises if one is missing, or is outside the model's folder."""
     entries = (entry for tensor in _tensors(model) for entry in tensor.external_data)
     try:
         files = {inside(path, entry.value) for entry in entries if entry.key == "location"}
     except ValueError as error:
         raise ConversionError(f"the data of {str(path)!r} cannot be read: {error}") from error
-    for file in (file for file in files if not file.is_file()):
-        raise ConversionError(f"the data file {file.name!r} of {str(path)!r} is missing: it must be beside the model")
+    if missing := sorted(file.name for file in files if not file.is_file()):
+        raise ConversionError(f"the data file {missing[0]!r} of {str(path)!r} is missing: it must be beside the model")
     return files
 
 
@@ -130,7 +130,8 @@ def _packed_bytes(nodes: list[onnx.NodeProto], tensors: list[TensorProto]) -> di
     found, cast_from = {}, {}
     halving_tables = {x.name for x in tensors if x.data_type == TensorProto.UINT8 and list(x.dims) == [256, 2]}
     for node in nodes:
-        if len(node.input) > (position := _PACKED_INPUTS.get(node.op_type, len(node.input))):
+        position = _PACKED_INPUTS.get(node.op_type)
+        if position is not None and position < len(node.input):
             found[node.input[position]] = next((x.i for x in node.attribute if x.name == "bits"), 4)
         elif node.op_type == "Cast" and node.input and node.output:
             cast_from[node.output[0]] = node.input[0]
@@ -148,7 +149,7 @@ def _labels(nodes: list[onnx.NodeProto], listed: str | None) -> tuple[str | int,
 
 
 def listed_labels(text: str | None) -> tuple[str | int, ...]:
-    """Those that a conversion left in the metadata. Other tools may mean something else by the same key."""
+    """Returns the labels that a conversion left in the metadata. Other tools may use the key for something else."""
     try:
         labels = json.loads(text or "[]")
     except (ValueError, RecursionError):

@@ -20,7 +20,8 @@ class Precision:
     """`trace` stays None unless float16 is asked for."""
 
     def __init__(self, g: OnnxBuilder, model: Imported, options: Options) -> None:
-        self._g, self._options, self._is_half = g, options, options.precision == "float16"
+        self._g, self._options = g, options
+        self._is_half = options.precision == "float16"
         if options.is_given("keep_float32") and not self._is_half and options.quantize is None:
             g.warn("--keep-float32 has no effect on an ONNX target without --precision float16")
         self._kept = Kept(options, [model])

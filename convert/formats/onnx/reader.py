@@ -35,8 +35,10 @@ def read_model(model: onnx.ModelProto, path: Path | None) -> OnnxFile:
 
 
 def _port(info: onnx.ValueInfoProto) -> Port:
-    tensor, types = info.type.tensor_type, helper.get_all_tensor_dtypes()
-    key, item = info.type.map_type.key_type, info.type.map_type.value_type.tensor_type.elem_type
+    tensor = info.type.tensor_type
+    types = helper.get_all_tensor_dtypes()
+    key = info.type.map_type.key_type
+    item = info.type.map_type.value_type.tensor_type.elem_type
     if key in types and item in types:
         return Port(info.name, dictionary_of(*map(helper.tensor_dtype_to_np_dtype, (key, item))), (), info.doc_string)
     if tensor.elem_type not in types:

@@ -1,6 +1,6 @@
 """A copy of a finished ONNX graph in which each node computes in a float type of its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ from onnx import helper
 
 from convert.hub.float16.slots import float_slots, has_precision
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, DType, Graph, Node, Value, present
+from translators.ir.graph import DType, Graph, Node, Value, present
 from translators.ir.large_arrays import converted
 from translators.ir.scoped import scope_of
 
@@ -41,17 +41,17 @@ class Retyping:
     def _copy(self, node: Node[Value]) -> None:
         attributes = {name: self.of(x) if isinstance(x, Graph) else x for name, x in node.attributes.items()}
         self._g.origin = node.origin
-        dtype, slots = self._type_of(node), float_slots(node, self._opset)
+        dtype = self._type_of(node)
+        slots = float_slots(node, self._opset)
 
-        def types(values: Sequence[Value | None], changed: Sequence[int]) -> list[tuple[Value | None, DType]]:
-            own = [x.dtype if x else FLOAT for x in values]
-            return [(x, dtype if dtype is not None and i in changed else own[i]) for i, x in enumerate(values)]
+        def wanted(x: Value, is_float_slot: bool) -> DType:
+            return dtype if dtype is not None and is_float_slot else x.dtype
 
         if node.op in _TAKE_ANY_TYPE:
             inputs = [x and self._copies.get(x, x) for x in node.inputs]
         else:
-            inputs = [x and self._read(x, wanted) for x, wanted in types(node.inputs, slots.inputs)]
-        outputs = [y and self._variable(y, wanted) for y, wanted in types(node.outputs, slots.outputs)]
+            inputs = [x and self._read(x, wanted(x, i in slots.inputs)) for i, x in enumerate(node.inputs)]
+        outputs = [y and self._variable(y, wanted(y, i in slots.outputs)) for i, y in enumerate(node.outputs)]
         if node.op == "Cast":
             x, y = present([*inputs, *outputs])
             attributes["to"] = helper.np_dtype_to_tensor_dtype(y.dtype)
@@ -60,7 +60,8 @@ class Retyping:
                 return
         if node.op == "ConstantOfShape":
             attributes["value"] = node.attributes.get("value", np.zeros(1)).astype(present(outputs)[0].dtype)
-        self._g.record(copy := replace(node, inputs=inputs, outputs=outputs, attributes=attributes))
+        copy = replace(node, inputs=inputs, outputs=outputs, attributes=attributes)
+        self._g.record(copy)
         for y in present(outputs):
             y.producer = copy
 

@@ -22,7 +22,10 @@ def share_weights(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
     def emit() -> list[Value]:
         for node in nodes:
             for x in present(node.inputs):
-                if x not in derived and (key := _memory(x)) and (first := stored.setdefault(key, x)) is not x:
+                if x in derived or not (key := _memory(x)):
+                    continue
+                first = stored.setdefault(key, x)
+                if first is not x:
                     g.origin = node.origin
                     derived[x] = _laid_out(g, first, x)
             node.inputs = [derived.get(x, x) for x in node.inputs]
@@ -33,7 +36,7 @@ def share_weights(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
 
 
 def _memory(x: Value) -> Hashable:
-    """Equal for the transpositions and reshapes of one large array."""
+    """Returns a key that all transpositions and reshapes of one large array share, or None for any other value."""
     if x.const is None or x.const.size <= _LARGEST_COPIED or x.dtype.kind != "f":
         return None
     if isinstance(x.const, Deferred):  # packed weights are shared as they are stored
@@ -44,7 +47,8 @@ def _memory(x: Value) -> Hashable:
 
 def _laid_out(g: OnnxBuilder, x: Value, like: Value) -> Value:
     def unfolded(op: str, inputs: list[Value], shape: list[Any], **attributes: Any) -> Value:
-        g.attach(op, inputs, [y := g.variable(x.dtype, tuple(shape))], attributes)
+        y = g.variable(x.dtype, tuple(shape))
+        g.attach(op, inputs, [y], attributes)
         return y
 
     def transposed(y: Value, perm: list[int]) -> Value:
@@ -52,6 +56,8 @@ def _laid_out(g: OnnxBuilder, x: Value, like: Value) -> Value:
 
     assert x.const is not None and like.const is not None
     order = stored_order(like.const)
-    y, sizes = transposed(x, stored_order(x.const)), [like.shape[axis] for axis in order]
-    y = y if list(y.shape) == sizes else unfolded("Reshape", [y, g.value(sizes)], sizes)
+    sizes = [like.shape[axis] for axis in order]
+    y = transposed(x, stored_order(x.const))
+    if list(y.shape) != sizes:
+        y = unfolded("Reshape", [y, g.value(sizes)], sizes)
     return transposed(y, np.argsort(order).tolist())

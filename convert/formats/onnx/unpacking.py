@@ -19,13 +19,15 @@ from translators.ir.large_arrays import view_key
 from translators.ir.packed import PackedWeight
 
 BLOCKS_OPSET = 21  # from which DequantizeLinear takes blocks, and integers of 4 and 16 bits
-_HALF_SCALE_OPSET, _CHANNELS_OPSET, _FIRST_OPSET = 19, 13, 10
+_HALF_SCALE_OPSET = 19  # from which its scale may be float16
+_CHANNELS_OPSET = 13  # from which it takes a scale for each channel
+_FIRST_OPSET = 10
 _INT32 = np.dtype(np.int32)
 _FOUR_BITS = {True: np.dtype(ml_dtypes.int4), False: np.dtype(ml_dtypes.uint4)}  # by whether they are signed
 
 
 def dequantize_opset(weight: PackedWeight) -> int | None:
-    """The first whose DequantizeLinear takes the weight as it is, if any does."""
+    """Returns the first opset whose DequantizeLinear takes the weight as it is, if any does."""
     if not forms.is_grid(weight) or weight.mask is not None or weight.bits not in (4, 8, 16):
         return None
     if (block := _dequantize_block(weight)) is None:
@@ -78,7 +80,7 @@ class Unpacker:
         return self._cast(self._cast(values, weight.precision), weight.dtype)
 
     def by_dequantize(self, weight: PackedWeight) -> Value:
-        """A runtime may keep the weight packed."""
+        """Expands the weight with DequantizeLinear, which lets a runtime keep it packed."""
         block = _dequantize_block(weight)
         assert block is not None
         grid, codes = Grid.of(weight, block), weight.codes
@@ -99,12 +101,13 @@ class Unpacker:
         return self._rounded(self.node("DequantizeLinear", *inputs, dtype=scale.dtype, **attributes), weight)
 
     def by_arithmetic(self, weight: PackedWeight) -> Value:
-        """A runtime folds these nodes as it loads the model."""
+        """Expands the weight with plain operators, which a runtime folds as it loads the model."""
         if weight.is_only_narrow:
             return self._rounded(self._initializer(weight.codes), weight)
         codes, mask = forms.stored_entries(weight)
         if mask is None:
-            shape, values = codes.shape, self._numbers(codes, weight.bits)
+            shape = codes.shape
+            values = self._numbers(codes, weight.bits)
         else:
             # Each place reads the code that its count of set bits gives, or else the 0 that is put before them.
             is_set = self._cast(self.node("Reshape", self._numbers(mask, 1), [-1]), _INT32)
@@ -127,7 +130,8 @@ class Unpacker:
             return self._initializer(codes)
         data = PackedBytes(codes, bits, flips_sign=is_signed(codes.dtype)).array
         digit_bits = math.gcd(bits, 8)
-        table, count = byte_table(digit_bits), codes.size * bits // digit_bits
+        table = byte_table(digit_bits)
+        count = codes.size * bits // digit_bits
         digits = self.node("Gather", self._initializer(table), self._cast(self._initializer(data), _INT32))
         if data.size * table.shape[1] != count:
             digits = self.node("Slice", self.node("Reshape", digits, [-1]), [0], [count])
@@ -140,7 +144,8 @@ class Unpacker:
     def _look_up(self, weight: PackedWeight, codes: Value, shape: Sizes) -> Value:
         assert weight.table is not None
         table = weight.table.refined(weight.shape, common_block(weight.shape, weight.table))
-        places, (entries, length) = self._cast(codes, _INT32), table.values.shape[-2:]
+        places = self._cast(codes, _INT32)
+        entries, length = table.values.shape[-2:]
         if table.varying_axes:
             first_entries = np.arange(math.prod(table.counts), dtype=_INT32).reshape(table.counts) * entries
             places = self._by_blocks("Add", places, shape, Blockwise.even(first_entries, shape))
@@ -156,9 +161,12 @@ class Unpacker:
         even = parameter.refined(shape, common_block(shape, parameter))
         view, counts = [], []
         for count, size in zip(even.counts, even.block, strict=True):
-            is_split = count > 1 and size > 1
-            view += [count, size] if is_split else [count * size]
-            counts += [count, 1] if is_split else [count]
+            if count > 1 and size > 1:
+                view += [count, size]
+                counts += [count, 1]
+            else:
+                view.append(count * size)
+                counts.append(count)
         operand = self._cast(self._initializer(even.values.reshape(counts)), x.dtype)
         if len(view) == len(shape):
             return self.node(op, x, operand)

@@ -100,7 +100,7 @@ def _count_axes_from_the_front(form: _Form) -> None:
 
 
 def _settle_attributes(form: _Form, opset: int) -> bool:
-    """Drops those that the opset lacks. Returns whether it then means the same."""
+    """Drops the attributes that the opset lacks. Returns whether the node still means the same."""
     known, defaults = attribute_types(form.op, opset), attribute_defaults(form.op, CURRENT_OPSET)
     for name, value in {**defaults, **form.attributes}.items():
         if name not in known:
@@ -175,8 +175,8 @@ _NARROWER: dict[str, tuple[int, Callable[[_Form], bool]]] = {
     **dict.fromkeys(("Max", "Mean", "Min", "Sum"), (8, _has_equal_shapes)),
     **dict.fromkeys(("AveragePool", "LpPool", "MaxPool"), (22, _is_plain_pooling)),
     "BatchNormalization": (15, _has_one_type),
-    "Gemm": (29, lambda form: len(form.x.known_shape or (0, 0)) == 2),
-    "GridSample": (20, lambda form: len(form.x.known_shape or (0,) * 4) == 4),
+    "Gemm": (29, lambda form: not form.x.known_shape or form.x.rank == 2),
+    "GridSample": (20, lambda form: not form.x.known_shape or form.x.rank == 4),
     "Mod": (28, lambda form: is_integer(form.x.dtype) or bool(form.attributes.get("fmod"))),
     "OneHot": (11, lambda _: False),  # negative indices
     "Pow": (12, _has_one_type),

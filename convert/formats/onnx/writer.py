@@ -56,7 +56,8 @@ def write_model(
 
 def check_model(model: OnnxModel, verdict: str) -> None:
     """The large weights are checked as inputs, since their values do not matter."""
-    (checked := onnx.ModelProto()).CopyFrom(model.outline)
+    checked = onnx.ModelProto()
+    checked.CopyFrom(model.outline)
     del checked.graph.initializer[:]
     for tensor in model.outline.graph.initializer:
         if tensor.name in model.weights:
@@ -94,7 +95,8 @@ class _Writer:
             if value in local and value not in self.names:
                 output = self.names.assign(value, wanted)
             else:
-                copies.append((value, output := self.names.fresh(wanted)))
+                output = self.names.fresh(wanted)
+                copies.append((value, output))
             proto.output.add(name=output, type=type_proto(value, self.symbols.get))
         for node in graph.nodes:
             op = node.op.removeprefix(ML)
@@ -112,9 +114,8 @@ class _Writer:
                         proto.value_info.add(name=self.names.of(value), type=type_proto(value, self.symbols.get))
             for key, value in node.attributes.items():
                 if isinstance(value, Graph):
-                    self.write(
-                        value, written.attribute.add(name=key, type=onnx.AttributeProto.GRAPH).g, f"{label}_{key}"
-                    )
+                    attribute = written.attribute.add(name=key, type=onnx.AttributeProto.GRAPH)
+                    self.write(value, attribute.g, f"{label}_{key}")
                 else:
                     written.attribute.append(attribute_proto(node.op, self.opset, key, value))
         for value, output in copies:
@@ -123,7 +124,8 @@ class _Writer:
     def _read(self, value: Value, reader: str) -> str:
         """A constant is stored once, in the main graph, when it is first read."""
         if value.const is not None and value not in self.names:
-            array, name = value.const, self.names.of(value, f"{reader}_constant")
+            array = value.const
+            name = self.names.of(value, f"{reader}_constant")
             if array.nbytes >= _SMALLEST_STREAMED and (stored := _streamed(array, value.dtype)) is not None:
                 self.main.initializer.add(
                     name=name, dims=array.shape, data_type=helper.np_dtype_to_tensor_dtype(value.dtype)

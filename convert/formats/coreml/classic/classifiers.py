@@ -23,7 +23,7 @@ _MOST_REGRESSORS = 16
 
 
 def fit_classifiers(g: OnnxBuilder, model: Imported) -> None:
-    """Each ONNX-ML operator that is left has a stage of its own."""
+    """Rewrites the model's graph so that each ONNX-ML operator left in it can be one stage of a pipeline."""
     matcher = Matcher(model.graph)
 
     def without_normalizer(node: Node[Value]) -> Sequence[Value] | None:
@@ -43,14 +43,17 @@ def fit_classifiers(g: OnnxBuilder, model: Imported) -> None:
 
 def _gives_probabilities(linear: Node[Value]) -> bool:
     settings = linear.attributes
-    rows, kind = with_intercepts(settings["coefficients"], settings["intercepts"]), settings["post_transform"]
+    rows = with_intercepts(settings["coefficients"], settings["intercepts"])
+    kind = settings["post_transform"]
     return kind in ("SOFTMAX", ONE_VS_REST) or (kind == "LOGISTIC" and is_mirrored(rows))
 
 
 def _fitted(g: OnnxBuilder, node: Node[Value]) -> Sequence[Value] | None:
     if not node.op.startswith(ML):
         return None
-    (x,), op, settings = present(node.inputs), node.op.removeprefix(ML), node.attributes
+    (x,) = present(node.inputs)
+    op = node.op.removeprefix(ML)
+    settings = node.attributes
     if op == "LinearRegressor" and settings["targets"] > 1:
         return [_linear(g, x, settings["coefficients"], settings["intercepts"])]
     if op == "OneHotEncoder" and x.dtype != STRING and size_of(x) > 1:
@@ -95,6 +98,10 @@ def _best_of(y: Value) -> tuple[Value, Array] | None:
     return _source(best["scores"]), table.ravel().astype(STRING if y.dtype == STRING else np.int64)
 
 
+def _is_classifier_with(node: Node[Value] | None, labels: Array) -> bool:
+    return node is not None and node.op.endswith("Classifier") and np.array_equal(onnx_ml.class_labels(node), labels)
+
+
 def _classified(g: OnnxBuilder, model: Imported) -> list[Value]:
     """The outputs, with each ZipMap gone. Probabilities that a label is chosen from become a dictionary too."""
     outputs = list(model.graph.outputs)
@@ -104,26 +111,25 @@ def _classified(g: OnnxBuilder, model: Imported) -> list[Value]:
         g.attach(CLASSIFY, [g.Reshape(scores, [1, len(labels)])], results, {"labels": labels})
         return results
 
+    # For each output that is a best label: the scores that it is chosen by, and all the labels.
     choices = {position: found for position, y in enumerate(outputs) if (found := _best_of(y))}
     for position, port in enumerate(model.outputs):  # the caller's labels, which may repeat
         if port.role == "label" and port.labels is not None and (ranked := scores_behind(outputs[position])):
             choices[position] = _source(ranked), port.labels
     for position, y in enumerate(model.graph.outputs):
-        g.origin, labels = ("output", model.output_names[position]), None
+        g.origin = ("output", model.output_names[position])
+        labels = None
         if zip_map := made_by(y, f"{ML}ZipMap"):
-            labels, y = onnx_ml.class_labels(zip_map), present(zip_map.inputs)[0]
+            labels = onnx_ml.class_labels(zip_map)
+            y = present(zip_map.inputs)[0]
         scores = _source(y)
-        maker = scores.producer
-        if (
-            labels is not None
-            and maker
-            and maker.op.endswith("Classifier")
-            and np.array_equal(onnx_ml.class_labels(maker), labels)
-        ):
-            outputs[position] = scores
+        if labels is not None and _is_classifier_with(scores.producer, labels):
+            outputs[position] = scores  # that stage gives the dictionary itself
             continue
         chosen = [
-            i for i, (x, names) in choices.items() if x is scores and (labels is None or np.array_equal(names, labels))
+            label_position
+            for label_position, (ranked_scores, ranked_labels) in choices.items()
+            if ranked_scores is scores and (labels is None or np.array_equal(ranked_labels, labels))
         ]
         if chosen:
             outputs[chosen[0]], outputs[position] = classify(*choices.pop(chosen[0]))

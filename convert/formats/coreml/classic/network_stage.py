@@ -34,7 +34,8 @@ class NetworkStage:
     def export(self, g: OnnxBuilder, whole: Imported, names: Names, options: Options) -> Exported:
         features = list(dict.fromkeys(self.inputs.values()))
         ports = [self.ports.get(x) or Port(names.of(x, "features"), FLOAT, x.static_shape) for x in features]
-        flat, prediction = dict(self.flat_outputs), list[Port]()
+        flat = dict(self.flat_outputs)
+        prediction: list[Port] = []
         if node := self.classify:
             label, chances = (flat.pop(y) for y in present(node.outputs))
             labels = node.attributes["labels"]
@@ -52,7 +53,8 @@ class NetworkStage:
             return list(results.values())
 
         graph = remove_dead_code(g.subgraph(emit, [g.variable(p.dtype, p.symbolic_shape(), p.name) for p in ports]))
-        known = {port.name: port for port in (*(port for port in whole.outputs if port.image), *prediction)}
+        images = [port for port in whole.outputs if port.image]
+        known = {port.name: port for port in images + prediction}
         outputs = [known.get(name) or Port.of(name, y) for name, y in results.items()]
         exported = export_network(g, Imported(graph, ports, outputs, Metadata(), whole.source_graph), options)
 

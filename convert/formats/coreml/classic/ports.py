@@ -16,18 +16,17 @@ _SCALARS: dict[str, DType] = {"doubleType": FLOAT, "int64Type": INT, "stringType
 
 
 def declared_port(feature: Message) -> Port:
-    """A feature for one sample. A number is a vector of one."""
-    kind, name, text = feature.type.WhichOneof("Type"), feature.name, feature.shortDescription
+    """Returns the port for one sample of a feature. A number becomes a vector of length 1."""
+    kind = feature.type.WhichOneof("Type")
+    name, text = feature.name, feature.shortDescription
     if kind in _SCALARS:
         return Port(name, _SCALARS[kind], (1,), text)
     if kind == "dictionaryType":
-        return Port(
-            name, dictionary_of(STRING if feature.type.dictionaryType.HasField("stringKeyType") else INT), (), text
-        )
+        key_type = STRING if feature.type.dictionaryType.HasField("stringKeyType") else INT
+        return Port(name, dictionary_of(key_type), (), text)
     if kind == "sequenceType":
-        return Port(
-            name, STRING if feature.type.sequenceType.HasField("stringType") else INT, (f"{name}_length",), text
-        )
+        item_type = STRING if feature.type.sequenceType.HasField("stringType") else INT
+        return Port(name, item_type, (f"{name}_length",), text)
     if kind == "multiArrayType" or is_image(feature):
         return read_input(feature)
     raise ConversionError(f"input {name!r} has the type {kind}, which only an ML Program can take")
@@ -41,7 +40,7 @@ def batched_port(feature: Message) -> Port:
 
 
 def pinned(port: Port, given: Sizes | None, takes_batch: bool) -> Port:
-    """The caller may leave out the batch, or the axis that only makes a number a vector."""
+    """Returns the port at the given sizes. They may leave out the batch, or the axis that makes a number a vector."""
     sizes = port.sizes
     if sizes and sizes[0] == BATCH:
         sizes = (BATCH if takes_batch else 1, *sizes[1:])
@@ -51,24 +50,25 @@ def pinned(port: Port, given: Sizes | None, takes_batch: bool) -> Port:
 
 
 def as_rows(g: OnnxBuilder, x: Value, feature: Message) -> Value:
-    """As a classical model takes it."""
+    """Returns `x` with one row for each sample, as a classical model takes it."""
     if feature is None or feature.type.WhichOneof("Type") in ("dictionaryType", "sequenceType") or x.dtype.names:
         return x
     sizes = declared_port(feature).sizes
     if sizes is None or not is_static(sizes):
-        return g.Flatten(x, axis=int(x.rank > len(sizes or (1,))))
+        has_batch = x.rank > len(sizes or (1,))
+        return g.Flatten(x, axis=1 if has_batch else 0)
     width = math.prod(map(int, sizes))
     return x if x.known_shape is not None and x.shape[1:] == (width,) else g.Reshape(x, [-1, width])
 
 
 def as_matrix(g: OnnxBuilder, x: Value, feature: Message) -> Value:
-    """As a detector takes it. The network before it may give the same numbers in another shape than it declares."""
+    """Returns `x` in the shape that a detector declares. The network before it may give another shape."""
     sizes = None if feature is None else declared_port(feature).sizes
     return g.Reshape(x, sizes) if sizes and is_static(sizes) else x
 
 
 def as_port(g: OnnxBuilder, x: Value, port: Port) -> Value:
-    """As a network takes it."""
+    """Returns `x` in the type and rank of a network's input."""
     x = g.cast(x, port.dtype)
     if port.sizes is None or (x.rank == len(port.sizes) and not x.guessed):
         return x

@@ -21,7 +21,7 @@ _CLASSIFIERS = ("glmClassifier", "kNearestNeighborsClassifier", "supportVectorCl
 
 @dataclass(frozen=True)
 class Stage:
-    """The features go with the node's inputs and outputs. One is None where the model does not declare it."""
+    """`inputs` and `outputs` have the feature of each of the node's own, or None where the model declares none."""
 
     spec: Message
     node: Node[str]
@@ -30,7 +30,7 @@ class Stage:
 
     @property
     def labels(self) -> Array | None:
-        """Of a classical classifier or a detector, in the order of its scores."""
+        """The labels of a classical classifier or a detector, in the order of its scores. Other stages have none."""
         given = {**self.node.defaults, **self.node.attributes}
         vectors = given.get("stringClassLabels"), given.get("int64ClassLabels")
         if self.node.op == "kNearestNeighborsClassifier":
@@ -41,7 +41,7 @@ class Stage:
 
 
 def read_stages(spec: Message) -> tuple[Graph[str], list[Stage]]:
-    """Stages may write one name again and again. Each writing after the first is keyed with a number after it."""
+    """Returns the graph and its stages. Several may write one feature: its later versions get numbered keys."""
     names = [feature.name for feature in spec.description.input]
     if not spec.description.output:
         raise ConversionError("the model declares no outputs")
@@ -74,9 +74,12 @@ class _Reader:
         return {feature.name: scope[feature.name] for feature in spec.description.output}
 
     def _stage(self, spec: Message, kind: str, name: str, around: Mapping[str, str]) -> dict[str, str]:
-        description, node = spec.description, Node[str](kind, [], [], {}, (kind, name))
-        inputs, outputs = ({f.name: f for f in features} for features in (description.input, description.output))
-        reads, writes, optional = list(inputs), list(outputs), []
+        description = spec.description
+        node = Node[str](kind, [], [], {}, (kind, name))
+        inputs = {feature.name: feature for feature in description.input}
+        outputs = {feature.name: feature for feature in description.output}
+        reads, writes = list(inputs), list(outputs)
+        optional = []
         if spec.WhichOneof("Type") is None:
             node.problem = Invalid("its kind is missing, or is newer than the installed coremltools")
         elif not kind.startswith(("neuralNetwork", "mlProgram")):
@@ -97,12 +100,14 @@ class _Reader:
             raise ConversionError(f"stage {name!r} reads {missing[0]!r}, which nothing before it produces")
         writes += [feature for feature in outputs if feature not in writes]
         written = {feature: self.keys.fresh(feature) for feature in outputs}
-        node.inputs, node.outputs = [around.get(feature) for feature in reads], [written.get(f) for f in writes]
+        node.inputs = [around.get(feature) for feature in reads]
+        node.outputs = [written.get(feature) for feature in writes]
         self.stages.append(Stage(spec, node, [inputs.get(f) for f in reads], [outputs.get(f) for f in writes]))
         return written
 
 
 def _box_counts(outputs: Sequence[Message]) -> tuple[int, int]:
+    """Returns the fewest and the most boxes that a suppression's outputs declare, with -1 for no limit."""
     for array in (feature.type.multiArrayType for feature in outputs):
         if ranges := array.shapeRange.sizeRanges:
             return ranges[0].lowerBound, ranges[0].upperBound

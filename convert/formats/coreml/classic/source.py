@@ -21,7 +21,7 @@ from registry import Array, ConversionError, Invalid, Unsupported, classic_to_on
 from translators.builders.coreml.nn_weights import Message
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dims import Shape, is_static
-from translators.ir.graph import FLOAT, DType, Value, present
+from translators.ir.graph import FLOAT, DType, Node, Value, present
 from translators.ir.opaque import Opaque
 
 _SUPPRESSION = "nonMaximumSuppression"
@@ -46,9 +46,8 @@ def prepare_stages(g: OnnxBuilder, spec: Message, path: Path | None, input_shape
         g.warn("the model is updatable; its settings for training on a device are left out")
 
     def emit(*inputs: Value) -> list[Value]:
-        outputs = Walker(g, [stages.translate], "ONNX has no counterpart to this kind of model").walk(
-            stages.graph, *inputs
-        )
+        walker = Walker(g, [stages.translate], "ONNX has no counterpart to this kind of model")
+        outputs = walker.walk(stages.graph, *inputs)
         return [_output(g, description, feature, y) for feature, y in zip(description.output, outputs, strict=True)]
 
     keys: dict[str | None, str] = dict(zip(names, stages.graph.outputs, strict=True))
@@ -70,13 +69,12 @@ class _Stages:
         self._g = g
         self.graph, stages = read_stages(spec)
         self._stages = {stage.node: stage for stage in stages}
-        self._networks = {
-            node: prepare_program(g, stage.spec, path, None, None)
-            if node.op == "mlProgram"
-            else prepare_network(g, stage.spec, None)
-            for node, stage in self._stages.items()
-            if node.op in (*NETWORK_KINDS, "mlProgram")
-        }
+        self._networks: dict[Node[str], Prepared] = {}
+        for stage in stages:
+            if stage.node.op == "mlProgram":
+                self._networks[stage.node] = prepare_program(g, stage.spec, path, None, None)
+            elif stage.node.op in NETWORK_KINDS:
+                self._networks[stage.node] = prepare_network(g, stage.spec, None)
         self._names = {key for node in self.graph.nodes for key in present([*node.inputs, *node.outputs])}
         self._first_readers = {key: node for node in reversed(self.graph.nodes) for key in node.inputs}
         self._keys: dict[str | None, Array] = {}  # of each dictionary that is held as a row
@@ -85,35 +83,38 @@ class _Stages:
     def takes_batch(self) -> bool:
         """Core ML predicts one sample at a time, and most stages can do the same for many."""
         ports = [port for network in self._networks.values() for port in network.ports]
-        return (
-            all(port.sizes and port.sizes[0] == stage_ports.BATCH for port in ports)
-            and not any(node.op == _SUPPRESSION for node in self.graph.nodes)
-            and not any(
-                feature is not None and feature.type.HasField("dictionaryType") and key in self.graph.inputs
-                for node, stage in self._stages.items()
-                for key, feature in zip(node.inputs, stage.inputs, strict=True)
-            )
+        if not all(port.sizes and port.sizes[0] == stage_ports.BATCH for port in ports):
+            return False
+        if any(node.op == _SUPPRESSION for node in self.graph.nodes):
+            return False
+        return not self._has_dictionary_input()
+
+    def _has_dictionary_input(self) -> bool:
+        return any(
+            feature is not None and feature.type.HasField("dictionaryType") and key in self.graph.inputs
+            for node, stage in self._stages.items()
+            for key, feature in zip(node.inputs, stage.inputs, strict=True)
         )
 
     def port(self, feature: Message) -> Port:
         """An input is laid out for the first stage that reads it."""
         node = self._first_readers.get(feature.name)
-        if node in self._networks:
+        if node is not None and node in self._networks:
             port = self._networks[node].ports[node.inputs.index(feature.name)]
-            is_vector = port.sizes is not None and len(port.sizes) == 1  # it is a row, as for a classical model
-            return replace(
-                port.batched(1) if is_vector else port, description=feature.shortDescription or port.description
-            )
+            if port.sizes is not None and len(port.sizes) == 1:
+                port = port.batched(1)  # a vector is a row, as for a classical model
+            return replace(port, description=feature.shortDescription or port.description)
         if node is None or node.op != _SUPPRESSION:
             return stage_ports.batched_port(feature)
-        port, position = stage_ports.declared_port(feature), node.inputs.index(feature.name)
+        port = stage_ports.declared_port(feature)
+        position = node.inputs.index(feature.name)  # among scores, boxes, and the thresholds for IoU and confidence
         if position < 2:
             return replace(port, sizes=port.sizes or ("boxes", 4 if position else "classes"))
         stored = node.attributes.get("iouThreshold" if position == 2 else "confidenceThreshold", 0.0)
         return replace(port, default=stored) if feature.type.isOptional else port
 
     def labels(self, *outputs: str | None) -> Array | None:
-        """Those of the first stage that has any and writes one of these outputs, or else of a detector."""
+        """Returns the labels of the first stage that has any and writes one of these outputs, or else a detector's."""
         nodes = [node for key in present(outputs) for node in self.graph.nodes if key in node.outputs]
         nodes += [node for node in self.graph.nodes if node.op == _SUPPRESSION]
         return next((labels for node in nodes if (labels := self._labels(self._stages[node])) is not None), None)

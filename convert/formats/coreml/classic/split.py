@@ -1,4 +1,4 @@
-"""A graph in runs of nodes, by turns for classical models and for a network, with as few networks as may be."""
+"""Splits a graph into runs of nodes that alternate between classical models and networks, with few networks."""
 
 from collections import defaultdict
 from functools import partial
@@ -32,7 +32,10 @@ def split_stages(graph: Graph[Value]) -> list[list[Node[Value]]]:
     runs: dict[int, list[Node[Value]]] = defaultdict(list)
     for node in graph.nodes:
         level = max((levels[x] for x in reads(node)), default=0)
-        level += level % 2 == (node in classical)
+        is_classical_level = level % 2 == 0
+        if is_classical_level != (node in classical):
+            level += 1
+        # A network has at most one classifier.
         while node.op == CLASSIFY and any(other.op == CLASSIFY for other in runs[level]):
             level += 2
         runs[level].append(node)
@@ -41,9 +44,10 @@ def split_stages(graph: Graph[Value]) -> list[list[Node[Value]]]:
 
 
 def _classical_nodes(graph: Graph[Value]) -> set[Node[Value]]:
-    """A tensor operator is among them only if no network is next to it anyway."""
+    """Returns the nodes that become classical models. A tensor operator that is next to a network joins that."""
     needed = {node for node in graph.nodes if _needs_a_stage(node)}
-    chosen, flat = set(needed), {x for x in graph.inputs if is_flat(x)}
+    chosen = set(needed)
+    flat = {x for x in graph.inputs if is_flat(x)}
     for node in graph.nodes:
         if node in needed or (flat.issuperset(reads(node)) and _can_be_a_stage(node)):
             chosen.add(node)

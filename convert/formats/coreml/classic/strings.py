@@ -86,7 +86,8 @@ class _Strings:
         )
 
     def _one_hot(self, node: Node[Value], elements: Array, y: Value) -> Value:
-        categories, parts = node.attributes["cats_strings"], []
+        categories = node.attributes["cats_strings"]
+        parts = []
         for element in elements.flat:
             if element.source is not None and element.otherwise is _UNLISTED and not element.listed:
                 x, settings = element.source, {"cats_strings": categories}
@@ -105,7 +106,8 @@ class _Strings:
 
 def _followed(node: Node[Value], operands: Sequence[Array], y: Value) -> Array | None:
     """The lookups of a node's result. An element that depends on two inputs is None."""
-    settings, x = {**node.defaults, **node.attributes}, operands[0]
+    settings = {**node.defaults, **node.attributes}
+    x = operands[0]
     if node.op in RESHAPES:
         return x.reshape(y.static_shape)
     if node.op == "Transpose":
@@ -136,8 +138,10 @@ def _each(function: Callable[..., _Lookup | None], *operands: Array) -> Array:
 
 
 def _mapped(element: _Lookup, table: dict[Any, Any], default: Any) -> _Lookup:
-    """Where the input's own string comes through, the table's keys are strings that matter too."""
-    keys = [*element.listed, *(table if element.otherwise is _UNLISTED else ())]
+    """Returns the lookup that `element` and then `table` make together."""
+    keys = list(element.listed)
+    if element.otherwise is _UNLISTED:  # the input's own string reaches the table, so the table's keys matter too
+        keys += table
     listed = {key: table.get(element.at(key), default) for key in keys}
     return _Lookup(element.source, listed, table.get(element.otherwise, default))
 

@@ -79,7 +79,8 @@ def _for_one_sample(g: OnnxBuilder, port: Port) -> Sequence[int | str]:
 def _in_all(parts: Sequence[Compression], size: int) -> Compression | None:
     if not parts:
         return None
-    saved, worst = sum(p.bytes_before - p.bytes_after for p in parts), max(parts, key=lambda p: p.worst_error)
+    saved = sum(part.bytes_before - part.bytes_after for part in parts)
+    worst = max(parts, key=lambda part: part.worst_error)
     return replace(worst, tensors=sum(p.tensors for p in parts), bytes_before=size + saved, bytes_after=size)
 
 
@@ -87,7 +88,9 @@ class _Pipeline:
     """`graph` has a node for each stage, and features as its values."""
 
     def __init__(self, model: Imported) -> None:
-        self._model, self._runs, self.target = model, split_stages(model.graph), PipelineBuilder()
+        self._model = model
+        self._runs = split_stages(model.graph)
+        self.target = PipelineBuilder()
         self.networks: dict[Node[Value], NetworkStage] = {}
         self._label = next((y for y in model.graph.outputs if y.dtype.kind in "iO" and y.known_shape == (1,)), None)
         self._ports: dict[Value, Port] = {}  # of the inputs that keep their shapes, which only networks read
@@ -104,7 +107,8 @@ class _Pipeline:
         if x.dtype == STRING or x.dtype.names:
             feature = target.scalar(x.dtype)
         elif not is_flat(x) or not any(self._runs[::2]):
-            self._ports[feature := Value(DOUBLE, x.shape or (1,))] = port
+            feature = Value(DOUBLE, x.shape or (1,))
+            self._ports[feature] = port
         elif size_of(x) == 1:
             feature = target.scalar(INT if is_integer(x.dtype) else DOUBLE)
         else:
@@ -141,11 +145,13 @@ class _Pipeline:
         return outputs
 
     def _add_network(self, nodes: list[Node[Value]]) -> None:
-        target, made = self.target, {y for node in nodes for y in node.outputs}
+        target = self.target
+        made = {y for node in nodes for y in node.outputs}
         target.origin = nodes[0].origin
         inputs = {x: target.array(x) for node in nodes for x in reads(node) if x not in made}
         stage = NetworkStage(nodes, inputs, self._ports)
-        target.record(node := Node[Value]("neuralNetwork", list(inputs.values()), [], {}, target.origin))
+        node = Node[Value]("neuralNetwork", list(inputs.values()), [], {}, target.origin)
+        target.record(node)
         self.networks[node] = stage
         if classify := stage.classify:
             labels = classify.attributes["labels"]

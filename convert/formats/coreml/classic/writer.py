@@ -19,7 +19,8 @@ class ClassicalModel:
     """A converted model. `spec` is its Model proto, which coremltools accepts."""
 
     def __init__(self, spec: Message) -> None:
-        self.spec, self.min_ios = spec, _FIRST_IOS[spec.specificationVersion]
+        self.spec = spec
+        self.min_ios = _FIRST_IOS[spec.specificationVersion]
 
     def save(self, path: PathLike) -> list[Path]:
         """Write a `.mlmodel` file. A failure leaves an existing file as it was."""
@@ -34,13 +35,18 @@ def describe(feature: Value, name: str) -> dict[str, Any]:
         kind = {"dictionaryType": {"stringKeyType" if feature.dtype["key"] == STRING else "int64KeyType": {}}}
     elif feature.shape:
         kind = {"multiArrayType": {"shape": feature.shape, "dataType": "DOUBLE"}}
+    elif feature.dtype == STRING:
+        kind = {"stringType": {}}
+    elif feature.dtype == INT:
+        kind = {"int64Type": {}}
     else:
-        kind = {"stringType" if feature.dtype == STRING else "int64Type" if feature.dtype == INT else "doubleType": {}}
+        kind = {"doubleType": {}}
     return {"name": name, "type": kind}
 
 
 def write_stage(node: Node[Value], names: Names) -> Message:
-    inputs, outputs = ([describe(x, names.of(x, node.op)) for x in present(xs)] for xs in (node.inputs, node.outputs))
+    inputs = [describe(x, names.of(x, node.op)) for x in present(node.inputs)]
+    outputs = [describe(y, names.of(y, node.op)) for y in present(node.outputs)]
     spec = Model(specificationVersion=1, description={"input": inputs, "output": outputs}, **{node.op: node.attributes})
     getattr(spec, node.op).SetInParent()
     for column, feature in zip(spec.featureVectorizer.inputList, inputs, strict=False):
@@ -65,11 +71,16 @@ def write_pipeline(stages: Sequence[Message], description: Message) -> Classical
     if len(stages) == 1 and _interface(stages[0].description) == _interface(description):
         spec.CopyFrom(stages[0])
     else:
-        # Any other pipeline is a plain one, of which Core ML expects nothing.
-        is_prediction = set(outputs) <= {description.predictedFeatureName, description.predictedProbabilitiesName}
-        kind = stages[-1].WhichOneof("Type") if is_prediction and description.predictedFeatureName in predictors else ""
-        field = next((f"pipeline{role}" for role in ("Classifier", "Regressor") if kind.endswith(role)), None)
-        (getattr(spec, field) if field else spec).pipeline.models.extend(stages)
+        only_predicts = set(outputs) <= {description.predictedFeatureName, description.predictedProbabilitiesName}
+        is_predictor = only_predicts and description.predictedFeatureName in predictors
+        last_kind = stages[-1].WhichOneof("Type")
+        if is_predictor and last_kind.endswith("Classifier"):
+            pipeline = spec.pipelineClassifier.pipeline
+        elif is_predictor and last_kind.endswith("Regressor"):
+            pipeline = spec.pipelineRegressor.pipeline
+        else:
+            pipeline = spec.pipeline  # Core ML expects no particular outputs of a plain one
+        pipeline.models.extend(stages)
     spec.description.CopyFrom(description)
     if spec.ByteSize() > LARGEST_PROTO:
         raise ConversionError("the model takes more than the 2 GiB at which a .mlmodel file ends")

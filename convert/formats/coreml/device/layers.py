@@ -21,7 +21,7 @@ _OPS = {
 
 
 def constant_of(node: Node[Value]) -> Array | None:
-    """What a layer gives that reads nothing, or only a shape. A fill counts as its one number."""
+    """Returns the value of a layer that loads a constant, or the number that a fill layer repeats."""
     if node.op in ("fillStatic", "fillDynamic", "fillLike"):
         return np.array(node.attributes.get("value", 0.0), FLOAT)
     if node.op not in ("loadConstant", "loadConstantND"):
@@ -34,15 +34,19 @@ def constant_of(node: Node[Value]) -> Array | None:
 
 def as_program_op(node: Node[Value]) -> None:
     """Renames the node and its inputs. Its origin keeps the layer's own type."""
-    given, inputs = node.attributes, present(node.inputs)
-    op, names = _OPS.get(node.op, node.op), ["x", "y"]
+    given = node.attributes
+    inputs = present(node.inputs)
+    op = _OPS.get(node.op, node.op)
+    names = ["x", "y"]
     if op in ("add", "mul") and len(inputs) == 1:
         inputs.append(_number(given.get("alpha", 0.0)))
     elif op == "activation.linear" and not given.get("beta"):
-        op, inputs = "mul", [*inputs, _number(given.get("alpha", 0.0))]
+        op = "mul"
+        inputs.append(_number(given.get("alpha", 0.0)))
     elif op == "unary" and given.get("scale", 1) == 1 and not given.get("shift"):
         op = {"ABS": "abs", "EXP": "exp", "THRESHOLD": "maximum"}.get(given.get("type", ""), op)
-        inputs += [_number(given.get("alpha", 0.0))] if op == "maximum" else []
+        if op == "maximum":
+            inputs.append(_number(given.get("alpha", 0.0)))
     elif op == "clip":
         names = ["x", "alpha", "beta"]
         inputs += [_number(given.get(name, 0.0)) for name in ("minVal", "maxVal")]
@@ -50,7 +54,9 @@ def as_program_op(node: Node[Value]) -> None:
         op, names = "select", ["cond", "a", "b"]
     if len(inputs) > len(names) and op in ("add", "maximum", "minimum", "mul"):
         return  # the old layers take any number of inputs
-    node.op, node.inputs, node.input_names = op, list(inputs), names[: len(inputs)]
+    node.op = op
+    node.inputs = list(inputs)
+    node.input_names = names[: len(inputs)]
 
 
 def _number(number: float) -> Value:

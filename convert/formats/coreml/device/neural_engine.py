@@ -39,14 +39,19 @@ def estimate(stages: Sequence[Stage], size: int, has_other_stages: bool = False)
     rows = [row for stage in stages for row in _rows(stage)]
     if not (total := sum(work for _, work, _ in rows)):
         return None
-    shares, nodes = Counter[tuple[str, str, str]](), dict[tuple[str, str, str], list[str]]()
+    shares: Counter[tuple[str, str, str]] = Counter()
+    nodes: dict[tuple[str, str, str], list[str]] = {}
     for (operator, name), work, cause in rows:
         if cause:
-            shares[key := (cause[0], operator, cause[1])] += work
+            reason, explanation = cause
+            key = reason, operator, explanation
+            shares[key] += work
             nodes.setdefault(key, []).append(name)
     leaving = tuple(Departure(*key, work / total, tuple(nodes[key])) for key, work in shares.most_common())
     staying = [work for _, work, cause in rows if not cause]
-    notes = (_BASIS, *_caveats(stages, len(rows), size), *([_OTHER_STAGES] if has_other_stages else []))
+    notes = (_BASIS, *_caveats(stages, len(rows), size))
+    if has_other_stages:
+        notes += (_OTHER_STAGES,)
     return NeuralEngineEstimate(sum(staying) / total, len(rows), len(staying), leaving, notes)
 
 
@@ -80,7 +85,7 @@ def _rows(stage: Stage) -> Iterator[tuple[tuple[str, str], int, Cause | None]]:
 
 
 def _sizes(x: Value | None, shapes: Shapes) -> list[int]:
-    """At the inputs' default shapes. A size that is still unknown counts as 1."""
+    """Returns the tensor's sizes at the inputs' default shapes. A size that is still unknown counts as 1."""
     known = () if x is None else shapes.get(x.name) or x.known_shape or ()
     return [size if isinstance(size, int) else 1 for size in known]
 
@@ -94,6 +99,7 @@ def _terms(node: Node[Value], result: list[int], shapes: Shapes) -> int:
     """How many products go into each element of the result, on average."""
 
     def sizes(name: str) -> list[int]:
+        """Two leading 1s let any argument be indexed from the end. Its own second axis is then at 3."""
         return [1, 1, *_sizes(argument(node, name), shapes)]
 
     given = node.attributes
@@ -126,7 +132,8 @@ def _float32(tensors: Sequence[Value]) -> Cause | None:
 
 
 def _rank(node: Node[Value], shapes: Sequence[list[int]]) -> Cause | None:
-    rank, indices = max(map(len, shapes)), argument(node, "indices")
+    rank = max(map(len, shapes))
+    indices = argument(node, "indices")
     if rank > MAX_RANK:
         return "rank", f"it works on more than {MAX_RANK} axes"
     takes_one_index = node.op == "gather" and indices is not None and indices.known_shape == ()

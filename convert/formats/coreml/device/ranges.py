@@ -53,7 +53,8 @@ def value_range(x: Value | None, depth: int = _DEEPEST) -> Range:
         return _FIXED.get(node.op, _ANY)
     if _takes_off_the_maximum(node):
         return -math.inf, 0
-    first, second = (value_range(argument(node, name), depth - 1) for name in ("ab" if node.op == "select" else "xy"))
+    operands = ("a", "b") if node.op == "select" else ("x", "y")
+    first, second = (value_range(argument(node, name), depth - 1) for name in operands)
     return _or_any(_BINARY[node.op](first, second))
 
 

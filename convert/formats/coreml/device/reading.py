@@ -25,7 +25,7 @@ from translators.ir.graph import FLOAT, DType, Graph, Node, Value, present
 
 
 def stages_of(model: CoreMLSource, function: str | None) -> Iterator[Stage]:
-    """Of a program with several functions, the one that is named, or else all, the default one first."""
+    """Yields each network and each function, the default function first. A named `function` leaves out the others."""
     for spec in outline.models_in(model.spec):
         source = CoreMLSource(spec, model.path)
         if source.is_network:
@@ -60,8 +60,12 @@ def _program(source: CoreMLSource, name: str) -> Stage:
     function = source.spec.mlProgram.functions[name]
     graph = FunctionReader(function, source.path).graph
     ops = outline.block_ops(function.block_specializations[function.opset])
-    results = (y for op in ops for y in (*op.outputs, *(x for block in op.blocks for x in block.inputs)))
-    declared = {item.name: _declared(item) for item in (*function.inputs, *results)}
+    typed = list(function.inputs)
+    for op in ops:
+        typed += op.outputs
+        for block in op.blocks:
+            typed += block.inputs
+    declared = {item.name: _declared(item) for item in typed}
     ports = _ports(outline.description_of(source.spec, name))
     return Stage(_linked(graph, declared, {}, FLOAT), True, ports, partial(_shapes_at, source, name))
 
@@ -103,13 +107,15 @@ def _linked(
         return scope.get(name) or define(name)
 
     scope |= {name: Value(array.dtype, array.shape, array, name) for name, array in graph.constants.items()}
-    inputs, nodes = list(map(define, graph.inputs)), []
+    inputs = list(map(define, graph.inputs))
+    nodes = []
     for node in graph.nodes:
         attributes = {
             key: _linked(value, declared, scope, usual) if isinstance(value, Graph) else value
             for key, value in node.attributes.items()
         }
         operands: list[Value | None] = [look_up(name) for name in present(node.inputs)]
-        nodes.append(Node[Value](node.op, operands, [], attributes, node.origin, input_names=node.input_names))
-        nodes[-1].outputs = [define(name, nodes[-1]) for name in present(node.outputs)]
+        linked = Node[Value](node.op, operands, [], attributes, node.origin, input_names=node.input_names)
+        linked.outputs = [define(name, linked) for name in present(node.outputs)]
+        nodes.append(linked)
     return Graph(inputs, nodes, list(map(look_up, graph.outputs)))

@@ -23,7 +23,7 @@ def review_file(source: CoreMLSource, function: str | None) -> DeviceReview:
 
 
 def estimate_target(exported: Exported) -> NeuralEngineEstimate | None:
-    """Only of an ML Program, whose builder knows shapes. Its ops go by the source's nodes."""
+    """Returns None unless the target is an ML Program, whose builder knows shapes. Ops are named as in the source."""
     if exported.imported is None or not isinstance(exported.model, ProgramModel):
         return None
     return estimate([Stage(exported.graph, True, exported.imported.inputs)], exported.model.byte_size())

@@ -67,8 +67,9 @@ def _rule(report: Report, ops: str = "", layers: str = "") -> Callable[[Test], T
     """`ops` are a program's and `layers` a network's, with spaces between them."""
 
     def register(test: Test) -> Test:
-        for key in (*((True, op) for op in ops.split()), *((False, layer) for layer in layers.split())):
-            _RULES.setdefault(key, []).append((report, test))
+        for is_program, names in ((True, ops), (False, layers)):
+            for name in names.split():
+                _RULES.setdefault((is_program, name), []).append((report, test))
         return test
 
     return register
@@ -80,7 +81,9 @@ def _is_half(node: Node[Value]) -> bool:
 
 def _shape(node: Node[Value], name: str) -> tuple[Any, ...]:
     x = argument(node, name)
-    return (x and x.known_shape) or ()
+    if x is None or x.known_shape is None:
+        return ()
+    return x.known_shape
 
 
 def _pads(node: Node[Value]) -> list[int]:
@@ -89,12 +92,17 @@ def _pads(node: Node[Value]) -> list[int]:
 
 def _ops_before(x: Value | None, through: Container[str]) -> Iterator[Node[Value]]:
     """The op that makes `x`, and those that lead to it through ops of these types."""
-    waiting, seen = [x], set[Node[Value]]()
+    waiting = [x]
+    seen: set[Node[Value]] = set()
     while waiting:
-        if (y := waiting.pop()) and (node := y.producer) and node not in seen:
-            seen.add(node)
-            yield node
-            waiting += node.inputs if node.op in through else []
+        y = waiting.pop()
+        if y is None or y.producer is None or y.producer in seen:
+            continue
+        node = y.producer
+        seen.add(node)
+        yield node
+        if node.op in through:
+            waiting += node.inputs
 
 
 @_rule(reports.AVERAGE_OVERHANG, "avg_pool")
@@ -105,12 +113,13 @@ def _counts_an_overhang(node: Node[Value], _: Stage) -> bool:
     window = Window.of(setting(node, "kernel_sizes"), setting(node, "strides"), pads=pads[::2] + pads[1::2])
     counts = present(node.outputs)[0].shape[2:]
     axes = zip(sizes, counts, window.kernel, window.strides, window.before, window.after, strict=False)
-    return any(
-        (count - 1) * stride + span > before + size + after
-        if isinstance(size, int) and isinstance(count, int)
-        else stride > 1
-        for size, count, span, stride, before, after in axes
-    )
+    for size, count, span, stride, before, after in axes:
+        if isinstance(size, int) and isinstance(count, int):
+            if (count - 1) * stride + span > before + size + after:
+                return True
+        elif stride > 1:  # some size at run time leaves an overhang
+            return True
+    return False
 
 
 @_rule(reports.UNEQUAL_PADS, "conv_transpose")

@@ -51,7 +51,7 @@ class Stage:
 
 @contextmanager
 def trusting(node: Node[Value]) -> Iterator[None]:
-    """The rules take an op's arguments to be as Apple defines them, which in a damaged file they are not."""
+    """Turns a rule's failure into an error that names the node. Rules expect valid arguments; a file may be damaged."""
     try:
         yield
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:
@@ -72,5 +72,11 @@ def setting(node: Node[Value], name: str, default: Any = None) -> Any:
 def _smallest(port: Port) -> tuple[int, ...]:
     if port.listed:
         return min(port.listed, key=math.prod)
-    sizes = enumerate(port.sizes or ())
-    return tuple(size if isinstance(size, int) else max(port.bounds.get(axis, (1, None))[0], 1) for axis, size in sizes)
+    smallest = []
+    for axis, size in enumerate(port.sizes or ()):
+        if isinstance(size, int):
+            smallest.append(size)
+        else:
+            lower_bound, _ = port.bounds.get(axis, (1, None))
+            smallest.append(max(lower_bound, 1))
+    return tuple(smallest)

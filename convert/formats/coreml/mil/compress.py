@@ -29,7 +29,8 @@ _MAY_BE_PACKED = {*DATA_ARGUMENTS, "bias", "query", "key", "attn_mask"}
 def first_ios_of(scheme: Scheme) -> int:
     if scheme.is_palette and scheme.bits in (5, 7):
         raise ConversionError("a .mlpackage takes palettes of 1, 2, 3, 4, 6 or 8 bits")
-    return BLOCKS_IOS if (scheme.is_palette, scheme.bits) in ((True, 3), (False, 4)) else FIRST_IOS
+    newer_width = 3 if scheme.is_palette else 4
+    return BLOCKS_IOS if scheme.bits == newer_width else FIRST_IOS
 
 
 def ios_for_compression(models: Sequence[Imported], precision: DType) -> tuple[int, str, str]:
@@ -67,8 +68,9 @@ def compress(g: MilBuilder, graph: Graph[Value], plan: Plan, keeps: Callable[[No
 
 
 def _stored(g: MilBuilder, plan: Plan, node: Node[Value], x: Value, array: Array, may_change: bool) -> Spelling | None:
-    """None for plain numbers."""
-    plain_bytes, packed = array.size * x.dtype.itemsize, packed_form(array)
+    """Returns the ops that store the array, or None if it is stored as plain numbers."""
+    plain_bytes = array.size * x.dtype.itemsize
+    packed = packed_form(array)
     if packed is None and (array.dtype == np.float16 or (is_integer(array.dtype) and array.dtype.itemsize == 1)):
         packed = from_codes(array, FLOAT)
     is_widened = packed is not None and packed.is_only_narrow and plan.widens_float16
@@ -103,7 +105,8 @@ def _with_float_table(g: MilBuilder, node: Node[Value]) -> list[Node[Value]]:
         return [node]
     (result,) = present(node.outputs)
     node.inputs[node.inputs.index(table)] = g.cast(table, g.precision)
-    node.outputs = [rows := g.variable(g.precision, result.shape)]
+    rows = g.variable(g.precision, result.shape)
+    node.outputs = [rows]
     cast = Node("cast", [rows, Value(np.dtype(object), (), np.array("int32", object))], [result], {}, node.origin)
     cast.input_names = ["x", "dtype"]
     return [node, cast]

@@ -32,7 +32,7 @@ class Spelling:
         return sum(len(value.stored) for value in self.arguments.values())
 
     def nodes(self, like: Value, origin: tuple[str, str]) -> list[Node[Value]]:
-        """The last gives the weight, of the type and shape of `like`."""
+        """Returns the ops. The last one gives the weight, with the type and shape of `like`."""
         weight = Value(like.dtype, like.shape, name=like.name)
         first = Node[Value](self.op, [], [weight], dict(self.arguments), origin)
         if self.op not in _GIVE_SPARSE:
@@ -42,12 +42,13 @@ class Spelling:
         dense = Node[Value]("constexpr_sparse_to_dense", [mask, nonzero], [weight], {}, origin)
         dense.input_names = ["mask", "nonzero_data"]
         first.outputs = [mask, nonzero]
-        mask.producer, nonzero.producer, weight.producer = first, first, dense
+        mask.producer = nonzero.producer = first
+        weight.producer = dense
         return [first, dense]
 
 
 def first_ios(weight: PackedWeight) -> int:
-    """From which version it is stored as compactly as a package can."""
+    """Returns the first iOS version that has the most compact form of this weight."""
     if not forms.has_small_codes(weight):
         return FIRST_IOS
     if forms.table_count(weight) == 1:
@@ -125,8 +126,10 @@ def _grid(weight: PackedWeight, dtype: DType, ios: int) -> Spelling | None:
 
 
 def _by_channel(weight: PackedWeight, grid: Grid, dtype: DType) -> Spelling:
-    signed, axes = is_signed(weight.codes.dtype), grid.scale.varying_axes
-    kind, shape = "int8" if signed else "uint8", (-1,) if axes else ()
+    signed = is_signed(weight.codes.dtype)
+    kind = "int8" if signed else "uint8"
+    axes = grid.scale.varying_axes
+    shape = (-1,) if axes else ()
     arguments = {
         "quantized_data": _as(weight.codes, kind),
         "zero_point": _as(grid.zero.reshape(shape), kind if grid.zero_fits(8, signed) else "fp32"),
@@ -165,9 +168,11 @@ def _palette(palette: PackedWeight, dtype: DType, ios: int) -> Spelling | None:
     if ios < BLOCKS_IOS:
         if table.size != 2**palette.bits:
             return None
-        indices, lut = _as(PackedBytes(codes, palette.bits), "uint8"), _floats(table.reshape(-1), dtype)
+        indices = _as(PackedBytes(codes, palette.bits), "uint8")
+        lut = _floats(table.reshape(-1), dtype)
         return Spelling("constexpr_lut_to_dense", {"indices": indices, "lut": lut, "shape": _as(codes.shape, "uint32")})
-    indices, arguments = _as(codes, f"uint{palette.bits}"), {"lut": _floats(table, dtype)}
+    indices = _as(codes, f"uint{palette.bits}")
+    arguments = {"lut": _floats(table, dtype)}
     if palette.vector_axis is not None:
         arguments["vector_axis"] = _as(palette.vector_axis, "int32")
     if mask is None:

@@ -16,7 +16,7 @@ FLOAT16_PORTS_SINCE = 16
 
 
 def float_types(ios: int) -> list[DType]:
-    """Those that a port may have besides float32."""
+    """Returns the float types that a port may have besides float32."""
     return [HALF] if ios >= FLOAT16_PORTS_SINCE else []
 
 
@@ -45,7 +45,7 @@ def finish(g: MilBuilder, graph: Graph[Value], inputs: Sequence[Port], outputs: 
     g.node = None
     results = list(zip(outputs, graph.outputs, strict=True))
     states = [x for port, x in zip(inputs, graph.inputs, strict=True) if port.role == "state"]
-    updates = [pair for pair in results if pair[0].role == "state"]
+    updates = [(port, y) for port, y in results if port.role == "state"]
     taken = set(graph.inputs)
     ending = g.subgraph(lambda: [_own_variable(g, port, y, taken) for port, y in results if port.role != "state"])
     graph.nodes += ending.nodes
@@ -86,7 +86,7 @@ def _own_variable(g: MilBuilder, port: Port, result: Value, taken: set[Value]) -
 
 
 def _write_state(g: MilBuilder, graph: Graph[Value], state: Value, port: Port, result: Value) -> None:
-    """As in Apple's converter: straight after the value is computed, and later ops read it back.
+    """Writes the state straight after its value is computed, and has later ops read it back, as Apple's converter does.
 
     A model is reported not to load if the written value is a constant, or is also an output.
     """
@@ -112,5 +112,6 @@ def _written_value(g: MilBuilder, result: Value, old: Value) -> Value:
     data = g.cast(result, old.dtype)
     if data.const is None:
         return data
+    # A select that always takes the constant makes it a computed value.
     never = g.write("greater", {"x": old, "y": g.cast(np.inf, old.dtype)}, [g.variable(BOOL, old.shape)])[0]
     return g.write("select", {"cond": never, "a": old, "b": data}, [g.variable(old.dtype, old.shape)])[0]

@@ -49,7 +49,8 @@ class FunctionReader:
         self.graph.inputs = [item.name for item in function.inputs]
 
     def _block(self, block: Message) -> Graph[str]:
-        nodes, constants = [], dict[str, Array]()
+        nodes = []
+        constants: dict[str, Array] = {}
         for op in block.operations:
             name = op.outputs[0].name if op.outputs else op.type
             if op.type == "const":
@@ -62,15 +63,19 @@ class FunctionReader:
         arguments: list[tuple[str, str]] = []
 
         def literal(parameter: str, value: Message) -> str:
-            constants[key := f"{name}.{parameter}.{len(constants)}"] = self._value(value, f"{name}.{parameter}")
+            key = f"{name}.{parameter}.{len(constants)}"
+            constants[key] = self._value(value, f"{name}.{parameter}")
             return key
 
         for parameter, argument in sorted(op.inputs.items()):
             arguments += [(parameter, item.name or literal(parameter, item.value)) for item in argument.arguments]
-        # Before iOS 18 the compression ops have their arguments as attributes.
-        kind, unread = op.type, {"name"}
+        kind = op.type
+        unread = {"name"}
         if kind == "custom_layer":  # its attributes only name its class and list its arguments
-            kind, unread = f"custom::{self._value(op.attributes.get('class_name'), name).item()}", set(op.attributes)
+            class_name = self._value(op.attributes.get("class_name"), name).item()
+            kind = f"custom::{class_name}"
+            unread = set(op.attributes)
+        # Before iOS 18 the compression ops have their arguments as attributes.
         arguments += [(key, literal(key, value)) for key, value in sorted(op.attributes.items()) if key not in unread]
         node = Node[str](kind, [key for _, key in arguments], [item.name for item in op.outputs], {}, (kind, name))
         node.input_names = [parameter for parameter, _ in arguments]
@@ -89,8 +94,10 @@ class FunctionReader:
         states = [name for name in self.states if name in written]
         node.outputs += states
         for key, block in node.attributes.items():
-            block.outputs = [*block.outputs, *(states if key != "condition" else ())]
-            block.inputs = [*block.inputs, *(states if node.op == "while_loop" else ())]
+            if key != "condition":
+                block.outputs = [*block.outputs, *states]
+            if node.op == "while_loop":
+                block.inputs = [*block.inputs, *states]
         if node.op == "while_loop":
             node.inputs += states
             node.input_names = [*(node.input_names or ()), *["loop_vars"] * len(states)]
@@ -102,20 +109,12 @@ class FunctionReader:
             if value.immediateValue.HasField("list"):
                 entries = [self._value(item, name) for item in value.immediateValue.list.values]
                 return np.array([entry.item() for entry in entries], entries[0].dtype if entries else object)
-            kind, shape = element_type(value.type), [dim.constant.size for dim in value.type.tensorType.dimensions]
+            kind = element_type(value.type)
+            shape = [dim.constant.size for dim in value.type.tensorType.dimensions]
             if value.HasField("blobFileValue"):
-                return _from_bytes(
-                    self._blob(value.blobFileValue.fileName).read(value.blobFileValue.offset, kind), kind, shape
-                )
-            tensor = value.immediateValue.tensor
-            items: Iterable[object] = getattr(tensor, field).values if (field := tensor.WhichOneof("value")) else ()
-            if isinstance(items, bytes):
-                return _from_bytes(np.frombuffer(items, np.uint8), kind, shape)
-            if field and (field == "strings") != (kind.dtype.kind == "O"):
-                raise ValueError(f"it is declared as {kind.name} and stored as {field}")
-            return (
-                np.array(items if field not in ("strings", "bools") else list(items)).astype(kind.dtype).reshape(shape)
-            )
+                place = value.blobFileValue
+                return _from_bytes(self._blob(place.fileName).read(place.offset, kind), kind, shape)
+            return _from_immediate(value.immediateValue.tensor, kind, shape)
         except (OSError, ValueError) as error:
             raise ConversionError(f"the constant {name!r} cannot be read: {error}") from error
 
@@ -129,6 +128,19 @@ class FunctionReader:
             check_file(path)
             self._blobs[file_name] = BlobReader(path)
         return self._blobs[file_name]
+
+
+def _from_immediate(tensor: Message, kind: MilType, shape: list[int]) -> Array:
+    field = tensor.WhichOneof("value")
+    items: Iterable[object] = getattr(tensor, field).values if field else ()
+    if isinstance(items, bytes):
+        return _from_bytes(np.frombuffer(items, np.uint8), kind, shape)
+    is_text = kind.dtype.kind == "O"
+    if field and is_text != (field == "strings"):
+        raise ValueError(f"it is declared as {kind.name} and stored as {field}")
+    if field in ("strings", "bools"):
+        items = list(items)
+    return np.array(items).astype(kind.dtype).reshape(shape)
 
 
 def _from_bytes(data: Array, kind: MilType, shape: list[int]) -> Array:

@@ -27,7 +27,8 @@ def prepare_program(
     g: OnnxBuilder, spec: Message, path: Path | None, input_shapes: InputShapes | None, function_name: str | None
 ) -> Prepared:
     function, description = _choose_function(g, spec, function_name)
-    reader, metadata = FunctionReader(function, path), read_metadata(spec.description)
+    reader = FunctionReader(function, path)
+    metadata = read_metadata(spec.description)
     declared = {item.name: item.type for item in function.inputs}
     # Some tools declare a state among the inputs.
     states = [feature for feature in (*description.input, *description.state) if feature.type.HasField("stateType")]
@@ -87,6 +88,7 @@ def _port(feature: Message, declared: Message) -> Port:
     if is_static(sizes) or len(port.sizes or ()) != len(sizes):
         return replace(port.without_limits(), sizes=sizes)
     pairs = enumerate(zip(sizes, port.sizes or (), strict=True))
+    # A size that the function leaves open and the description fixes is a range with equal ends.
     fixed = {axis: (size, size) for axis, (own, size) in pairs if isinstance(size, int) and isinstance(own, str)}
     return replace(port, sizes=sizes, bounds={**fixed, **port.bounds} if port.bounds else {})
 
@@ -100,23 +102,26 @@ def _labels(graph: Graph[str]) -> Array | None:
 
 
 def _wide(dtype: DType) -> DType:
-    return dtype if dtype == BOOL or dtype.kind == "O" else INT if is_integer(dtype) else FLOAT
+    if dtype == BOOL or dtype.kind == "O":
+        return dtype
+    return INT if is_integer(dtype) else FLOAT
 
 
 def _widened(g: OnnxBuilder, x: Value) -> Value:
-    if x.dtype == _wide(x.dtype):
-        return x
     wide = _wide(x.dtype)
-    if x.dtype == np.float16:  # the builder keeps a weight packed
+    if x.dtype == wide:
+        return x
+    if x.const is None or x.dtype == np.float16:  # the builder's cast keeps a float16 weight packed
         return g.adopt(x.name, g.cast(x, wide))
-    return g.adopt(x.name, g.cast(x, wide) if x.const is None else g.constant(large_arrays.converted(x.const, wide)))
+    return g.adopt(x.name, g.constant(large_arrays.converted(x.const, wide)))
 
 
 class _Rule:
     """Widens each op's inputs, and gives its outputs the wide form of their declared types."""
 
     def __init__(self, g: OnnxBuilder, dtypes: dict[str, DType]) -> None:
-        self._g, self._dtypes, self._translate = g, dtypes, translators_of(mil_to_onnx, g)
+        self._g, self._dtypes = g, dtypes
+        self._translate = translators_of(mil_to_onnx, g)
         self._wide: dict[Value | None, Value] = {}
 
     def __call__(self, call: Call) -> Sequence[Value] | None:

@@ -49,10 +49,11 @@ def export(load: Load, options: Options) -> Exported:
     plan = Plan(list(models.values()), options)
     functions = {name: _lowered(builders[name], models[name], settings, plan) for name in loads}
     program = write_model(functions)
-    warnings = [
-        note for name, function in functions.items() for g in (builders[name], function.g) for note in g.warnings
-    ]
-    warnings += [note for function in functions.values() for note in forms_without_twin(function.graph, True)]
+    warnings: list[str] = []
+    for name, function in functions.items():
+        warnings += [*builders[name].warnings, *function.g.warnings]
+    for function in functions.values():
+        warnings += forms_without_twin(function.graph, is_program=True)
     stocks = (stock for g in builders.values() for stock in g.stocks)
     warnings += [*settings.warnings, *growth_warnings(stocks, settings.dtype.itemsize)]
     first = next(iter(functions.values()))
@@ -72,7 +73,7 @@ def export(load: Load, options: Options) -> Exported:
 
 
 def _loaded(function: str | None, load: Load, g: OnnxBuilder) -> Imported:
-    """`function` names it where it is one of several, to all of which the options apply."""
+    """Loads one function. Where the options apply to several, `function` is its name, which errors then give."""
     try:
         model = load(g)
     except ConversionError as error:

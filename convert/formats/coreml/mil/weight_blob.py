@@ -12,9 +12,11 @@ from registry import Array
 from translators.builders.coreml.mil_types import MilType
 
 _HEADER = struct.Struct("<II56x")  # the number of tensors, the version
-# The sentinel, the type, the data's size, its offset, and its unused bits. From the last on, old files hold junk.
+# The sentinel, the type, the data's size, its offset, and its unused bits. Old files hold junk after the offset.
 _RECORD = struct.Struct("<IIQQQ32x")
-_SENTINEL, _VERSION, _ALIGNMENT = 0xDEADBEEF, 2, 64
+_SENTINEL = 0xDEADBEEF
+_VERSION = 2
+_ALIGNMENT = 64
 
 
 class BlobReader:
@@ -35,14 +37,17 @@ class BlobReader:
 
 def next_offset(offset: int, size: int) -> int:
     """Where the record after the one at `offset` goes. The first is at `next_offset(0, 0)`."""
-    return offset + _RECORD.size + -(-size // _ALIGNMENT) * _ALIGNMENT
+    padding = -size % _ALIGNMENT
+    return offset + _RECORD.size + size + padding
 
 
 def write_blob(file: BinaryIO, tensors: Sequence[Packed]) -> None:
     file.write(_HEADER.pack(len(tensors), _VERSION))
     offset = next_offset(0, 0)
     for tensor in tensors:
-        size, unused_bits = len(tensor.stored), -math.prod(tensor.shape) * tensor.kind.bits % 8
+        size = len(tensor.stored)
+        used_bits = math.prod(tensor.shape) * tensor.kind.bits
+        unused_bits = -used_bits % 8
         file.write(bytes(offset - file.tell()))
         file.write(_RECORD.pack(_SENTINEL, tensor.kind.blob_code, size, offset + _RECORD.size, unused_bits))
         file.writelines(tensor.stored.chunks())

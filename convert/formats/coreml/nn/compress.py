@@ -102,14 +102,18 @@ def _quantized(weights: Array, node: Node[Value], plan: Plan) -> Array | Fields:
     if (chosen := _stored(fit.weight, channel_axis) if fit else own) is None:
         return weights
     fields, stored_bytes = chosen
-    plan.count(node, 4 * weights.size - stored_bytes, *((fit.error, fit.magnitude) if fit else ()))
+    saved_bytes = 4 * weights.size - stored_bytes
+    if fit:
+        plan.count(node, saved_bytes, fit.error, fit.magnitude)
+    else:
+        plan.count(node, saved_bytes)
     if packed is not None:
         note_stored(packed, 0 if fit else stored_bytes, _CAUSE)
     return fields
 
 
 def _stored(weight: PackedWeight, channel_axis: int | None) -> tuple[Fields, int] | None:
-    """Its fields and their size, if the format has its form and that is smaller than floats."""
+    """Returns the weight's fields and their size. None if the format lacks its form, or floats are as small."""
     dense = forms.without_mask(weight) if forms.has_small_codes(weight) else None
     if dense is None or dense.vector_axis is not None:
         return None
@@ -118,14 +122,17 @@ def _stored(weight: PackedWeight, channel_axis: int | None) -> tuple[Fields, int
         if forms.table_count(dense) > 1:
             return None
         table = forms.as_palette(dense).parameters["table"]
-        kind, parameters = "lookupTableQuantization", {"floatValue": table.values.reshape(-1)}
+        kind = "lookupTableQuantization"
+        parameters = {"floatValue": table.values.reshape(-1)}
     else:
         grid = forms.Grid.of(dense)
         if not grid.scale.is_by_channel() or grid.scale.varying_axes not in ([], [channel_axis]):
             return None
-        scale, zero = grid.scale.values.reshape(-1).astype(FLOAT), grid.zero.reshape(-1)
+        scale = grid.scale.values.reshape(-1).astype(FLOAT)
+        zero = grid.zero.reshape(-1)
         unsigned_zero = zero + 2 ** (dense.bits - 1) if signed else zero
-        kind, parameters = "linearQuantization", {"scale": scale, "bias": -unsigned_zero * scale}
+        kind = "linearQuantization"
+        parameters = {"scale": scale, "bias": -unsigned_zero * scale}
     data = Stored(PackedBytes(dense.codes, dense.bits, "big", flips_sign=signed).array, UINT8)
     stored_bytes = len(data) + sum(4 * array.size for array in parameters.values())
     quantization = {"numberOfBits": dense.bits, kind: {name: Stored(x, FLOAT) for name, x in parameters.items()}}

@@ -54,7 +54,8 @@ def _node(layer: Message) -> Node[str]:
         return node
     parameters = getattr(layer, op)
     if op == "activation" and (kind := parameters.WhichOneof("NonlinearityType")):
-        node.op, parameters = f"activation.{kind}", getattr(parameters, kind)
+        parameters = getattr(parameters, kind)
+        node.op = f"activation.{kind}"
         node.origin = (node.op, name)
     if op == "custom" and f"custom::{parameters.className}" in nn_to_onnx.translators:
         _read_custom(node, parameters)
@@ -73,7 +74,7 @@ def read_parameters(node: Node[str], parameters: Message) -> None:
 
 
 def _read_custom(node: Node[str], custom: Message) -> None:
-    """For a user's translator, which takes the layer's own parameters as keywords."""
+    """Reads a custom layer for a user's translator, which takes the layer's own parameters as keywords."""
     node.op = f"custom::{custom.className}"
     node.origin = (node.op, node.origin[1])
     node.attributes = {
@@ -101,7 +102,8 @@ class _Reader:
     def block(self, layers: Iterable[Message], flags: tuple[str, str] | None) -> list[Node[str]]:
         """`flags` names two blobs of the enclosing loop: whether to skip the rest of the body, and whether to stop."""
         nodes = []
-        for layer in (remaining := iter(layers)):
+        remaining = iter(layers)  # a branch that may jump takes all the layers after it, which ends this loop
+        for layer in remaining:
             node = _node(layer)
             if node.op == "loop":
                 nodes += self._loop(node, layer.loop)

@@ -39,12 +39,12 @@ class ShapeMapping:
         self._with_batch = with_batch
         nodes = list(graph.all_nodes())
         self._rank_5_images = not network.imageInputShapeMapping
-        old = (self._rank_5_images if is_image(f) else not network.arrayInputShapeMapping for f in features)
+        rank_5_arrays = not network.arrayInputShapeMapping
+        old = (self._rank_5_images if is_image(feature) else rank_5_arrays for feature in features)
         # N-D layers are not valid under the old mapping, so whoever used one meant the shapes as written.
         self.is_old = bool(features) and all(old) and not any(map(_is_nd, nodes))
-        self._in_full = any(len(sizes) == 5 for sizes in given) or any(
-            len(f.type.multiArrayType.shape) == 5 for f in features
-        )
+        declared = [feature.type.multiArrayType.shape for feature in features]
+        self._in_full = any(len(sizes) == 5 for sizes in (*given, *declared))  # whether an input has all five axes
         self._needs_channels = any(MIN_RANK.get(node.op, 0) >= 3 for node in nodes)
         self._rank = 5 if self._in_full or any(map(_uses_sequence_axis, nodes)) else 4
         self._reshaped = False
@@ -68,7 +68,8 @@ class ShapeMapping:
         if not self._with_batch and not is_image(feature) and (given is None or len(given) == len(sizes)):
             self._is_one_item = True
             return declared.pinned(given)
-        self._is_one_item |= not self._with_batch and is_image(feature)
+        if not self._with_batch and is_image(feature):
+            self._is_one_item = True
         batched = declared.batched("N" if self.is_old and self._with_batch else 1)
         return batched.pinned((1, *given) if given is not None and len(given) == len(sizes) else given)
 
@@ -78,7 +79,8 @@ class ShapeMapping:
             return g.unsqueeze(x, [0]) if is_image(feature) and self._rank_5_images else x
         if len(feature.type.multiArrayType.shape) == x.rank == 2 and not self._needs_channels:
             return x
-        self._reshaped |= x.rank != len(feature.type.multiArrayType.shape) or x.rank <= 2
+        if x.rank != len(feature.type.multiArrayType.shape) or x.rank <= 2:
+            self._reshaped = True
         if x.rank <= 2:
             x = g.unsqueeze(x, [x.rank, x.rank + 1])
         return g.unsqueeze(x, range(self._rank - x.rank))
@@ -93,6 +95,7 @@ class ShapeMapping:
         if is_image(feature):
             return g.unsqueeze(y, range(4 - y.rank))
         declared_rank = len(feature.type.multiArrayType.shape) or y.rank - 1
-        if self.has_one_step and self._is_one_item and y.rank == declared_rank + 1 > 1 and y.shape[0] == 1:
+        has_batch_of_one = y.rank > 1 and y.rank == declared_rank + 1 and y.shape[0] == 1
+        if self.has_one_step and self._is_one_item and has_batch_of_one:
             return g.squeeze(y, [0])
         return y

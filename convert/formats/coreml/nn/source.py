@@ -27,7 +27,8 @@ def prepare_network(
     kind, description = spec.WhichOneof("Type"), spec.description
     if not description.output:
         raise ConversionError("the model declares no outputs")
-    network, metadata = getattr(spec, kind), read_metadata(description)
+    network = getattr(spec, kind)
+    metadata = read_metadata(description)
     names = [feature.name for feature in description.input]
     given = check_input_shapes(input_shapes, names)
     labels = _labels(network) if kind == "neuralNetworkClassifier" else None
@@ -83,11 +84,12 @@ def _preprocess(g: OnnxBuilder, network: Message, feature: Message, x: Value) ->
             if not step.scaler.channelScale:
                 g.warn(f"the scale of the image {feature.name!r} is not set, and is read as 1")
             biases = [getattr(step.scaler, f"{channel}Bias") for channel in channel_names(feature)]
-            x = x * (step.scaler.channelScale or 1.0) + (
-                np.array(biases, np.float32).reshape(-1, 1, 1) if any(biases) else 0
-            )
+            scale = step.scaler.channelScale or 1.0
+            bias = np.array(biases, np.float32).reshape(-1, 1, 1) if any(biases) else 0
+            x = x * scale + bias
         elif step.HasField("meanImage"):
-            image, mean = feature.type.imageType, np.array(step.meanImage.meanImage, np.float32)
+            image = feature.type.imageType
+            mean = np.array(step.meanImage.meanImage, np.float32)
             shape = (len(channel_names(feature)), image.height, image.width)
             if mean.size != product(shape):
                 raise ConversionError(

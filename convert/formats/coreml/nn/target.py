@@ -24,13 +24,14 @@ from translators.ir.packed import PackedWeight
 
 
 def export_network(g: OnnxBuilder, imported: Imported, options: Options) -> Exported:
-    """`g` built `imported`."""
+    """`g` must be the builder that built `imported`."""
     check_inputs(imported.inputs)
     check_lists(imported.inputs, ios=14)
     plan = Plan([imported], options)
     if plan.scheme is None:
         writer.check_size(_least_bytes(imported, 2 if options.precision == "float16" else 4))
-    target, defaults = NeuralNetworkBuilder(), declare_sizes(imported, g.warn)
+    target = NeuralNetworkBuilder()
+    defaults = declare_sizes(imported, g.warn)
     for port in imported.inputs:
         if port.role == "state":
             target.warn(f"the state {port.name!r} becomes an input and an output: only a .mlpackage has states")
@@ -49,7 +50,7 @@ def export_network(g: OnnxBuilder, imported: Imported, options: Options) -> Expo
 
 
 def _least_bytes(model: Imported, float_bytes: int) -> int:
-    """Weights that arrive narrower than floats may stay so."""
+    """Returns a lower bound for the size of the weights. Those that arrive narrower than floats may stay so."""
     constants = {x for node in model.graph.all_nodes() for x in present(node.inputs)}
     arrays = [x.const for x in constants if x.const is not None]
     return sum(

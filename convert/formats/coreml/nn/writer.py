@@ -37,7 +37,8 @@ class NeuralNetworkModel:
 
     def __init__(self, outline: Message, network: list[Piece]) -> None:
         """`outline` is the Model without its network."""
-        self.outline, self.min_ios = outline, {4: 13, 5: 14}[outline.specificationVersion]
+        self.outline = outline
+        self.min_ios = {4: 13, 5: 14}[outline.specificationVersion]
         self._pieces = [outline.SerializeToString(deterministic=True), *network]
 
     @cached_property
@@ -49,7 +50,7 @@ class NeuralNetworkModel:
 
     def save(self, path: PathLike) -> list[Path]:
         """Write a `.mlmodel` file. A failure leaves an existing file as it was."""
-        is_edited = "spec" in vars(self)  # or may be, once the caller has had it
+        is_edited = "spec" in vars(self)  # a caller that has read `spec` may have changed it
         with staged(Path(path)) as draft:
             wire.write(draft, [self.spec.SerializeToString(deterministic=True)] if is_edited else self._pieces)
         return [Path(path)]
@@ -80,7 +81,8 @@ def write_model(
         interface.add_output(chosen, port, y)
 
     used = sweep(graph, _CONTROL_LAYERS)
-    graph.nodes += g.subgraph(lambda: [g.affine(x) for x in graph.inputs if x not in used]).nodes  # none may be unread
+    # Core ML refuses an input that no layer reads.
+    graph.nodes += g.subgraph(lambda: [g.affine(x) for x in graph.inputs if x not in used]).nodes
     has_new_layers = any(needs_version_5(node.op, len(node.inputs), node.attributes) for node in graph.all_nodes())
     spec.specificationVersion = 5 if has_new_layers else 4  # older versions cannot keep an input's rank
     if any(port.default is not None for port in model.inputs):
@@ -160,8 +162,9 @@ class _LayerWriter:
             yield from self._layer(node)
 
     def _layer(self, node: Node[Value]) -> list[Piece]:
-        """As an entry of a network's `layers`."""
-        label, inputs, outputs = f"{node.origin[1]}_{node.op}", present(node.inputs), present(node.outputs)
+        """Returns the node, encoded as an entry of a network's `layers`."""
+        label = f"{node.origin[1]}_{node.op}"
+        inputs, outputs = present(node.inputs), present(node.outputs)
         head = _Layer(
             name=self._layers.fresh(node.origin[1] or node.op),
             input=[self._blobs.of(blob, label) for blob in inputs],
@@ -186,7 +189,8 @@ class _LayerWriter:
             elif isinstance(value, Graph):
                 pieces += wire.field(field.number, [piece for node in value.nodes for piece in self._layer(node)])
             elif field.message_type and value is not None:
-                for item in value if isinstance(value, list) else [value]:
+                items = value if isinstance(value, list) else [value]
+                for item in items:
                     pieces += wire.field(field.number, self.encode(field.message_type, item))
             else:
                 plain = self._blobs.of(value, field.name) if isinstance(value, Value) else value
