@@ -307,7 +307,7 @@ class CheckOptions(_Declared):
     """Those of a verification."""
 
     data: Data | Sequence[Data] | None = _check(
-        "Inputs to compare on, as .npz, .npy or an image, in place of random ones. May be repeated.",
+        "Inputs in place of random ones: .npz, .npy, .json, .csv, an image or a folder of them. May be repeated.",
         "[NAME=]FILE",
         "data",
     )
