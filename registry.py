@@ -21,12 +21,13 @@ import numpy.typing as npt
 Array = npt.NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 _ROOT = os.path.dirname(__file__) + os.sep
-_LONGEST_LINE, _MOST_SHOWN = 900, 5
+_LONGEST_LINE = 900  # characters
+_MOST_SHOWN = 5  # reasons for one operator, and nodes for one reason
 _OUR_FILES = (__file__, f"{_ROOT}convert{os.sep}", f"{_ROOT}translators{os.sep}")
 
 
 def shortened(message: str) -> str:
-    """Without the middle of any very long line. A model's names and attributes may be of any length."""
+    """The message, with the middle of any very long line cut out. A model's names may be of any length."""
     half = _LONGEST_LINE // 2
     lines = message.split("\n")
     return "\n".join(line if len(line) <= _LONGEST_LINE else f"{line[:half]} [...] {line[-half:]}" for line in lines)
@@ -74,10 +75,12 @@ class Fault(Unsupported):
         """Names the last line that ran in the plugin, or else in model-convert."""
         frames = list(traceback.extract_tb(error.__traceback__))
         if plugin_file:
-            blamed, remedy = "a plugin", "mend the plugin"
+            blamed = "a plugin"
+            remedy = "mend the plugin"
             frames = [frame for frame in frames if frame.filename == plugin_file] or frames
         else:
-            blamed, remedy = "model-convert", "report this message; until it is mended, see --outputs and --plugin"
+            blamed = "model-convert"
+            remedy = "report this message; until it is mended, see --outputs and --plugin"
             frames = [frame for frame in frames if frame.filename.startswith(_OUR_FILES)] or frames
         place = f"{frames[-1].filename.removeprefix(_ROOT)}, line {frames[-1].lineno}"
         cause = " ".join(str(error).split())
@@ -105,7 +108,8 @@ class RefusedError(ConversionError):
             causes = groups.setdefault(refusal.operator, {})
             causes.setdefault((refusal.reason, refusal.remedy), []).append(repr(refusal.node))
         count = len({(refusal.operator, refusal.node) for refusal in self.refusals})
-        lines = [f"{count} node{'s' * (count != 1)} cannot be converted:"]
+        noun = "node" if count == 1 else "nodes"
+        lines = [f"{count} {noun} cannot be converted:"]
         for operator, causes in groups.items():
             lines.append(f"  {operator if operator.isprintable() else repr(operator)}")
             for (reason, remedy), nodes in list(causes.items())[:_MOST_SHOWN]:
@@ -133,6 +137,7 @@ _REQUIRED = inspect.Parameter.empty
 
 
 def _without_none(annotation: Any) -> Any:
+    """`X` for the annotation `X | None`. Any other annotation is returned as it is."""
     if typing.get_origin(annotation) not in (typing.Union, types.UnionType):
         return annotation
     kinds = [kind for kind in typing.get_args(annotation) if kind is not type(None)]
@@ -164,7 +169,9 @@ class _Parameter:
         if self.as_constant is None:
             return value
         if value.const is None:
-            raise (UnknownShape if value.guessed else Unsupported)(
+            # A guessed input follows a refused node, and might have been a constant had that node been converted.
+            refusal = UnknownShape if value.guessed else Unsupported
+            raise refusal(
                 f"input {self.name!r} is computed at run time, and must be a constant",
                 "store that input as a weight; if it depends on input sizes, pin them with --input-shape",
             )
@@ -214,7 +221,7 @@ class Translator:
         """Where a user's translator is defined. None for one of ours."""
         if _is_ours(self.function):
             return None
-        code = getattr(getattr(self.function, "func", self.function), "__code__", None)
+        code = getattr(_without_partial(self.function), "__code__", None)
         return code.co_filename if code else repr(self.function)
 
     @cached_property
@@ -223,7 +230,8 @@ class Translator:
 
     def bind_inputs(self, inputs: Sequence[Any]) -> list[Any]:
         """`inputs` holds None where the node omits one. Raises for any that the function would not read."""
-        waiting, bound = list(inputs), []
+        waiting = list(inputs)
+        bound = []
         for parameter in self._signature.inputs:
             bound.append(parameter.bind_input(waiting.pop(0) if waiting else None))
         if self._signature.takes_more_inputs:
@@ -255,7 +263,10 @@ class Translator:
         """Raises for any attribute that the function would not read, unless it has its default value."""
         keywords = self._signature.keywords
         for name, value in attributes.items():
-            if name not in keywords and name not in self.ignored and not np.array_equal(value, defaults.get(name)):  # type: ignore[arg-type]
+            if name in keywords or name in self.ignored:
+                continue
+            default: Any = defaults.get(name)
+            if not np.array_equal(value, default):
                 shown = f"{name}={value!r}" if isinstance(value, int | float | str | list) else repr(name)
                 raise Unsupported(f"attribute {shown} is not supported")
         given = {**defaults, **attributes, "output_count": output_count}
@@ -297,8 +308,10 @@ class Direction:
                 table = self._own
                 if repeated := table.keys() & operators:
                     raise ValueError(f"{self._package} has two translators for {min(repeated)}")
+            elif temporary is None:
+                table = self._users
             else:
-                table = self._users if temporary is None else temporary.setdefault(self, {})
+                table = temporary.setdefault(self, {})
             table |= dict.fromkeys(operators, Translator(function, ignore or {}))
             return function
 
@@ -317,8 +330,13 @@ class Direction:
         return ChainMap(temporary, self._users, self._loaded) if temporary or self._users else self._loaded
 
 
+def _without_partial(function: Callable[..., Any]) -> Any:
+    """The function that a `functools.partial` wraps. Any other is returned as it is."""
+    return getattr(function, "func", function)
+
+
 def _is_ours(function: Callable[..., Any]) -> bool:
-    return getattr(function, "func", function).__module__.startswith("translators.")
+    return _without_partial(function).__module__.startswith("translators.")
 
 
 upgrade = Direction("translators.upgrade")  # keyed by operator and version, as in "Softmax-11"

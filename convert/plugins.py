@@ -14,17 +14,16 @@ from typing import Any
 from registry import ConversionError, temporary_translators
 
 ENTRY_POINT_GROUP = "model_convert.plugins"
-_loaded: ContextVar[tuple[Path, ...]] = ContextVar("loaded", default=())  # by the blocks around this one
+# The files that enclosing `plugins_loaded` blocks have already run.
+_loaded: ContextVar[tuple[Path, ...]] = ContextVar("loaded", default=())
 
 
 @contextmanager
 def plugins_loaded(files: Any) -> Iterator[None]:
     """The translators of `files` last until the block ends. Those of installed packages stay."""
-    paths = [files] if isinstance(files, str | os.PathLike) else files or ()
-    if not isinstance(paths, Iterable) or not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise ConversionError("plugins must list the paths of Python files")
+    paths = _paths_of(files)
     _load_installed()
-    waiting = [path for path in map(Path, paths) if path not in _loaded.get()]
+    waiting = [path for path in paths if path not in _loaded.get()]
     token = _loaded.set((*_loaded.get(), *waiting))
     try:
         with temporary_translators():
@@ -36,6 +35,18 @@ def plugins_loaded(files: Any) -> Iterator[None]:
             yield
     finally:
         _loaded.reset(token)
+
+
+def _paths_of(files: Any) -> list[Path]:
+    if isinstance(files, str | os.PathLike):
+        return [Path(files)]
+    if not files:
+        return []
+    if isinstance(files, Iterable):
+        paths = list(files)  # an iterator, such as a glob's, can be read only once
+        if all(isinstance(path, str | os.PathLike) for path in paths):
+            return [Path(path) for path in paths]
+    raise ConversionError("plugins must list the paths of Python files")
 
 
 @cache

@@ -8,16 +8,23 @@ from translators.ir.graph import REFUSED, Graph, Node, Value, present
 
 
 class Refusals:
+    """The outputs of a refused node are guessed, and a wrong guess can make later nodes fail on their shapes.
+
+    Such a failure is an echo. Echoes are reported only if there is nothing else to report.
+    """
+
     def __init__(self) -> None:
+        # Dicts serve as sets that keep their order.
         self._certain: dict[Refusal, None] = {}
-        self._echoes: dict[Refusal, None] = {}  # these may only follow from guessing at a refused node's outputs
+        self._echoes: dict[Refusal, None] = {}
 
     def add(self, node: Node[Any], inputs: Sequence[Value | None], problem: Unsupported) -> None:
         operator, name = node.origin
         op = node.op.removeprefix(REFUSED)
         reason = str(problem) if op == operator else f"it needs {op}: {problem}"
         is_echo = isinstance(problem, Invalid | UnknownShape) and any(value.guessed for value in present(inputs))
-        (self._echoes if is_echo else self._certain)[Refusal(operator, name, reason, problem.remedy)] = None
+        refusals = self._echoes if is_echo else self._certain
+        refusals[Refusal(operator, name, reason, problem.remedy)] = None
 
     def error(self) -> RefusedError | None:
         refusals = self._certain or self._echoes
@@ -25,7 +32,7 @@ class Refusals:
 
 
 def raise_problems(graph: Graph[Value]) -> None:
-    """For a built graph that no walker will visit again."""
+    """Reports the problems that the nodes of a built graph carry, where no walker will visit them again."""
     refusals = Refusals()
     for node in graph.all_nodes():
         if node.problem:

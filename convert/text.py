@@ -5,16 +5,18 @@ from collections.abc import Iterable, Sequence
 
 
 def printable(text: str) -> str:
-    """With control characters spelled out, so that it can neither steer a terminal nor forge a line."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    """The text with its control characters spelled out, so that it can neither steer a terminal nor forge a line."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def first_few(texts: Sequence[str], most: int = 5) -> str:
-    """With a count of the rest."""
+    """The first texts joined by commas, and a count of the rest."""
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
 
@@ -30,11 +32,13 @@ def show_shape(shape: Sequence[int | str]) -> str:
 def show_size(size: float) -> str:
     for unit in ("bytes", "kB", "MB"):
         if size < 999.95:
-            return f"{size:.{int(unit != 'bytes')}f} {unit}"
+            decimals = 0 if unit == "bytes" else 1
+            return f"{size:.{decimals}f} {unit}"
         size /= 1000
     return f"{size:.1f} GB"
 
 
 def suggestion(name: object, names: Iterable[str]) -> str:
     """The end of a message about a name that is not among `names`."""
-    return "".join(f"; did you mean {match!r}?" for match in difflib.get_close_matches(str(name), list(names), 1))
+    matches = difflib.get_close_matches(str(name), list(names), n=1)
+    return f"; did you mean {matches[0]!r}?" if matches else ""

@@ -51,7 +51,8 @@ class Call:
             results = translator.function(builder, *call._arguments(translator), **keywords)
             if results is None:
                 return None
-            values = [results] if isinstance(results, Value) or not isinstance(results, Iterable) else list(results)
+            is_single = isinstance(results, Value) or not isinstance(results, Iterable)
+            values = [results] if is_single else list(results)
         if translator.plugin_file and not all(isinstance(value, Value) for value in values):
             raise Fault(f"a fault of a plugin, in {translator.plugin_file}: it must return tensors", "mend the plugin")
         for position in range(len(values), len(self.node.outputs)):
@@ -92,7 +93,9 @@ class Walker:
     """Gives each node to the first of `rules` that takes it. `missing` is the reason when none knows the operator."""
 
     def __init__(self, builder: Builder, rules: Sequence[Rule], missing: str) -> None:
-        self._builder, self._rules, self._missing = builder, rules, missing
+        self._builder = builder
+        self._rules = rules
+        self._missing = missing
         self._refusals = Refusals()
         self._depth = 0
 
@@ -102,7 +105,8 @@ class Walker:
             raise Invalid(f"a subgraph with {len(graph.inputs)} inputs is given {len(inputs)}")
         if self._depth >= _DEEPEST_NESTING:
             raise ConversionError(f"subgraphs and functions are nested more than {_DEEPEST_NESTING} deep")
-        builder, index = self._builder, Index({}, around)
+        builder = self._builder
+        index = Index({}, around)
         for key, array in graph.constants.items():
             index.values[key] = builder.adopt(key, builder.constant(array))
         for key, value in zip(graph.inputs, inputs, strict=True):
@@ -126,12 +130,14 @@ class Walker:
 
     def _visit(self, node: Node[Any], index: Index) -> Sequence[Value | None]:
         inputs = [None if key is None else self._look_up(key, index, node) for key in node.inputs]
+        if node.problem:
+            return self._refuse(node, inputs, node.problem)
         attributes = dict(node.attributes)
         for name, value in node.attributes.items():
             if isinstance(value, Graph):
                 attributes[name] = partial(self.walk, value, around=index)
-        problem = node.problem
-        for rule in () if problem else self._rules:
+        problem: Unsupported | None = None
+        for rule in self._rules:
             try:
                 with faults_reported():
                     results = rule(Call(node, inputs, attributes))
@@ -144,9 +150,9 @@ class Walker:
                 break
             except Unsupported as error:
                 problem = error
-        problem = problem or Unsupported(
-            self._missing, "write a translator for it (--plugin), or end the model before it (--outputs)"
-        )
+        if problem is None:
+            remedy = "write a translator for it (--plugin), or end the model before it (--outputs)"
+            problem = Unsupported(self._missing, remedy)
         return self._refuse(node, inputs, problem)
 
     def _refuse(self, node: Node[Any], inputs: Sequence[Value | None], problem: Unsupported) -> Sequence[Value | None]:
@@ -163,5 +169,6 @@ class Walker:
                 return scope.values[key]
             scope = scope.around
         use = "an output of the graph is" if reader is None else f"node {reader.origin[1]!r} reads"
-        refusals = f"; and {error}" if (error := self._refusals.error()) else ""
+        error = self._refusals.error()
+        refusals = f"; and {error}" if error else ""
         raise ConversionError(f"{use} {key!r}, which nothing before it produces{refusals}")

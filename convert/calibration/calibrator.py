@@ -9,7 +9,7 @@ from convert.calibration.search import least_needed
 from convert.calibration.wording import describe
 from convert.formats.table import Format
 from convert.hub.float16.kept import Calibrated, Origin
-from convert.hub.float16.numbers import HALF, LARGEST
+from convert.hub.float16.numbers import LARGEST
 from convert.hub.model import Exported, Imported, Source
 from convert.options.declared import INTERFACE, Options, declared_in
 from convert.options.values import as_texts, check_for_target
@@ -18,6 +18,7 @@ from convert.running.engines.switchable import Switchable, opened
 from convert.running.inputs.test_set import check_readable, given_samples
 from convert.running.inputs.wanted import wanted_by
 from registry import Array, ConversionError
+from translators.ir.graph import HALF
 
 _FAINT = 2.0**-12  # most numbers of a tensor with this peak are subnormal in float16
 

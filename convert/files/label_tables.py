@@ -53,10 +53,9 @@ def in_order_of_ids(ids: Sequence[int], names: Sequence[str]) -> list[str]:
 
 def _rows(lines: list[str], separator: str) -> Rows:
     """Without the empty rows and columns that spreadsheets leave."""
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator)
     try:
-        rows = [
-            row for row in csv.reader((f"{line}\n" for line in lines), delimiter=separator) if any(map(str.strip, row))
-        ]
+        rows = [row for row in reader if any(cell.strip() for cell in row)]
     except csv.Error as error:
         raise ValueError(str(error)) from error
     used = sorted({position for row in rows for position, cell in enumerate(row) if cell.strip()})
@@ -70,7 +69,8 @@ def _from_table(rows: Rows, separator: str, is_table: bool) -> list[str] | None:
     if len(rows) == 1 and len(rows[0]) > 1:
         return [_name(cell) for cell in rows[0]]
     header, body = _split_header(list(dropwhile(lambda row: row[0].startswith("# "), rows)))
-    if not body or sum(len(row) > 1 for row in body) * 2 <= len(body):
+    split_rows = [row for row in body if len(row) > 1]
+    if len(split_rows) <= len(body) / 2:
         return None
     width = max(map(len, body))
     is_even = all(len(row) == width for row in body)
@@ -109,7 +109,9 @@ def _heads_names(cell: str) -> bool:
 
 
 def _from_headed(header: list[str], body: Rows) -> list[str]:
-    headings, numeric = list(map(_heading, header)), _id_columns(body)
+    """The labels of a table with a header, whose headings help to choose the columns of ids and of names."""
+    headings = [_heading(cell) for cell in header]
+    numeric = _id_columns(body)
     ids = [column for column in numeric if headings[column] in _ID_HEADINGS] or numeric
     if len(ids) > 1:  # a data frame's own row numbers have no heading
         ids = [column for column in ids if headings[column]] or ids
@@ -134,10 +136,12 @@ def _from_unheaded(body: Rows) -> list[str] | None:
         return None
     ids = [column for column in numeric if _numbers_the_rows(body, column)] or numeric[:1]
     columns = range(len(body[0]))
-    return _one_reading(body, ids, [column for column in columns if column not in numeric] or columns)
+    names = [column for column in columns if column not in numeric]
+    return _one_reading(body, ids, names or columns)
 
 
 def _one_reading(body: Rows, id_columns: Sequence[int | None], name_columns: Sequence[int]) -> list[str]:
+    """The labels, if every choice of columns gives the same ones. An id column of None means the order of the rows."""
     readings: list[list[str]] = []
     for ids in id_columns:
         for column in name_columns:
@@ -175,30 +179,43 @@ def _with_names_rejoined(body: Rows, separator: str) -> Rows:
 
 
 def _check_no_table_is_missed(body: Rows, separator: str, is_even_table: bool) -> None:
+    """Raises for lines that look too much like a table to be taken as one label each."""
     for end in (0, -1):
         misfits = [row for row in body if len(row) < 2 or not _is_id(row[end])]
         if misfits and len(misfits) * 2 < len(body):
             raise ValueError(f"most lines have an id and a name, and {separator.join(misfits[0])!r} does not")
     if is_even_table and not _reads_as_prose(body, separator):
-        whole, first = [separator.join(row) for row in body], [row[0] for row in body]
-        raise _ambiguous(whole, first, f"head the column of names with 'name', or {_WAY_OUT}")
+        whole_lines = [separator.join(row) for row in body]
+        first_cells = [row[0] for row in body]
+        raise _ambiguous(whole_lines, first_cells, f"head the column of names with 'name', or {_WAY_OUT}")
 
 
 def _from_numbered(lines: list[str]) -> list[str] | None:
-    has_header = bool(lines) and any(map(_heads_names, re.split(r"[\s:=]", lines[0])))
+    """The labels of lines such as "0 cat" or "cat 0". None where the numbers are not ids."""
     for pattern in (_ID_THEN_NAME, _NAME_THEN_ID):
-        body = lines[1:] if has_header and not pattern.fullmatch(lines[0]) else lines
-        matches = [match for line in body if (match := pattern.fullmatch(line))]
-        if len(body) < 2 or len(matches) < len(body):
-            continue
-        ids, names = [int(match["id"]) for match in matches], [_name(match["name"]) for match in matches]
-        names_differ = len(set(names)) > 0.9 * len(names)  # ImageNet has two cranes
-        if min(ids) > 1 or not names_differ:  # as in "1 star", "2 stars", "3 stars"
-            continue
-        if min(ids) == 0 or body is not lines:
-            return in_order_of_ids(ids, names)
-        raise _ambiguous(lines, names, f"put a comma or a tab between id and name, or {_WAY_OUT}")
+        labels = _from_pattern(lines, pattern)
+        if labels is not None:
+            return labels
     return None
+
+
+def _from_pattern(lines: list[str], pattern: re.Pattern[str]) -> list[str] | None:
+    if not lines:
+        return None
+    first_words = re.split(r"[\s:=]", lines[0])
+    has_header = any(map(_heads_names, first_words)) and not pattern.fullmatch(lines[0])
+    body = lines[1:] if has_header else lines
+    matches = [match for line in body if (match := pattern.fullmatch(line))]
+    if len(body) < 2 or len(matches) < len(body):
+        return None
+    ids = [int(match["id"]) for match in matches]
+    names = [_name(match["name"]) for match in matches]
+    names_differ = len(set(names)) > 0.9 * len(names)  # not all need to: ImageNet has two cranes
+    if min(ids) > 1 or not names_differ:  # the numbers belong to the names, as in "1 star", "2 stars", "3 stars"
+        return None
+    if min(ids) == 1 and not has_header:
+        raise _ambiguous(lines, names, f"put a comma or a tab between id and name, or {_WAY_OUT}")
+    return in_order_of_ids(ids, names)
 
 
 def _from_one_column(lines: list[str]) -> list[str]:
@@ -225,12 +242,16 @@ def _id(cell: str) -> int:
 
 
 def _name(cell: str) -> str:
-    """The csv module leaves the quotes that follow a space."""
+    """The cell without spaces or quotes around it. The csv module leaves the quotes that follow a space."""
     cell = cell.strip()
     is_quoted = len(cell) > 1 and cell[0] == cell[-1] and cell[0] in "\"'"
     return cell[1:-1].replace('""', '"') if is_quoted else cell
 
 
 def _ambiguous(one: Sequence[str], other: Sequence[str], way_out: str) -> ValueError:
-    first, second = (", ".join(map(repr, labels[:3])) + (", ..." if len(labels) > 3 else "") for labels in (one, other))
-    return ValueError(f"they could be [{first}] or [{second}]; {way_out}")
+    return ValueError(f"they could be {_preview(one)} or {_preview(other)}; {way_out}")
+
+
+def _preview(labels: Sequence[str]) -> str:
+    shown = ", ".join(map(repr, labels[:3]))
+    return f"[{shown}, ...]" if len(labels) > 3 else f"[{shown}]"

@@ -23,9 +23,10 @@ _HAS_YAML_NAMES = re.compile(r"^names\s*:", re.MULTILINE)
 
 def read_labels(given: Any) -> Array:
     """Strings, or int64 where all the labels are integers."""
-    where = f"the labels in {os.fspath(given)!r}" if isinstance(given, str | os.PathLike) else "the labels"
+    is_file = isinstance(given, str | os.PathLike)
+    where = f"the labels in {os.fspath(given)!r}" if is_file else "the labels"
     try:
-        return _as_array(_read_file(Path(given)) if isinstance(given, str | os.PathLike) else given)
+        return _as_array(_read_file(Path(given)) if is_file else given)
     except OSError as error:
         raise ConversionError(f"{where} cannot be read: {error.strerror}") from error
     except UnicodeError as error:
@@ -36,7 +37,8 @@ def read_labels(given: Any) -> Array:
 
 def _read_file(path: Path) -> Any:
     data = path.read_bytes()
-    text, suffix = data.decode(json.detect_encoding(data)).rstrip(), path.suffix.lower()
+    text = data.decode(json.detect_encoding(data)).rstrip()
+    suffix = path.suffix.lower()
     if suffix == ".json" or _STARTS_AS_JSON.match(text):
         try:
             return json.loads(text)
@@ -80,7 +82,9 @@ def _from_yaml(text: str) -> Any:
 def _as_array(given: Any) -> Array:
     if isinstance(given, Mapping):
         given = _from_mapping(given)
-    if not isinstance(given, Iterable) or isinstance(given, str | bytes | set) or not (labels := list(given)):
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | set)
+    labels = list(given) if is_list else []
+    if not labels:
         raise ValueError("there is no list of them")
     if all(isinstance(label, Mapping) and {"id", "name"} <= label.keys() for label in labels):
         labels = _by_id([label["id"] for label in labels], [label["name"] for label in labels])
@@ -88,7 +92,8 @@ def _as_array(given: Any) -> Array:
         return np.array(labels, np.int64)
     if misfits := [label for label in labels if not isinstance(label, str)]:
         raise ValueError(f"they must be all text or all integers, and one is {misfits[0]!r}")
-    return np.array([str(label).encode().decode() for label in labels], object)  # protobuf takes no lone surrogate
+    # Encoding raises for a lone surrogate, which protobuf would not take.
+    return np.array([str(label).encode().decode() for label in labels], object)
 
 
 def _from_mapping(given: Mapping[Any, Any]) -> Any:

@@ -75,14 +75,16 @@ def _drop_tracebacks(error: BaseException | None) -> None:
 
 
 def inside(model: Path, name: str, under: str = "") -> Path:
-    """A file that the file `model` names, from its own folder or from that subfolder.
+    """The path of a file that `model` names, relative to the subfolder `under`. It must lie in the model's folder.
 
     Download caches keep files behind symbolic links, so a link may lead to the folder where `model` really is.
     """
     path = model.parent / under / name
     if not Path(name).anchor and ".." not in Path(name).parts:
-        real, home = Path(os.path.realpath(path)), Path(os.path.realpath(model)).parent
-        if real.is_relative_to(os.path.realpath(model.parent)) or real.is_relative_to(home):
+        real = Path(os.path.realpath(path))
+        folder_as_named = os.path.realpath(model.parent)
+        folder_behind_link = Path(os.path.realpath(model)).parent
+        if real.is_relative_to(folder_as_named) or real.is_relative_to(folder_behind_link):
             return path
     raise ValueError(f"{name!r} is outside the model's folder")
 

@@ -39,7 +39,9 @@ _BY_START = {
 # The formats that we read, by the extension that each should have.
 _OURS = {".onnx": "an ONNX model", ".mlmodel": "a Core ML model", ".json": "JSON", ".params": "MXNet's weights"}
 _HEAD_BYTES = 512
-_ONNX_GRAPH, _FIRST_CORE_ML_KIND, _LAST_CORE_ML_KIND = 7, 200, 3000  # field numbers
+# The numbers of protobuf fields.
+_ONNX_GRAPH = 7
+_CORE_ML_KINDS = range(200, 3001)
 
 
 def check_file(path: Path, expected: str | None = None) -> None:
@@ -53,34 +55,54 @@ def check_file(path: Path, expected: str | None = None) -> None:
 
 
 def _problem(path: Path, suffix: str) -> str | None:
-    path.stat()
-    named = _BY_SUFFIX.get(path.suffix.lower())
+    """What is wrong with `path` as a model with that extension, as the end of a sentence."""
+    path.stat()  # raises if there is no such file
     if path.is_dir():
-        found = next((kind for member, kind in _BY_MEMBER.items() if (path / member).exists()), named)
-        if found:
-            return f"is {found}"
-        hint = "; if it is a Core ML package, name it NAME.mlpackage" * (path / "Manifest.json").exists()
-        return None if suffix == ".mlpackage" else f"is a folder, not a model file{hint}"
-    if not path.is_file():  # a pipe can be read only once
+        return _problem_of_folder(path, suffix)
+    if path.is_file():
+        return _problem_of_file(path, suffix)
+    return None  # a pipe can be read only once
+
+
+def _problem_of_folder(path: Path, suffix: str) -> str | None:
+    for member, kind in _BY_MEMBER.items():
+        if (path / member).exists():
+            return f"is {kind}"
+    if kind_by_name := _BY_SUFFIX.get(path.suffix.lower()):
+        return f"is {kind_by_name}"
+    if suffix == ".mlpackage":
         return None
+    if (path / "Manifest.json").exists():
+        return "is a folder, not a model file; if it is a Core ML package, name it NAME.mlpackage"
+    return "is a folder, not a model file"
+
+
+def _problem_of_file(path: Path, suffix: str) -> str | None:
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     if not head:
         return "is empty"
-    if found := next((kind for start, kind in _BY_START.items() if re.match(start, head, re.DOTALL)), None):
-        return f"is {named if named and found == _ARCHIVE else found}"
+    kind_by_name = _BY_SUFFIX.get(path.suffix.lower())
+    for start, kind in _BY_START.items():
+        if re.match(start, head, re.DOTALL):
+            # Many formats are archives, so there the name says more than the content.
+            return f"is {kind_by_name}" if kind == _ARCHIVE and kind_by_name else f"is {kind}"
     own = _own_format(path, head)
-    if own and own != suffix and (own in (".onnx", ".mlmodel") or suffix in (*_OURS, ".mlpackage")):
-        advice = (
-            "if it is an MXNet symbol, name it NAME-symbol.json" if own == ".json" else f"give it the extension {own}"
-        )
+    if own == suffix:
+        return None
+    if own and (own in (".onnx", ".mlmodel") or suffix in (*_OURS, ".mlpackage")):
+        if own == ".json":
+            advice = "if it is an MXNet symbol, name it NAME-symbol.json"
+        else:
+            advice = f"give it the extension {own}"
         return f"is {_OURS[own]}, whatever its name says; {advice}"
-    if head.startswith(b"\x0a") and b"Placeholder" in head and not own:
+    if not own and head.startswith(b"\x0a") and b"Placeholder" in head:  # a frozen GraphDef
         return f"is {_TENSORFLOW}"
-    return f"is {named}" if named and own != suffix else None
+    return f"is {kind_by_name}" if kind_by_name else None
 
 
 def _own_format(path: Path, head: bytes) -> str | None:
+    """The extension that the file should have, if its content is of a format that we read."""
     if head.startswith(b"\x12\x01" + bytes(14)):
         return ".params"
     if re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head):
@@ -92,6 +114,6 @@ def _own_format(path: Path, head: bytes) -> str | None:
         numbers = [number for number, *_ in long_fields(data, 0, len(data), 0)]
     except DecodeError:
         return None
-    if any(_FIRST_CORE_ML_KIND <= number <= _LAST_CORE_ML_KIND for number in numbers):
+    if any(number in _CORE_ML_KINDS for number in numbers):
         return ".mlmodel"
     return ".onnx" if _ONNX_GRAPH in numbers else None

@@ -9,19 +9,25 @@ from convert.files.reading import as_path
 from convert.files.staging import check_target
 from registry import ConversionError
 
-REPORT, GRAPH, ARRAYS = (".html", ".htm"), (".dot", ".gv"), (".npz",)
+# The extensions that each kind may have.
+REPORT = (".html", ".htm")
+GRAPH = (".dot", ".gv")
+ARRAYS = (".npz",)
 
 
 def paths_in(*arguments: Any) -> Iterator[Path]:
+    """Every path among the arguments, at any depth of lists and mappings."""
     for given in arguments:
         if isinstance(given, str | os.PathLike):
             yield Path(given)
-        elif isinstance(given, Mapping | list | tuple):
-            yield from paths_in(*(given.values() if isinstance(given, Mapping) else given))
+        elif isinstance(given, Mapping):
+            yield from paths_in(*given.values())
+        elif isinstance(given, list | tuple):
+            yield from paths_in(*given)
 
 
 def side_file(path: Any, role: str, suffixes: tuple[str, ...], *read: Any) -> Path | None:
-    """Checked before the work starts, so that a slip overwrites neither a model nor one of the files to be `read`."""
+    """The path, checked so that a slip overwrites neither a model nor a file in `read`. Call it before the work."""
     if path is None:
         return None
     found = as_path(path, role)

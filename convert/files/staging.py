@@ -10,18 +10,25 @@ from registry import ConversionError
 
 
 def check_target(target: Path, sources: Iterable[Path]) -> None:
-    """Before the work starts. `sources` are the files that must outlive it."""
+    """Raises if `target` has no folder, or if writing it would destroy one of `sources`. Call it before the work."""
     try:
         if not target.parent.is_dir():
             raise ConversionError(f"{str(target)!r} cannot be written: its folder does not exist")
-        for source in filter(Path.exists, sources) if target.exists() else ():
-            places = {source.absolute(), source.resolve()}
-            holds_source = any(map(target.samefile, places.union(*(place.parents for place in places))))
-            is_in_package = source.suffix.lower() == ".mlpackage" and target.resolve().is_relative_to(source.resolve())
-            if holds_source or is_in_package:
+        if not target.exists():
+            return
+        for source in sources:
+            if source.exists() and _would_destroy(target, source):
                 raise ConversionError(f"writing {str(target)!r} would destroy {str(source)!r}; choose another target")
     except (OSError, ValueError) as error:
         raise _failure(target, error) from error
+
+
+def _would_destroy(target: Path, source: Path) -> bool:
+    """Whether `target` is the source itself, a folder around it, or a part of its package."""
+    for place in (source.absolute(), source.resolve()):
+        if any(target.samefile(path) for path in (place, *place.parents)):
+            return True
+    return source.suffix.lower() == ".mlpackage" and target.resolve().is_relative_to(source.resolve())
 
 
 def _failure(target: Path, error: Exception) -> ConversionError:
@@ -31,7 +38,7 @@ def _failure(target: Path, error: Exception) -> ConversionError:
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yields a path to write in place of `target`. On success it and any files beside it replace their namesakes."""
-    # On Windows, what is made in a folder from mkdtemp stays readable by its owner alone, wherever it is moved.
+    # Not mkdtemp: on Windows, what is made in its folder stays readable by the owner alone, wherever it is moved.
     work = _behind_links(target).parent / f".convert-{os.urandom(6).hex()}"
     new, old = work / "new", work / "old"
     places: dict[str, Path] = {}
@@ -64,14 +71,17 @@ def _flush(folder: Path) -> None:
 
 
 def _put_in_place(new: Path, old: Path, places: Mapping[str, Path]) -> None:
+    """Moves each file of the folder `new` to its place, and whatever was there to the folder `old`."""
     taken = {name: place for name, place in places.items() if place.exists()}
     for name, place in taken.items():
         _check_kind(new / name, place)
         shutil.copymode(place, new / name)
     arrivals = [(new / name, place) for name, place in places.items()]
-    if len(arrivals) == 1 and arrivals[0][0].is_file():
-        os.replace(*arrivals[0])
-        return
+    if len(arrivals) == 1:
+        draft, place = arrivals[0]
+        if draft.is_file():  # one file replaces another in a single step
+            os.replace(draft, place)
+            return
     # All the old files step aside first, so that a kill cannot leave a graph beside another model's weights.
     departures = [(place, old / name) for name, place in reversed(taken.items())]
     _move_all_or_none(departures + arrivals)

@@ -29,6 +29,12 @@ class Stored:
 
 Piece = bytes | Stored
 
+# A field's tag is its number, followed by three bits for one of these wire types.
+_VARINT = 0
+_FIXED_64 = 1
+_LENGTH_DELIMITED = 2
+_FIXED_32 = 5
+
 
 def varint(number: int) -> bytes:
     groups = bytearray()
@@ -44,12 +50,15 @@ def size(pieces: Iterable[Piece]) -> int:
 
 def field(number: int, content: list[Piece]) -> list[Piece]:
     """A field of bytes, of packed numbers, or of a message."""
-    return [varint(number << 3 | 2) + varint(size(content)), *content]
+    return [varint(number << 3 | _LENGTH_DELIMITED) + varint(size(content)), *content]
 
 
 def chunks(pieces: Iterable[Piece]) -> Iterator[bytes | memoryview]:
     for piece in pieces:
-        yield from [piece] if isinstance(piece, bytes) else piece.chunks()
+        if isinstance(piece, bytes):
+            yield piece
+        else:
+            yield from piece.chunks()
 
 
 def write(path: Path, pieces: Iterable[Piece]) -> None:
@@ -58,6 +67,7 @@ def write(path: Path, pieces: Iterable[Piece]) -> None:
 
 
 def _read_varint(data: memoryview, position: int) -> tuple[int, int]:
+    """The number at that position, and the position after it."""
     number = 0
     for count, byte in enumerate(data[position : position + 10]):
         number |= (byte & 0x7F) << 7 * count
@@ -70,10 +80,17 @@ def long_fields(data: memoryview, start: int, end: int, least: int) -> Iterator[
     """The fields of `least` bytes or more in that span: each one's number, start, start of content, and end."""
     while start < end:
         tag, content = _read_varint(data, start)
-        if tag & 7 in (0, 2):
+        wire_type = tag & 7
+        if wire_type == _LENGTH_DELIMITED:
             length, content = _read_varint(data, content)
-            length *= tag & 7 == 2
-        elif (length := {1: 8, 5: 4}.get(tag & 7, -1)) < 0:
+        elif wire_type == _VARINT:
+            _, content = _read_varint(data, content)
+            length = 0  # the number has been skipped, and nothing follows it
+        elif wire_type == _FIXED_64:
+            length = 8
+        elif wire_type == _FIXED_32:
+            length = 4
+        else:
             raise DecodeError("a field is of no known kind")
         if content + length > end:
             raise DecodeError("a field is cut short")

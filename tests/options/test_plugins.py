@@ -14,7 +14,7 @@ from support.onnx_cases import W, parse
 from support.running import assert_same, run, to_onnx
 from support.targets import CORE_ML, Converted
 
-from convert import ConversionError, convert_coreml, convert_mxnet, convert_onnx
+from convert import ConversionError, convert_coreml, convert_mxnet, convert_onnx, list_operators
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(encoding="utf-8"), re.DOTALL)[1]
@@ -39,6 +39,11 @@ def test_an_onnx_operator(to, plugin):
     assert_same(run(Converted(swish(), to, plugins=[plugin]).back, {"x": X}), [SWISH])
     with pytest.raises(ConversionError, match=r"my\.ops::Swish"):  # the plugin held for that call alone
         convert_onnx(swish(), to)
+
+
+def test_plugins_may_come_from_an_iterator(plugin):
+    listed = list_operators(plugins=plugin.parent.glob("*.py"))
+    assert any("Swish" in operator.operator and operator.source == "mxnet" for operator in listed)
 
 
 def test_an_undeclared_attribute_is_refused(plugin):

@@ -6,9 +6,9 @@ import pytest
 from onnx import numpy_helper
 
 from translators.ir import large_arrays
-from translators.ir.bit_fields import INT8, BitFields, PackedBytes
+from translators.ir.bit_fields import BitFields, PackedBytes
 from translators.ir.blockwise import Blockwise
-from translators.ir.graph import FLOAT
+from translators.ir.graph import FLOAT, INT8
 from translators.ir.packed import PackedWeight
 
 SHAPE = (12, 8, 16)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from convert import ConversionError
-from translators.ir import large_arrays
+from translators.ir import large_arrays, scratch
 
 BASE = np.random.default_rng(0).normal(size=(6, 50, 40)).astype(np.float32)
 LAYOUTS = {"plain": BASE, "transposed": BASE.transpose(2, 0, 1), "strided": BASE[::-1, ::2], "flat": BASE.ravel()}
@@ -20,7 +20,7 @@ def small_blocks(request, monkeypatch):
     if request.param == "scratch":
         monkeypatch.setattr(large_arrays, "_MOST_BYTES_IN_MEMORY", 0)
         monkeypatch.setattr(large_arrays, "_SMALLEST_SPILLED", 1)
-        monkeypatch.setattr(large_arrays, "_SCRATCH_FILE_BYTES", 100_000)
+        monkeypatch.setattr(scratch, "_FILE_BYTES", 100_000)
 
 
 @pytest.mark.usefixtures("small_blocks")
@@ -62,7 +62,7 @@ def test_a_private_map_keeps_its_changes(tmp_path):
 
 def test_a_scratch_folder_that_cannot_be_written_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(large_arrays, "_MOST_BYTES_IN_MEMORY", 0)
-    monkeypatch.setattr(large_arrays, "_STORE", large_arrays._Store())
+    monkeypatch.setattr(large_arrays, "_STORE", scratch.Store())
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
     with pytest.raises(ConversionError, match=r"missing.*TMPDIR"):
         large_arrays.converted(np.ones(100_000, np.float16), np.dtype(np.float32))

@@ -44,9 +44,9 @@ def propagate(
     if op in ("Shape", "Size"):
         if (shape := inputs[0].known_shape) is None:
             return None
-        return [
-            np.array(product(shape) if op == "Size" else shape[attributes["start"] : attributes.get("end")], object)
-        ]
+        if op == "Size":
+            return [np.array(product(shape), object)]
+        return [np.array(shape[attributes["start"] : attributes.get("end")], object)]
     if not all(map(_is_small, outputs)):
         return None
     if op in _MOVERS:
@@ -80,14 +80,17 @@ def _move(proto: onnx.NodeProto, opset: int, inputs: Sequence[Any], outputs: Seq
         elements = _elements_or_blanks(value)
         serials.append(np.arange(len(pool), len(pool) + elements.size).reshape(elements.shape))
         pool.extend(elements.flat)
-    moved = evaluate(proto, opset, serials + [value and value.const for value in parameters], outputs)
+    constants = [None if value is None else value.const for value in parameters]
+    moved = evaluate(proto, opset, [*serials, *constants], outputs)
     return [np.asarray(np.array(pool, object)[serial], object) for serial in moved]
 
 
 def _add(a: Element, b: Element) -> Element:
     if isinstance(a, int) and isinstance(b, int):
         return a + b
-    return a if b == 0 else b if a == 0 else None
+    if b == 0:
+        return a
+    return b if a == 0 else None
 
 
 def _subtract(a: Element, b: Element) -> Element:
@@ -108,14 +111,25 @@ def _equal(a: Element, b: Element) -> Element:
         return None
     if a == b or is_static([a, b]):
         return int(a == b)
-    return 0 if any(isinstance(side, int) and side < 0 for side in (a, b)) else None
+    has_negative = any(isinstance(side, int) and side < 0 for side in (a, b))
+    return 0 if has_negative else None  # a symbol is a size, which is never negative
+
+
+def _divide(a: Element, b: Element) -> Element:
+    return None if a is None or b is None else quotient(a, b)
+
+
+def _where(condition: Element, a: Element, b: Element) -> Element:
+    if condition is None:
+        return a if a == b else None
+    return a if condition else b
 
 
 _ARITHMETIC: dict[str, Callable[..., Element]] = {
     "Add": _add,
     "Sub": _subtract,
     "Mul": _multiply,
-    "Div": lambda a, b: None if a is None or b is None else quotient(a, b),
+    "Div": _divide,
     "Equal": _equal,
-    "Where": lambda condition, a, b: (a if a == b else None) if condition is None else a if condition else b,
+    "Where": _where,
 }

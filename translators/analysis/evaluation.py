@@ -16,7 +16,7 @@ from registry import Array, Fault, Invalid
 from translators.analysis.schema import ELEMENTWISE, plain_attribute
 from translators.analysis.slices import clamp_slice
 from translators.ir import large_arrays
-from translators.ir.deferred import Deferred, plain
+from translators.ir.deferred import as_array, plain
 from translators.ir.dims import is_static
 from translators.ir.graph import Value, padded
 from translators.ir.match import RESHAPES
@@ -26,27 +26,29 @@ Mover = Callable[[Inputs, Mapping[str, Any], tuple[int, ...]], Any]
 
 
 def evaluate(proto: onnx.NodeProto, opset: int, arrays: Inputs, outputs: Sequence[Value]) -> list[Array]:
-    op, first = proto.op_type, outputs[0]
     try:
         with np.errstate(all="ignore"):
-            if op in _MOVERS and first.known_shape is not None and is_static(first.shape):
-                attributes = {attribute.name: plain_attribute(attribute) for attribute in proto.attribute}
-                moved = _MOVERS[op](arrays, attributes, first.static_shape)
-                return [moved.array if isinstance(moved, Deferred) else np.asarray(moved)]
-            if op not in ELEMENTWISE or any(array is None for array in arrays):
-                return _reference(proto, opset)(*arrays)
-            if op in _ARITHMETIC and all(x.dtype.type in _PLAIN_TYPES for x in (*arrays, first)):
-                return [large_arrays.elementwise(_ARITHMETIC[op], first.dtype, *arrays)]
-            run = _reference(proto, opset)
-            if not any(array.ndim for array in arrays):  # some of the reference's operators fail on scalars
-                return [run(*map(np.atleast_1d, arrays))[0].reshape(())]
-            return [
-                large_arrays.elementwise(lambda *blocks: run(*blocks)[0], first.dtype, *arrays, is_thread_safe=False)
-            ]
+            return _compute(proto, opset, arrays, outputs[0])
     except (ArithmeticError, IndexError, RuntimeError, TypeError, ValueError) as error:
-        if op == "Cast" and arrays[0].dtype == object:
+        if proto.op_type == "Cast" and arrays[0].dtype == object:
             raise Invalid(f"its text is not a number: {error}") from error
         raise Fault.of(error) from error  # `validity` has already refused what the model got wrong
+
+
+def _compute(proto: onnx.NodeProto, opset: int, arrays: Inputs, first: Value) -> list[Array]:
+    """`first` is the node's first output, whose type and shape are already inferred."""
+    op = proto.op_type
+    if op in _MOVERS and first.known_shape is not None and is_static(first.shape):
+        attributes = {attribute.name: plain_attribute(attribute) for attribute in proto.attribute}
+        return [as_array(_MOVERS[op](arrays, attributes, first.static_shape))]
+    if op not in ELEMENTWISE or any(array is None for array in arrays):
+        return _reference(proto, opset)(*arrays)
+    if op in _ARITHMETIC and all(x.dtype.type in _PLAIN_TYPES for x in (*arrays, first)):
+        return [large_arrays.elementwise(_ARITHMETIC[op], first.dtype, *arrays)]
+    run = _reference(proto, opset)
+    if not any(array.ndim for array in arrays):  # some of the reference's operators fail on scalars
+        return [run(*map(np.atleast_1d, arrays))[0].reshape(())]
+    return [large_arrays.elementwise(lambda *blocks: run(*blocks)[0], first.dtype, *arrays, is_thread_safe=False)]
 
 
 def _reference(proto: onnx.NodeProto, opset: int) -> Callable[..., list[Array]]:
@@ -62,7 +64,7 @@ def _reference(proto: onnx.NodeProto, opset: int) -> Callable[..., list[Array]]:
 
 
 def _divide(a: Array, b: Array) -> Array:
-    """Integers truncate."""
+    """ONNX's division of integers rounds towards zero, where NumPy's rounds down."""
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
 
@@ -112,11 +114,23 @@ _MOVERS: dict[str, Mover] = {
     "Transpose": lambda inputs, attributes, _: inputs[0].transpose(attributes.get("perm")),
 }
 
+# NumPy's own booleans, integers and floats, by their type codes.
 _PLAIN_TYPES = {np.dtype(code).type for code in "?bBhHiIlLqQefd"}
 _ARITHMETIC: dict[str, Callable[..., Array]] = {
-    **{"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": _divide, "Neg": np.negative, "Sqrt": np.sqrt},
-    **{"Equal": np.equal, "Less": np.less, "LessOrEqual": np.less_equal, "Greater": np.greater},
-    **{"GreaterOrEqual": np.greater_equal, "And": np.logical_and, "Or": np.logical_or, "Not": np.logical_not},
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Div": _divide,
+    "Neg": np.negative,
+    "Sqrt": np.sqrt,
+    "Equal": np.equal,
+    "Less": np.less,
+    "LessOrEqual": np.less_equal,
+    "Greater": np.greater,
+    "GreaterOrEqual": np.greater_equal,
+    "And": np.logical_and,
+    "Or": np.logical_or,
+    "Not": np.logical_not,
     "Cast": np.asarray,  # the result is stored in the output's type
     "Where": np.where,
 }

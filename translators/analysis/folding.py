@@ -45,6 +45,7 @@ class Allowance:
         self._counted: WeakValueDictionary[int, Array] = WeakValueDictionary()
 
     def spend(self, count: int, sources: Iterable[Array]) -> bool:
+        """Takes `count` elements from the allowance, if it has that many once `sources` have added to it."""
         for array in sources:
             if id(array) not in self._counted:
                 self._counted[id(array)] = array
@@ -55,6 +56,7 @@ class Allowance:
         return True
 
     def note_results(self, arrays: Iterable[Array]) -> None:
+        """Marks arrays that folding made, so that they add nothing when a later node reads them."""
         self._counted.update({id(array): array for array in arrays})
 
 
@@ -68,12 +70,13 @@ def fold(
     """The outputs' values, unless they depend on the model's inputs or would inflate the model."""
     op = proto.op_type
     shapes = [value.static_shape for value in outputs if value.known_shape is not None and is_static(value.shape)]
-    if len(shapes) == len(outputs) and all(0 in shape for shape in shapes):
+    are_shapes_fixed = len(shapes) == len(outputs)
+    if are_shapes_fixed and all(0 in shape for shape in shapes):
         return [np.zeros(value.static_shape, value.dtype) for value in outputs]
     if op not in _FOLDABLE or any(value.const is None for value in present(inputs)):
         return None
     arrays = [value.const if value else None for value in inputs]
-    if len(shapes) == len(outputs) and (packed := fold_packed(proto, arrays, outputs)) is not None:
+    if are_shapes_fixed and (packed := fold_packed(proto, arrays, outputs)) is not None:
         return packed
     count = sum(map(math.prod, shapes))
     is_limited = count > _ALWAYS_SMALL and op not in _ALWAYS_FOLDED

@@ -55,11 +55,12 @@ class Forest:
     @staticmethod
     def of(nodes: Mapping[Any, Branch | Leaf], roots: Iterable[Hashable], base: Sequence[float]) -> "Forest":
         """A node with several parents is copied for each, since Core ML allows only one."""
-        trees, room = [], len(nodes) + _MOST_COPIES
+        trees = []
+        room = len(nodes) + _MOST_COPIES
         for root in roots:
             tree: Tree = []
             queue = [(root, 0)]
-            for key, depth in queue:
+            for key, depth in queue:  # the queue grows as it is read, and a place in it is a position in the tree
                 if key not in nodes or depth > len(nodes):
                     raise Invalid("a branch leads to a node that does not exist, or back to itself")
                 if len(queue) > room:
@@ -77,7 +78,7 @@ class Forest:
 
     @staticmethod
     def of_numbered(nodes: Mapping[tuple[int, int], Branch | Leaf], base: Sequence[float]) -> "Forest":
-        """For nodes that are keyed by the numbers of their tree and of themselves."""
+        """The forest of nodes whose keys are pairs: the tree's number, and the node's number in that tree."""
         children = {key for node in nodes.values() if isinstance(node, Branch) for key in (node.if_true, node.if_false)}
         roots = [key for key in nodes if key not in children]
         if sorted(tree for tree, _ in roots) != sorted({tree for tree, _ in nodes}):
@@ -89,7 +90,7 @@ class Forest:
 
     @staticmethod
     def of_onnx(node: Node[Any] | None, prefix: str, width: int) -> "Forest":
-        """Of a TreeEnsembleRegressor or TreeEnsembleClassifier, whose leaves' attributes start with `prefix`."""
+        """The forest of a TreeEnsembleRegressor or TreeEnsembleClassifier. `prefix` starts its leaves' attributes."""
         assert node is not None
         if node.parsed is None:
             node.parsed = Forest._of_attributes(node.attributes, prefix, width)
@@ -107,14 +108,15 @@ class Forest:
         for tree, number, target, weight in zip(*weights, strict=True):
             leaves[tree, number][target] = leaves[tree, number].get(target, 0.0) + weight
         columns = [column(f"nodes_{name}") for name in _NODE_COLUMNS]
-        columns[-1] = columns[-1] or [0] * len(columns[0])
+        if not columns[-1]:  # missing_value_tracks_true is optional
+            columns[-1] = [0] * len(columns[0])
         _require_one_length(columns, "nodes")
-        nodes = {
-            (tree, number): leaves[tree, number]
-            if mode == "LEAF"
-            else onnx_branch(feature, mode, threshold, (tree, yes), (tree, no), missing)
-            for tree, number, feature, mode, threshold, yes, no, missing in zip(*columns, strict=True)
-        }
+        nodes: dict[tuple[int, int], Branch | Leaf] = {}
+        for tree, number, feature, mode, threshold, yes, no, missing in zip(*columns, strict=True):
+            if mode == "LEAF":
+                nodes[tree, number] = leaves[tree, number]
+            else:
+                nodes[tree, number] = onnx_branch(feature, mode, threshold, (tree, yes), (tree, no), missing)
         base = column("base_values")
         if len(nodes) < len(columns[0]):
             raise Invalid("two of its nodes have the same number")
@@ -152,8 +154,8 @@ class Forest:
         return self.with_branches(_without_not_equal) if has_any else self
 
     def onnx_attributes(self, prefix: str) -> dict[str, list[Any]]:
-        names = [*(f"nodes_{name}" for name in _NODE_COLUMNS), *(f"{prefix}_{name}" for name in _LEAF_COLUMNS)]
-        return {**dict(zip(names, self._onnx_columns, strict=True)), "base_values": list(map(float, self.base))}
+        columns = dict(zip(_column_names(prefix), self._onnx_columns, strict=True))
+        return {**columns, "base_values": list(map(float, self.base))}
 
     @cached_property
     def _onnx_columns(self) -> list[list[Any]]:
@@ -166,50 +168,33 @@ class Forest:
                     rows.append((number, position, feature, mode, threshold, yes, no, int(missing_is_true)))
                 else:
                     rows.append((number, position, 0, "LEAF", 0.0, 0, 0, 0))
-                    weights += [(number, position, *item) for item in node.items() or [(0, 0.0)]]
-        return list(map(list, [*zip(*rows, strict=True), *zip(*weights, strict=True)]))
+                    additions = node or {0: 0.0}  # every leaf needs a weight
+                    weights += [(number, position, target, weight) for target, weight in additions.items()]
+        node_columns = [list(column) for column in zip(*rows, strict=True)]
+        leaf_columns = [list(column) for column in zip(*weights, strict=True)]
+        return node_columns + leaf_columns
+
+
+def _column_names(prefix: str) -> list[str]:
+    return [f"nodes_{name}" for name in _NODE_COLUMNS] + [f"{prefix}_{name}" for name in _LEAF_COLUMNS]
 
 
 def onnx_columns(prefix: str) -> dict[str, str]:
     """The attributes that `Forest.of_onnx` reads, as a translator that calls it lists them for the binder."""
-    names = [
-        "base_values",
-        *(f"nodes_{name}" for name in _NODE_COLUMNS),
-        *(f"{prefix}_{name}" for name in _LEAF_COLUMNS),
-    ]
+    names = ["base_values", *_column_names(prefix)]
     names += [f"{name}_as_tensor" for name in ("base_values", "nodes_values", f"{prefix}_weights")]
     return dict.fromkeys(names, "they are read together, as a forest")
 
 
 def onnx_branch(feature: int, mode: str, threshold: float, yes: Any, no: Any, missing_is_true: int) -> Branch:
-    """In ONNX a test that NaN passes holds whatever the node says of missing values."""
+    """NaN is unequal to everything, so in ONNX it passes BRANCH_NEQ whatever the node says of missing values."""
     if mode not in MODES or feature < 0:
         raise Invalid(f"it has a branch of the mode {mode!r} on the feature {feature}")
     return Branch(feature, mode, threshold, yes, no, bool(missing_is_true) or mode == "BRANCH_NEQ")
 
 
-def for_float32(thresholds: Array, outwards: Array) -> Array:
-    """Rounds each threshold in the direction that leaves every float32 on its side."""
-    nearest = thresholds.astype(np.float32)
-    has_crossed = (thresholds - nearest) * outwards < 0
-    return np.where(has_crossed, np.nextafter(nearest, -outwards * np.inf), nearest)
-
-
-def for_unrounded_float32(thresholds: Array, outwards: Array) -> Array:
-    """Moves each threshold halfway to the next float32, so that a double goes the way that it would once rounded.
-
-    Some libraries split at the very values they were trained on, and 0.1 as a double is less than 0.1 as a float32.
-    """
-    rounded = for_float32(thresholds, outwards)
-    beyond = np.nextafter(rounded, outwards * np.inf)
-    middle = (rounded.astype(np.float64) + beyond) / 2
-    moved = np.where(middle.astype(np.float32) == beyond, np.nextafter(middle, rounded), middle)
-    can_move = (outwards != 0) & (abs(rounded) < np.finfo(np.float32).max)
-    return np.where(can_move, moved, rounded)
-
-
 def _without_not_equal(branch: Branch) -> Branch:
-    """ONNX's "not equal" cannot send NaN the second way."""
+    """A test for "not equal" as one for "equal", because ONNX's "not equal" cannot send NaN to the false child."""
     if branch.mode != "BRANCH_NEQ":
         return branch
     feature, _, threshold, yes, no, missing_is_true = branch

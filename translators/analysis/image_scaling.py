@@ -38,11 +38,16 @@ class ImageScaling:
         mode: str,
         rounding: str,
     ) -> "ImageScaling":
-        *others, height, width = [Fraction(1), *_factors(x, axes or list(range(x.rank)), scales, sizes)]
-        if set(others) != {1} or x.rank < 3 or (mode == "linear" and is_integer(x.dtype)):
+        factors = _factors(x, axes or list(range(x.rank)), scales, sizes)
+        if x.rank < 3 or set(factors[:-2]) != {1} or (mode == "linear" and is_integer(x.dtype)):
             raise Unsupported("it does not resize the height and width of an image")
-        scaling = ImageScaling("half_pixel" if "half_pixel" in coordinates else coordinates, None, None)
-        repeats_rows = (scaling.grid, rounding.split("_")[0]) in (("asymmetric", "floor"), ("half_pixel", "round"))
+        height, width = factors[-2:]
+        grid = "half_pixel" if "half_pixel" in coordinates else coordinates
+        scaling = ImageScaling(grid, factors=None, sizes=None)
+        # With a whole factor, these ways to pick the nearest row just repeat each row.
+        repeats_rows = (grid == "asymmetric" and rounding == "floor") or (
+            grid == "half_pixel" and rounding.startswith("round")
+        )
         if height.denominator == width.denominator == 1 and (mode == "linear" or repeats_rows):
             scaling.factors = [int(height), int(width)]
         if mode == "linear" and is_static(x.shape[-2:]):
@@ -55,7 +60,10 @@ class ImageScaling:
         return scaling
 
     def ratios(self, x: Value) -> list[float]:
-        """Of `sizes` to those of `x`. Core ML rounds the product down, so one that float32 cannot hold is nudged up."""
+        """The ratios of `sizes` to the height and width of `x`.
+
+        Core ML multiplies by a ratio and rounds down, so a ratio that float32 would make too small is nudged up.
+        """
         ratios = []
         for before, after in zip((x.size(-2), x.size(-1)), self.sizes or (), strict=True):
             ratio = np.float32(after / before)
@@ -68,7 +76,8 @@ def _factors(x: Value, axes: list[int], scales: Array | None, sizes: Value | Non
     factors = [Fraction(1)] * x.rank
     targets = elements_of(sizes) if sizes else None
     for i, axis in enumerate(axes):
-        dim, target = x.shape[axis], None if targets is None else targets[i]
+        dim = x.shape[axis]
+        target = None if targets is None else targets[i]
         if scales is not None:
             factors[axis] = Fraction(float(scales[i]))
         elif isinstance(dim, int) and isinstance(target, int):

@@ -21,9 +21,11 @@ _SHAPES_SUFFICE = ELEMENTWISE | {
     *("InstanceNormalization", "LayerNormalization", "MatMul", "QuantizeLinear"),
 }
 _MOST_SIZES = 1 << 16
+_MOST_SCALES = 16
 
 
 def ask_onnx(proto: onnx.NodeProto, opset: int, inputs: Sequence[Value | None]) -> list[tuple[DType, Shape | None]]:
+    """The type and shape of each output."""
     names: dict[Symbol, str] = {}
 
     def typed(x: Value) -> Typed:
@@ -31,44 +33,48 @@ def ask_onnx(proto: onnx.NodeProto, opset: int, inputs: Sequence[Value | None]) 
             return x.dtype, None
         return x.dtype, tuple([d if isinstance(d, int) else names.setdefault(d, str(len(names))) for d in x.shape])
 
-    types = tuple([x and typed(x) for x in inputs])
-    data = () if proto.op_type in _SHAPES_SUFFICE else tuple([x and _possible_sizes(x) for x in inputs])
+    # This runs for every node, and a tuple is made more quickly from a list than from a generator.
+    types = tuple([None if x is None else typed(x) for x in inputs])
+    data = () if proto.op_type in _SHAPES_SUFFICE else tuple([_possible_sizes(x) for x in inputs])
     try:
         answers = _answer(proto.SerializeToString(), opset, types, data)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
         described = ", ".join(f"{x.dtype}{list(x.known_shape or ())}" for x in inputs if x)
         raise Invalid(f"{proto.op_type}({described}) is not valid: {' '.join(str(error).split())}") from error
     symbols: dict[str | None, Symbol] = {name: symbol for symbol, name in names.items()}
-    return [
-        (
-            dtype,
-            None if dims is None else tuple([d if isinstance(d, int) else symbols.get(d) or unknown() for d in dims]),
-        )
-        for dtype, dims in answers
-    ]
+    results: list[tuple[DType, Shape | None]] = []
+    for dtype, dims in answers:
+        if dims is None:
+            results.append((dtype, None))
+        else:
+            shape = [dim if isinstance(dim, int) else symbols.get(dim) or unknown() for dim in dims]
+            results.append((dtype, tuple(shape)))
+    return results
 
 
-def _possible_sizes(x: Value) -> bytes | None:
-    if x.const is None or x.const.ndim > 1 or x.dtype.kind in "OSU":
+def _possible_sizes(x: Value | None) -> bytes | None:
+    """The bytes of a constant that inference may read, as it could hold sizes, axes or scales."""
+    if x is None or x.const is None or x.const.ndim > 1 or x.dtype.kind in "OSU":
         return None
-    return x.const.tobytes() if x.const.size <= (_MOST_SIZES if is_integer(x.dtype) else 16) else None
+    most = _MOST_SIZES if is_integer(x.dtype) else _MOST_SCALES
+    return x.const.tobytes() if x.const.size <= most else None
 
 
 @lru_cache(maxsize=4096)
 def _answer(node: bytes, opset: int, inputs: Sequence[Typed | None], data: Sequence[bytes | None]) -> list[Typed]:
     proto = onnx.NodeProto.FromString(node)
-    if any(isinstance(size, int) and size >= 2**63 for typed in inputs if typed for size in typed[1] or ()):
-        raise Invalid("a size is 2**63 or more")
     given = {name: typed for name, typed in zip(proto.input, inputs, strict=True) if typed}
-    types = {
-        name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), dims)
-        for name, (dtype, dims) in given.items()
-    }
-    tensors = {
-        name: numpy_helper.from_array(np.frombuffer(raw, given[name][0]).reshape([-1] if given[name][1] else []))
-        for name, raw in zip(proto.input, data, strict=False)
-        if raw is not None
-    }
+    types = {}
+    for name, (dtype, dims) in given.items():
+        if any(isinstance(size, int) and size >= 2**63 for size in dims or ()):
+            raise Invalid("a size is 2**63 or more")
+        types[name] = helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), dims)
+    tensors = {}
+    for name, raw in zip(proto.input, data, strict=False):
+        if raw is not None:
+            dtype, dims = given[name]
+            vector = np.frombuffer(raw, dtype)
+            tensors[name] = numpy_helper.from_array(vector if dims else vector.reshape(()))
     found = onnx.shape_inference.infer_node_outputs(
         defs.get_schema(proto.op_type, opset), proto, types, tensors, opset_imports=[helper.make_opsetid("", opset)]
     )

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from registry import Array
-from translators.ir.graph import Node, Value, padded, present
+from translators.ir.graph import INT8, UINT8, Node, Value, padded, present
 from translators.ir.match import made_by
 
-_BYTES = (np.dtype(np.int8), np.dtype(np.uint8))
+_BYTES = (INT8, UINT8)
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Levels:
 
 
 def levels_of(node: Node[Value]) -> Levels | None:
-    """Of a QuantizeLinear or a DequantizeLinear between floats and 8-bit integers, if they are constants."""
+    """The levels of a QuantizeLinear or DequantizeLinear between floats and 8-bit integers, if they are constants."""
     x, scale, zero = padded(node.inputs, 3)
     y = node.outputs[0]
     if y is None or x.known_shape is None or scale.const is None or (zero and zero.const is None):

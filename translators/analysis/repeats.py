@@ -5,7 +5,10 @@ from translators.ir.graph import Value
 
 
 def counts_beside_broadcasts(x: Value, repeats: Value) -> list[int] | None:
-    """A Tile's fixed counts, with 1 for the computed ones, if each of those is for an axis of size 1."""
+    """A Tile's counts, with 1 in place of each computed one.
+
+    None unless every computed count is for an axis of size 1, which a broadcast can then repeat.
+    """
     counts = elements_of(repeats)
     pairs = list(zip([None] * x.rank if counts is None else counts, x.shape, strict=True))
     if all(isinstance(count, int) or size == 1 for count, size in pairs):
@@ -18,8 +21,10 @@ def fixed_repeats(x: Value, shape: Value) -> list[int] | None:
     if (targets := elements_of(shape)) is None:
         return None
     rank = max(x.rank, len(targets))
+    own_sizes = (1,) * (rank - x.rank) + x.shape
+    target_sizes = [1] * (rank - len(targets)) + list(targets)
     repeats = []
-    for own, target in zip((1,) * (rank - x.rank) + x.shape, [1] * (rank - len(targets)) + list(targets), strict=True):
+    for own, target in zip(own_sizes, target_sizes, strict=True):
         if own == 1 and isinstance(target, int):
             repeats.append(target)
         elif target in (1, own) or (isinstance(own, int) and own > 1):

@@ -64,13 +64,15 @@ def _without_false_zeros(shape: Shape | None, inputs: Inputs) -> Shape | None:
 
 
 def _stated_output_shape(inputs: Inputs, attributes: Mapping[str, Any]) -> Shape | None:
-    """Of a ConvTranspose. ONNX's inference departs from the specification where it is given, or follows from SAME."""
+    """The output shape of a ConvTranspose with `output_shape` or SAME padding, where ONNX's inference gets it wrong."""
     x, w = inputs[:2]
     if x.known_shape is None or w.known_shape is None:
         return None
     strided = [product(pair) for pair in zip(x.shape[2:], attributes.get("strides") or [1] * x.rank, strict=False)]
     sizes = attributes.get("output_shape") or strided
-    return (x.shape[0], product([w.shape[1], attributes["group"]]), *sizes[2 - x.rank :])
+    channels = product([w.shape[1], attributes["group"]])
+    spatial_rank = x.rank - 2
+    return (x.shape[0], channels, *sizes[-spatial_rank:])
 
 
 def _without(proto: onnx.NodeProto, name: str) -> onnx.NodeProto:
@@ -79,6 +81,7 @@ def _without(proto: onnx.NodeProto, name: str) -> onnx.NodeProto:
 
 
 def _merge(shape: Shape | None, found: Sequence[Dim | None] | None) -> Shape | None:
+    """ONNX's `shape`, with each size that it left open replaced by the one that a rule `found`, if any."""
     if found is None:
         return shape
     pairs = zip(unknown_shape(len(found)) if shape is None else shape, found, strict=True)
@@ -86,6 +89,7 @@ def _merge(shape: Shape | None, found: Sequence[Dim | None] | None) -> Shape | N
 
 
 def _target_rank(target: Value) -> list[Dim | None] | None:
+    """A None for each entry of a 1-D tensor of sizes, if its length is known."""
     length = target.known_shape[0] if target.known_shape else None
     return [None] * length if isinstance(length, int) else None
 
@@ -100,6 +104,7 @@ def _reshape(inputs: Inputs, attributes: Mapping[str, Any]) -> Sequence[Dim | No
     x, sizes = inputs[0], _sizes(inputs[1])
     if sizes is None:
         return None
+    # Unless `allowzero` is set, a 0 keeps the input's size on that axis.
     dims: list[Any] = [
         x.shape[x.axis(i)] if size == 0 and not attributes["allowzero"] else size for i, size in enumerate(sizes)
     ]
@@ -116,6 +121,7 @@ def _flatten(inputs: Inputs, attributes: Mapping[str, Any]) -> Sequence[Dim | No
 
 
 def _together(*shapes: Sequence[Dim | None]) -> list[Dim | None]:
+    """The shape to which these broadcast."""
     columns = zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
     return [reduce(broadcast, column) for column in columns][::-1]
 
@@ -137,7 +143,8 @@ def _tile(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
 
 
 def _range(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
-    start, limit, delta = (None if (known := elements_of(value)) is None else known.item() for value in inputs)
+    operands = [elements_of(value) for value in inputs]
+    start, limit, delta = (None if known is None else known.item() for known in operands)
     return [limit if start == 0 and delta == 1 and isinstance(limit, Symbol) else None]
 
 
@@ -149,24 +156,29 @@ def _slice(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:
     count = len(begins)
     dims: list[Dim | None] = list(x.shape)
     sliced = range(count) if axes is None else axes.const.ravel().tolist()
-    strides = [1] * count if steps is None else _sizes(steps) or [None] * count
-    for axis, start, end, step in zip(sliced, begins, _sizes(ends) or [None] * count, strides, strict=True):
-        dim = dims[axis]
-        if all(isinstance(number, int) for number in (dim, start, end, step)):
-            dims[axis] = len(range(dim)[slice(*clamp_slice(dim, start, end, step))])  # type: ignore[arg-type]
-            continue
-        if isinstance(start, int) and isinstance(end, int) and step == 1 and _is_never_before(start, end):
-            dims[axis] = 0
-            continue
-        forwards = start == 0 and step == 1 and (end == dim or (isinstance(end, int) and end >= _END_OF_AXIS))
-        backwards = start == -1 and step == -1 and isinstance(end, int) and end <= -_END_OF_AXIS
-        dims[axis] = dim if forwards or backwards else None
+    unknowns = [None] * count
+    stops = _sizes(ends) or unknowns
+    strides = [1] * count if steps is None else _sizes(steps) or unknowns
+    for axis, start, end, step in zip(sliced, begins, stops, strides, strict=True):
+        dims[axis] = _sliced_size(dims[axis], start, end, step)
     return dims
 
 
-def _is_never_before(start: int, end: int) -> bool:
-    """On an axis of any size."""
-    return end == 0 or (start >= end and (start < 0) == (end < 0))
+def _sliced_size(dim: Dim | None, start: Dim | None, end: Dim | None, step: Dim | None) -> Dim | None:
+    if isinstance(start, int) and isinstance(end, int):
+        if isinstance(dim, int) and isinstance(step, int):
+            return len(range(dim)[slice(*clamp_slice(dim, start, end, step))])
+        if step == 1 and _is_always_empty(start, end):
+            return 0
+    is_all_forwards = start == 0 and step == 1 and (end == dim or (isinstance(end, int) and end >= _END_OF_AXIS))
+    is_all_backwards = start == -1 and step == -1 and isinstance(end, int) and end <= -_END_OF_AXIS
+    return dim if is_all_forwards or is_all_backwards else None
+
+
+def _is_always_empty(start: int, end: int) -> bool:
+    """Whether a forward slice with these bounds takes nothing from an axis of any size."""
+    count_from_same_end = (start < 0) == (end < 0)
+    return end == 0 or (count_from_same_end and start >= end)
 
 
 def _pad(inputs: Inputs, _: Mapping[str, Any]) -> Sequence[Dim | None]:

@@ -23,6 +23,7 @@ def permutation(x: Value, perm: Sequence[int] | None) -> list[int]:
 
 
 def _undone_reshape(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Value) -> Value | None:
+    """The earliest value in the run of reshapes before this one that already has the output's shape."""
     return next((x for x in reversed(behind(inputs[0])) if x.known_shape == output.shape), None)
 
 
@@ -32,8 +33,10 @@ def _reshape(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], o
     x, target = inputs
     sizes = [dim if isinstance(dim, int) else -1 for dim in output.shape]
     source = behind(x)[-1]
-    settled = source is x and target.const is not None and target.const.tolist() == sizes
-    return None if settled or sizes.count(-1) > 1 or 0 in sizes else g.op("Reshape", source, sizes)
+    if sizes.count(-1) > 1 or 0 in sizes:  # no constant can state this shape
+        return None
+    is_already_simplest = source is x and target.const is not None and target.const.tolist() == sizes
+    return None if is_already_simplest else g.op("Reshape", source, sizes)
 
 
 def _transpose(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -> Value | None:
@@ -72,12 +75,14 @@ def _resize(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], _:
 def _unsqueeze(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], output: Value) -> Value | None:
     if same := _undone_reshape(g, inputs, attributes, output):
         return same
-    found, axes = match(Op("Unsqueeze", "x", Constant("axes")), inputs[0]), inputs[1].const
+    found = match(Op("Unsqueeze", "x", Constant("axes")), inputs[0])
+    axes = inputs[1].const
     if found is None or axes is None:
         return None
     added = {output.axis(axis) for axis in axes.ravel().tolist()}
     kept = [axis for axis in range(output.rank) if axis not in added]
-    return g.op("Unsqueeze", found["x"], sorted(added | {kept[axis] for axis in found.array("axes").ravel().tolist()}))
+    added_before = {kept[axis] for axis in found.array("axes").ravel().tolist()}
+    return g.op("Unsqueeze", found["x"], sorted(added | added_before))
 
 
 def _where(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Value) -> Value | None:
@@ -88,12 +93,27 @@ def _where(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Val
     return chosen if chosen.shape == output.shape else None
 
 
+def _cast(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Value) -> Value | None:
+    return inputs[0] if inputs[0].dtype == output.dtype else None
+
+
+def _pad(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], ___: Value) -> Value | None:
+    pads = inputs[1].const
+    return inputs[0] if pads is not None and not pads.any() else None
+
+
 def _neutral(number: int, commutes: bool) -> Rule:
+    """The rule for an operator that leaves its first operand as it is when the second is `number`."""
+
+    def is_neutral(x: Value) -> bool:
+        return x.const is not None and x.const.size == 1 and x.const.item() == number
+
     def rule(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Value) -> Value | None:
-        for x, other in (inputs, inputs[::-1])[: 1 + commutes]:
-            is_neutral = other.const is not None and other.const.size == 1 and other.const.item() == number
-            if is_neutral and x.shape == output.shape:
-                return x
+        a, b = inputs
+        if is_neutral(b) and a.shape == output.shape:
+            return a
+        if commutes and is_neutral(a) and b.shape == output.shape:
+            return b
         return None
 
     return rule
@@ -111,8 +131,8 @@ _RULES: dict[str, Rule] = {
     "Slice": _slice,
     "Resize": _resize,
     "Split": _same_shape,
-    "Cast": lambda _, inputs, __, output: inputs[0] if inputs[0].dtype == output.dtype else None,
-    "Pad": lambda _, inputs, *__: inputs[0] if inputs[1].const is not None and not inputs[1].const.any() else None,
+    "Cast": _cast,
+    "Pad": _pad,
     "Add": _neutral(0, commutes=True),
     "And": _neutral(1, commutes=True),
     "Or": _neutral(0, commutes=True),

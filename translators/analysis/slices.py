@@ -11,7 +11,9 @@ def clamp_slice(size: int, start: int, end: int, step: int) -> tuple[int, int | 
     start, end = (bound + size if bound < 0 else bound for bound in (start, end))
     if step > 0:
         return min(max(start, 0), size), min(max(end, 0), size), step
-    return max(min(start, size - 1), 0), min(end, size - 1) if end >= 0 else None, step
+    last = size - 1
+    stop = min(end, last) if end >= 0 else None
+    return max(min(start, last), 0), stop, step
 
 
 def masked_bounds(x: Value, bounds: Mapping[int, tuple[int, int, int]], largest: int) -> list[list[Any]]:
@@ -23,7 +25,8 @@ def masked_bounds(x: Value, bounds: Mapping[int, tuple[int, int, int]], largest:
     for axis, dim in enumerate(x.shape):
         limit = max(dim, largest) if isinstance(dim, int) else largest
         start, bound, step = (min(max(number, -limit), limit) for number in bounds.get(axis, (0, limit, 1)))
-        end = None if bound == (limit if step > 0 else -limit) else bound
+        open_end = limit if step > 0 else -limit
+        end = None if bound == open_end else bound
         if isinstance(dim, int):
             start, end, step = clamp_slice(dim, start, bound, step)
         from_start = start == 0 if step > 0 else start == limit

@@ -47,9 +47,9 @@ def _conv(inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -> Non
 
 def _gemm(inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -> None:
     a, b = inputs[:2]
-    _require_equal(
-        "columns", a.shape[-2 if attributes["transA"] and a.rank > 1 else -1], b.shape[1 if attributes["transB"] else 0]
-    )
+    columns = a.shape[-2] if attributes["transA"] and a.rank > 1 else a.shape[-1]
+    rows = b.shape[1] if attributes["transB"] else b.shape[0]
+    _require_equal("columns", columns, rows)
 
 
 def _gather(inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -> None:
@@ -68,11 +68,14 @@ def _divisible(x: Value, axes: Sequence[int], block: int) -> None:
 
 
 def _channels_match(inputs: Sequence[Any], _: Mapping[str, Any], __: Value) -> None:
-    _require_equal("channels", inputs[0].shape[1] if inputs[0].rank > 1 else 1, inputs[1].shape[0])
+    x, weights = inputs[:2]
+    channels = x.shape[1] if x.rank > 1 else 1
+    _require_equal("channels", channels, weights.shape[0])
 
 
 def _recurrent(inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -> None:
-    x, batch_axis = inputs[0], 0 if attributes["layout"] else 1
+    x = inputs[0]
+    batch_axis = 0 if attributes["layout"] else 1
     _require_equal("features", x.shape[2], inputs[1].shape[2])
     for state in present(inputs[5:7]):
         _require_equal("sequences", x.shape[batch_axis], state.shape[state.axis(batch_axis)])

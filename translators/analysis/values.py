@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from translators.analysis.elements import elements_of
+from translators.analysis.elements import Element, elements_of
 from translators.ir.dims import Symbol
 from translators.ir.graph import BOOL, Value, is_integer, present
 from translators.ir.large_arrays import blocks
@@ -30,15 +30,18 @@ def is_whole(x: Value, depth: int = 4) -> bool:
     return node.op in ("Ceil", "Floor", "Round")
 
 
+def _is_size(element: Element) -> bool:
+    return isinstance(element, Symbol) or (element is not None and element >= 0)
+
+
 def is_from_zero_up(x: Value, depth: int = 6) -> bool:
     """Whether `x` is known to hold no negative number."""
     if x.const is not None:
         return all((block >= 0).all() for block in blocks(x.const))
     if x.dtype.kind in "bu":
         return True
-    if (known := elements_of(x)) is not None and all(
-        isinstance(e, Symbol) or (e is not None and e >= 0) for e in known.flat
-    ):
+    known = elements_of(x)
+    if known is not None and all(map(_is_size, known.flat)):
         return True
     if (node := x.producer) is None or not depth:
         return False
@@ -46,5 +49,6 @@ def is_from_zero_up(x: Value, depth: int = 6) -> bool:
         sources = present(node.inputs if node.op in ("Add", "Concat", "Div", "Mul") else node.inputs[:1])
         return all(is_from_zero_up(source, depth - 1) for source in sources)
     if node.op == "Range":
-        return all(is_from_zero_up(source, depth - 1) for source in present(node.inputs[::2]))
+        start_and_delta = present(node.inputs[::2])
+        return all(is_from_zero_up(source, depth - 1) for source in start_and_delta)
     return node.op in ("ArgMax", "ArgMin", "NonZero", "Shape")

@@ -30,7 +30,8 @@ class Window:
     ) -> "Window":
         """From ONNX's attributes, with their defaults."""
         rank = len(kernel)
-        pads = pads if pads and auto_pad == "NOTSET" else [0] * 2 * rank
+        if not pads or auto_pad != "NOTSET":
+            pads = [0] * 2 * rank
         ones = [1] * rank
         window = Window(list(kernel), strides or ones, dilations or ones, pads[:rank], pads[rank:], auto_pad)
         if {len(window.strides), len(window.dilations), len(window.after)} != {rank}:
@@ -66,10 +67,13 @@ class Window:
     def may_overhang(self, sizes: Sequence[object]) -> bool:
         """Whether rounding the count of windows up can add one, which then reaches past the padding."""
         axes = zip(sizes, self.spans, self.strides, self.before, self.after, strict=True)
-        return any(
-            (size + before + after - span) % stride if isinstance(size, int) else stride > 1
-            for size, span, stride, before, after in axes
-        )
+        for size, span, stride, before, after in axes:
+            if isinstance(size, int):
+                if (size + before + after - span) % stride:
+                    return True
+            elif stride > 1:
+                return True
+        return False
 
     @property
     def starts_inside(self) -> bool:

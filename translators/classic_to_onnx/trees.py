@@ -3,7 +3,8 @@ from typing import Literal
 import numpy as np
 
 from registry import Array, Invalid, Unsupported, classic_to_onnx
-from translators.analysis.forest import MODES, Branch, Forest, Leaf, for_float32
+from translators.analysis.forest import MODES, Branch, Forest, Leaf
+from translators.analysis.thresholds import for_float32
 from translators.builders.coreml.nn_weights import Message
 from translators.builders.onnx import ml as onnx_ml
 from translators.builders.onnx.builder import OnnxBuilder

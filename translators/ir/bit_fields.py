@@ -10,16 +10,21 @@ import numpy as np
 
 from registry import Array
 from translators.ir.deferred import Deferred
-from translators.ir.graph import DType
+from translators.ir.graph import INT8, UINT8, DType
 from translators.ir.large_arrays import BLOCK_SIZE, assemble, blocks, contiguous_blocks, release, row_ranges, view_key
 
 BitOrder = Literal["little", "big"]  # whether a number's least or most significant bit comes first
-_SMALLEST_BAND, _MOST_BANDS = 1 << 23, 8  # elements; bands
-UINT8, INT8 = np.dtype(np.uint8), np.dtype(np.int8)
+_SMALLEST_BAND = 1 << 23  # elements
+_MOST_BANDS = 8
 
 
 def is_signed(dtype: DType) -> bool:
     return dtype.name.startswith("int")  # NumPy's own test does not know int4
+
+
+def _byte_count(count: int, bits: int) -> int:
+    """How many bytes hold `count` numbers of that many bits."""
+    return (count * bits + 7) // 8
 
 
 def unpack_bits(data: Array, bits: int, count: int, order: BitOrder = "little") -> Array:
@@ -44,7 +49,7 @@ def pack_bits(numbers: Array, bits: int, order: BitOrder = "little") -> Array:
     if 8 % bits:
         aligned: Array = flat if order == "little" else flat << (8 - bits)
         return np.packbits(np.unpackbits(aligned[:, None], axis=1, count=bits, bitorder=order), bitorder=order)
-    data = np.zeros(-(-flat.size * bits // 8), UINT8)
+    data = np.zeros(_byte_count(flat.size, bits), UINT8)
     for place, shift in enumerate(_shifts(bits, order)):
         part = flat[place :: 8 // bits]
         data[: part.size] |= (part & (2**bits - 1)) << shift
@@ -85,10 +90,11 @@ class BitFields(Deferred):
 
     @staticmethod
     def of(data: Array, bits: int, shape: tuple[int, ...], dtype: DType = UINT8, order: BitOrder = "little") -> Array:
-        flat, count = data.reshape(-1).view(UINT8), math.prod(shape)
+        flat = data.reshape(-1).view(UINT8)
+        count = math.prod(shape)
         if flat.size * 8 < count * bits:
             raise ValueError(f"{flat.size} bytes cannot hold {count} values of {bits} bits")
-        used = flat[: -(-count * bits // 8)]
+        used = flat[: _byte_count(count, bits)]
         if bits == 8:
             return used.view(dtype).reshape(shape)
         return BitFields(used, bits, dtype, shape, tuple(range(len(shape))), order).array
@@ -120,11 +126,12 @@ class BitFields(Deferred):
         elif self.is_in_stored_order:
             yield from map(self.rows, row_ranges(self.shape))
         else:
-            yield from (block for band in self._bands() for block in contiguous_blocks(band, self.dtype))
+            for band in self._bands():
+                yield from contiguous_blocks(band, self.dtype)
 
     def _bands(self) -> Iterator[Array]:
-        """Parts of the first axis of a transposed one. Each takes a pass over all the bytes, so they are few."""
-        count = min(-(-self.size // _SMALLEST_BAND), _MOST_BANDS)
+        """A transposed array in parts along its first axis. Each takes a pass over all the bytes, so they are few."""
+        count = min(math.ceil(self.size / _SMALLEST_BAND), _MOST_BANDS)
         stored = replace(self, axes=tuple(range(self.ndim)))
         for positions in np.array_split(np.arange(len(self)), min(count, len(self))):
             span = slice(int(positions[0]), int(positions[-1]) + 1)
@@ -137,21 +144,23 @@ class BitFields(Deferred):
             yield band.transpose(self.axes)
 
     def rows(self, span: slice) -> Array:
-        """Of one that is in its stored order."""
+        """That part of the first axis, unpacked. The array must be in its stored order."""
         length = math.prod(self.shape[1:])
         return self._span(span.start * length, span.stop * length).reshape(span.stop - span.start, *self.shape[1:])
 
     def _span(self, start: int, stop: int) -> Array:
+        """The numbers from `start` to `stop`, counted in the stored order."""
         first = start - start % 8  # every eighth number starts a byte
-        data = self.data[first * self.bits // 8 : -(-stop * self.bits // 8)]
+        data = self.data[first * self.bits // 8 : _byte_count(stop, self.bits)]
         numbers = unpack_bits(data, self.bits, stop - first, self.order)[start - first :]
         release(data)
-        if is_signed(self.dtype):
+        if is_signed(self.dtype):  # shifting up and down again copies the sign into the high bits
             numbers = (numbers << (8 - self.bits)).view(INT8) >> (8 - self.bits)
         return numbers.astype(self.dtype, copy=False)
 
     def as_type(self, dtype: np.dtype[Any]) -> Array | None:
-        return replace(self, dtype=dtype).array if dtype == (INT8 if is_signed(self.dtype) else UINT8) else None
+        byte_type = INT8 if is_signed(self.dtype) else UINT8
+        return replace(self, dtype=dtype).array if dtype == byte_type else None
 
     def _transposed(self, axes: tuple[int, ...]) -> Array:
         return replace(self, axes=tuple(self.axes[axis] for axis in axes)).array
@@ -178,7 +187,7 @@ class PackedBytes(Deferred):
 
     @property
     def shape(self) -> tuple[int, ...]:  # type: ignore[override]
-        return (-(-self.numbers.size * self.bits // 8),)
+        return (_byte_count(self.numbers.size, self.bits),)
 
     @property
     def key(self) -> Hashable:
@@ -197,7 +206,7 @@ class PackedBytes(Deferred):
         yield from packed_pieces((block.view(UINT8) ^ top_bit for block in numbers), self.bits, self.order)
 
     def _stored_bytes(self) -> Array | None:
-        """The source's own, where they need no unpacking."""
+        """The bytes that `numbers` are stored in, if they are already packed in the way that is wanted."""
         source: Any = self.numbers
         if not isinstance(source, BitFields) or (source.bits, source.order) != (self.bits, self.order):
             return None

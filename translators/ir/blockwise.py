@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,16 +26,17 @@ class Blockwise:
 
     @staticmethod
     def even(values: Array, shape: Sizes) -> "Blockwise":
-        """For a weight of that shape, which the entries divide evenly."""
+        """The parameter of a weight of that shape, whose axes `values` divides into equal blocks."""
         return Blockwise(values, tuple(size // count for size, count in zip(shape, values.shape, strict=False)))
 
     @staticmethod
     def broadcast(values: Array, shape: Sizes) -> "Blockwise":
-        """From an array that broadcasts to `shape`."""
+        """The parameter of a weight of that shape, from an array that broadcasts to it."""
         return Blockwise.even(values.reshape((1,) * (len(shape) - values.ndim) + values.shape), shape)
 
     @property
     def counts(self) -> Sizes:
+        """The number of blocks along each axis."""
         return self.values.shape[: len(self.block)]
 
     @property
@@ -59,11 +61,12 @@ class Blockwise:
             if axis == 0:
                 values = values[np.arange(shape[0])[rows] // self.block[0]]
             elif self.block[axis] > 1:
-                values = values.repeat(self.block[axis], axis)[(slice(None),) * axis + (slice(shape[axis]),)]
+                within_weight = (slice(None),) * axis + (slice(shape[axis]),)  # the last block may be cut short
+                values = values.repeat(self.block[axis], axis)[within_weight]
         return values
 
     def refined(self, shape: Sizes, block: Sizes) -> "Blockwise":
-        """With smaller blocks, each of which lies within one of its own."""
+        """The same parameter with smaller blocks, each of which lies within one of its own."""
         values = self.values
         for axis, (size, own, wanted) in enumerate(zip(shape, self.block, block, strict=True)):
             if min(own, size) != min(wanted, size):
@@ -75,7 +78,7 @@ class Blockwise:
         return Blockwise(self.values.transpose(order), tuple(self.block[axis] for axis in axes))
 
     def taken(self, axis: int, positions: Array) -> "Blockwise":
-        """For the weight's entries at those positions on an axis."""
+        """The parameter of the part of the weight that is at those positions on an axis."""
         sources = positions // self.block[axis]
         starts = np.flatnonzero(np.diff(sources)) + 1
         size = int(np.gcd.reduce(starts, initial=len(positions)))
@@ -83,18 +86,21 @@ class Blockwise:
         return Blockwise(self.values.take(sources[::size], axis), block)
 
     def reshaped(self, old: Sizes, new: Sizes, most_entries: int) -> "Blockwise | None":
-        """For the weight in another shape. None if its blocks are then not boxes, or too many."""
+        """The parameter of the weight in another shape. None if its blocks are then not boxes, or too many."""
         even = self.refined(old, common_block(old, self))
         runs = _runs(even)
-        along_axes = [_take_runs(runs, size) for size in new]
-        if None in along_axes:
-            return None
-        kept, repeated, counts = [], [], []
-        for own in filter(None, along_axes):
-            outer = own if own[-1][1] else own[:-1]  # an innermost run of one entry is the new block
-            kept += [length if varies else 1 for length, varies in outer]
-            repeated += [length for length, _ in outer]
-            counts.append(math.prod(length for length, _ in outer))
+        # `kept` is the shape of the values by runs, and `repeated` is that shape once they are broadcast.
+        kept: list[int] = []
+        repeated: list[int] = []
+        counts = []
+        for size in new:
+            own = _take_runs(runs, size)
+            if own is None:
+                return None
+            outer = own if own[-1].varies else own[:-1]  # an innermost run of one entry is the new block
+            kept += [run.length if run.varies else 1 for run in outer]
+            repeated += [run.length for run in outer]
+            counts.append(math.prod(run.length for run in outer))
         if math.prod(counts) > most_entries:
             return None
         entry = self.values.shape[len(old) :]
@@ -112,7 +118,7 @@ def common_block(shape: Sizes, *parameters: Blockwise | None) -> Sizes:
 
 
 def joined(parts: Sequence[Blockwise], shapes: Sequence[Sizes], axis: int) -> Blockwise:
-    """For weights of those shapes, concatenated on an axis."""
+    """The parameter of weights of those shapes, once they are concatenated on an axis."""
     first = parts[0]
     if all(part.counts[axis] == 1 and np.array_equal(part.values, first.values) for part in parts):
         others = [part.block[:axis] + part.block[axis + 1 :] for part in parts]
@@ -125,32 +131,39 @@ def joined(parts: Sequence[Blockwise], shapes: Sequence[Sizes], axis: int) -> Bl
     return Blockwise(np.concatenate(values, axis), block)
 
 
-# A factor of the weight's size, and whether the entry changes along it.
-_Run = tuple[int, bool]
+class _Run(NamedTuple):
+    """A factor of the weight's size, and whether the parameter's entry changes along it."""
+
+    length: int
+    varies: bool
 
 
 def _runs(parameter: Blockwise) -> list[_Run]:
-    """The weight's elements in row-major order, outermost factor first."""
+    """The weight's size as factors in row-major order, outermost first. Neighbours of one kind are merged."""
     runs: list[_Run] = []
     for count, size in zip(parameter.counts, parameter.block, strict=True):
         for length, varies in ((count, True), (size, False)):
-            if runs and runs[-1][1] == varies:
-                runs[-1] = (runs[-1][0] * length, varies)
+            if runs and runs[-1].varies == varies:
+                runs[-1] = _Run(runs[-1].length * length, varies)
             elif length > 1:
-                runs.append((length, varies))
+                runs.append(_Run(length, varies))
     return runs
 
 
 def _take_runs(runs: list[_Run], size: int) -> list[_Run] | None:
     """Removes from the front the factors that make up an axis of that size, and returns them."""
-    taken = [] if size > 1 else [(1, False)]
+    if size <= 1:
+        return [_Run(1, varies=False)]
+    taken = []
     while size > 1:
-        length, varies = runs.pop(0) if runs else (1, False)
+        if not runs:
+            return None
+        length, varies = runs.pop(0)
         part = min(length, size)
         if part == 1 or max(length, size) % part:
             return None
         if length > part:
-            runs.insert(0, (length // part, varies))
-        taken.append((part, varies))
+            runs.insert(0, _Run(length // part, varies))
+        taken.append(_Run(part, varies))
         size //= part
     return taken

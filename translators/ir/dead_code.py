@@ -20,7 +20,8 @@ def sweep(graph: Graph[Value], always_kept: Container[str] = (), used: set[Value
     used.update(graph.outputs)
     live: list[Node[Value]] = []
     for node in reversed(graph.nodes):
-        if node.op in always_kept or (node.problem and not node.outputs) or not used.isdisjoint(node.outputs):
+        must_be_reported = node.problem and not node.outputs  # no output could ever show that it is needed
+        if node.op in always_kept or must_be_reported or not used.isdisjoint(node.outputs):
             live.append(node)
             used.update(present(node.inputs))
             for subgraph in node.subgraphs:

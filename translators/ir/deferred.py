@@ -22,11 +22,11 @@ class Deferred(NDArrayOperatorsMixin, ABC):
 
     @abstractmethod
     def elements(self) -> Array:
-        """As a plain array."""
+        """Computes all the elements, as a plain array."""
 
     @property
     def key(self) -> Hashable:
-        """Equal for two that have the same elements for the same reason, as long as both exist."""
+        """Equal for two arrays that are computed in the same way from the same data, as long as both exist."""
         return id(self)
 
     def pieces(self) -> Iterator[Array]:
@@ -34,7 +34,7 @@ class Deferred(NDArrayOperatorsMixin, ABC):
         yield self.elements()
 
     def as_type(self, dtype: np.dtype[Any]) -> Array | None:
-        """In another type, if that can be deferred too."""
+        """This array in another type, or None if the cast cannot be deferred too."""
         return self.array if dtype == self.dtype else None
 
     def _transposed(self, axes: tuple[int, ...]) -> Array:
@@ -45,7 +45,7 @@ class Deferred(NDArrayOperatorsMixin, ABC):
 
     @property
     def array(self) -> Array:
-        """Itself, for the type checker."""
+        """This same object, which the type checker then takes for a NumPy array."""
         return cast(Array, self)
 
     # NumPy's interface.
@@ -71,8 +71,12 @@ class Deferred(NDArrayOperatorsMixin, ABC):
         return self.transpose()
 
     def transpose(self, *axes: Any) -> Array:
-        given = axes[0] if len(axes) == 1 else axes or None
-        order = tuple(reversed(range(self.ndim))) if given is None else normalize_axis_tuple(given, self.ndim)
+        # NumPy takes the axes one by one, as one sequence, or not at all.
+        given = axes[0] if len(axes) == 1 else axes
+        if not axes or given is None:
+            order = tuple(reversed(range(self.ndim)))
+        else:
+            order = normalize_axis_tuple(given, self.ndim)
         return self.array if order == tuple(range(self.ndim)) else self._transposed(order)
 
     def swapaxes(self, first: int, second: int) -> Array:

@@ -59,18 +59,29 @@ def product(dims: Iterable[Dim]) -> Dim:
 
 def quotient(dividend: Dim, divisor: Dim) -> Dim | None:
     """The quotient, where the division is exact in every run."""
-    (top, above), (bottom, below) = _parts(dividend), _parts(divisor)
-    if bottom <= 0 or top % bottom or Counter(below) - Counter(above):
+    top_factor, top_unknowns = _parts(dividend)
+    bottom_factor, bottom_unknowns = _parts(divisor)
+    if bottom_factor <= 0 or top_factor % bottom_factor:
         return None
-    return _join(top // bottom, (Counter(above) - Counter(below)).elements())
+    above, below = Counter(top_unknowns), Counter(bottom_unknowns)
+    if below - above:  # the divisor has an unknown that does not cancel
+        return None
+    return _join(top_factor // bottom_factor, (above - below).elements())
 
 
 def broadcast(a: Dim | None, b: Dim | None) -> Dim | None:
-    """Either of two symbols may be 1, so together they make a third: the same one wherever they meet."""
-    if a == 1 or b == 1 or a == b:
-        return b if a == 1 else a
-    if not (isinstance(a, Symbol) and isinstance(b, Symbol)):
-        return next((dim for dim in (a, b) if isinstance(dim, int)), None)
+    """The size to which two sizes broadcast, or None where that cannot be told.
+
+    Either of two symbols may be 1 at run time, so the result is a third symbol. The same two always give the same one.
+    """
+    if a == 1:
+        return b
+    if b == 1 or a == b or isinstance(a, int):
+        return a
+    if isinstance(b, int):
+        return b
+    if a is None or b is None:
+        return None
     if any(dim.factor != 1 or len(dim.unknowns) != 1 for dim in (a, b)):
         return None
     serials = tuple(sorted({*a.unknowns[0], *b.unknowns[0]}))

@@ -1,4 +1,7 @@
-"""Casts to and from float16, bit for bit NumPy's. Its own take twice as long, and 25 times on very small weights."""
+"""Casts to and from float16, which give the same bits as NumPy's.
+
+NumPy's own casts take twice as long, and 25 times as long on weights whose values are very small.
+"""
 
 from functools import cache
 from typing import Any
@@ -9,12 +12,12 @@ from registry import Array
 
 _SMALLEST_WORTH_IT = 1 << 12  # elements
 _OVERFLOWS = 0x477FF000  # the bits of 65520, the first float32 that rounds to infinity
-_LEAST_NORMAL = 0x38800000  # of 2 ** -14
-_DROPPED_BITS = 13
+_LEAST_NORMAL = 0x38800000  # the bits of 2 ** -14, the least normal float16
+_DROPPED_BITS = 13  # float32 has this many more bits of fraction than float16
 
 
 def cast(block: Array, dtype: np.dtype[Any]) -> Array:
-    """As `block.astype(dtype, copy=False)`. It needs twice the block's size besides."""
+    """As `block.astype(dtype, copy=False)`. Its temporary arrays take twice the block's size."""
     if block.size >= _SMALLEST_WORTH_IT:
         if block.dtype == np.float32 and dtype == np.float16:
             return _narrowed(block)

@@ -11,8 +11,15 @@ from registry import Array, Invalid, UnknownShape, Unsupported
 from translators.ir.dims import Shape, is_static
 
 DType = np.dtype[Any]
-FLOAT, INT, BOOL = np.dtype(np.float32), np.dtype(np.int64), np.dtype(np.bool_)
-DOUBLE, STRING = np.dtype(np.float64), np.dtype(object)
+FLOAT = np.dtype(np.float32)
+HALF = np.dtype(np.float16)
+DOUBLE = np.dtype(np.float64)
+INT = np.dtype(np.int64)
+INT32 = np.dtype(np.int32)
+INT8 = np.dtype(np.int8)
+UINT8 = np.dtype(np.uint8)
+BOOL = np.dtype(np.bool_)
+STRING = np.dtype(object)
 
 # Starts the name of an ONNX node that was refused. It lacks its attributes, so no pass may take it for its operator.
 REFUSED = "refused "
@@ -30,7 +37,10 @@ def is_integer(dtype: DType) -> bool:
 
 
 def dictionary_of(key: DType, value: DType = FLOAT) -> DType:
-    """A dictionary's type, which unlike a tensor's has `names`. One is of rank 0, and a list of them of rank 1."""
+    """The type of a dictionary. It is a structured type, so `dtype.names` tells it from a tensor's.
+
+    A value of this type has rank 0 for one dictionary, and rank 1 for a list of them.
+    """
     return np.dtype([("key", key), ("value", value)])
 
 
@@ -41,7 +51,9 @@ class Emitter(Protocol):
 def _arithmetic(op: str, reflected: bool = False) -> Callable[["Value", Any], "Value"]:
     def emit(self: "Value", other: Any) -> "Value":
         assert self.emitter is not None, "arithmetic is for the values of an ONNX builder"
-        return self.emitter.op(op, *((other, self) if reflected else (self, other)))
+        if reflected:
+            return self.emitter.op(op, other, self)
+        return self.emitter.op(op, self, other)
 
     return emit
 
@@ -154,5 +166,5 @@ def present(keys: Sequence[Key | None]) -> list[Key]:
 
 
 def padded(inputs: Sequence[Any], count: int) -> list[Any]:
-    """With None for the optional inputs left off the end."""
+    """At least `count` inputs, with None for the optional ones that were left off the end."""
     return [*inputs, *[None] * (count - len(inputs))]

@@ -6,28 +6,26 @@ Computed weights stay in memory up to a limit, and past it go to a mapped tempor
 
 import math
 import mmap
-import tempfile
-import threading
-import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from registry import Array, ConversionError
+from registry import Array
 from translators.ir.deferred import Deferred, plain
 from translators.ir.float16 import cast
 from translators.ir.parallel import in_parallel
+from translators.ir.scratch import Store
 
 BLOCK_SIZE = 1 << 18  # elements; a block fits in the processor's cache
 
 _MOST_BYTES_IN_MEMORY = 256 << 20
 _SMALLEST_SPILLED = 64 << 10
-_SCRATCH_FILE_BYTES = 256 << 20  # arrays share files, because each map holds a file descriptor
-_ALIGNMENT = 64
 _SHORTEST_GATHERED_RUN = 16  # elements, which fill a cache line
 _READ_AROUND = 2 << 20  # the system maps this much around a page that is read
+
+_STORE = Store()
 
 
 def view_key(array: Array) -> Hashable:
@@ -46,12 +44,14 @@ def release(array: Array) -> None:
         return
     whole = np.frombuffer(owner, np.uint8)
     if not whole.flags.writeable:  # a private map would lose its changes
-        low, high = (bound - byte_bounds(whole)[0] for bound in byte_bounds(array))
+        first_address, _ = byte_bounds(whole)
+        low, high = (address - first_address for address in byte_bounds(array))
         start = max(low - _READ_AROUND, 0) // mmap.PAGESIZE * mmap.PAGESIZE
         owner.madvise(mmap.MADV_DONTNEED, start, high - start)
 
 
 def _block_indices(shape: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
+    """An index for each block. The array is cut along the first axis whose entries each fit in a block."""
     axis = next((axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= BLOCK_SIZE), 0)
     rows = BLOCK_SIZE // math.prod(shape[axis + 1 :])
     for outer in np.ndindex(shape[:axis]):
@@ -61,7 +61,8 @@ def _block_indices(shape: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
 
 def row_ranges(shape: tuple[int, ...], multiple: int = 1) -> list[slice]:
     """Parts of the first axis that hold about a block each, and start at multiples of that number."""
-    rows = max(BLOCK_SIZE // max(math.prod(shape[1:]) * multiple, 1), 1) * multiple
+    group_size = max(math.prod(shape[1:]) * multiple, 1)
+    rows = max(BLOCK_SIZE // group_size, 1) * multiple
     return [slice(start, min(start + rows, shape[0])) for start in range(0, shape[0], rows)]
 
 
@@ -73,7 +74,8 @@ def blocks(array: Array) -> Iterator[Array]:
     in_order = array.flags.c_contiguous  # otherwise each block may read every page
     indices = _block_indices(array.shape) if array.size > BLOCK_SIZE else [(...,)]
     for index in indices:
-        yield (block := array[index])
+        block = array[index]
+        yield block
         if in_order:
             release(block)
     if not in_order:
@@ -97,7 +99,7 @@ def contiguous_blocks(array: Array, dtype: np.dtype[Any]) -> Iterator[Array]:
 
 
 def contiguous(block: Array, dtype: np.dtype[Any]) -> Array:
-    """In row-major order. A transposed block is gathered first, so that it is reordered within the cache."""
+    """The block in row-major order. A transposed one is gathered first, so that it is reordered within the cache."""
     is_scattered = not block.flags.forc and block.shape[0] >= _SHORTEST_GATHERED_RUN
     return cast(np.ascontiguousarray(block.copy("K") if is_scattered else block), dtype)
 
@@ -126,7 +128,8 @@ def elementwise(
             release(part)
         return block
 
-    results = (in_parallel if is_thread_safe else map)(result, _block_indices(stored))
+    indices = _block_indices(stored)
+    results = in_parallel(result, indices) if is_thread_safe else map(result, indices)
     return assemble(stored, dtype, results).transpose(np.argsort(order))
 
 
@@ -151,73 +154,15 @@ def assemble(shape: tuple[int, ...], dtype: np.dtype[Any], pieces: Iterable[Arra
     size = math.prod(shape) * dtype.itemsize
     if size >= _SMALLEST_SPILLED and _STORE.in_memory + size > _MOST_BYTES_IN_MEMORY and not dtype.hasobject:
         return _STORE.spill(size, (cast(piece, dtype) for piece in pieces)).view(dtype).reshape(shape)
-    flat, start = np.empty(math.prod(shape), dtype), 0
+    flat = np.empty(math.prod(shape), dtype)
     _STORE.count(flat)
+    start = 0
     for piece in pieces:
         flat[start : start + piece.size].reshape(piece.shape)[...] = cast(piece, dtype)
         start += piece.size
     return flat.reshape(shape)
 
 
-class _ScratchFile(mmap.mmap):
-    """Mapped for reading, and written as a file, so that a full disk is an error and not a signal."""
-
-    file: Any
-    used = 0
-
-    @classmethod
-    def create(cls, size: int) -> "_ScratchFile":
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        file.truncate(size)
-        scratch = cls(file.fileno(), size, access=mmap.ACCESS_READ)
-        scratch.file = file
-        weakref.finalize(scratch, file.close)
-        return scratch
-
-
-class _Store:
-    """The computed arrays of this process. Memory and files are given back when their arrays are dropped."""
-
-    def __init__(self) -> None:
-        self.in_memory = 0
-        self._current: Callable[[], _ScratchFile | None] = lambda: None
-        self._lock = threading.Lock()
-
-    def count(self, array: Array) -> None:
-        self._add(array.nbytes)
-        weakref.finalize(array, self._add, -array.nbytes)
-
-    def _add(self, size: int) -> None:
-        self.in_memory += size
-
-    def spill(self, size: int, pieces: Iterable[Array]) -> Array:
-        try:
-            scratch, start = self._reserve(size)
-            end = start
-            for piece in pieces:
-                with self._lock:
-                    scratch.file.seek(end)
-                    end += scratch.file.write(piece.ravel().view(np.uint8))
-                    scratch.file.flush()
-        except OSError as error:
-            raise ConversionError(
-                f"computed weights cannot be kept in {tempfile.gettempdir()!r} ({error}); set TMPDIR to another folder"
-            ) from error
-        return np.frombuffer(scratch, np.uint8, size, start)
-
-    def _reserve(self, size: int) -> tuple[_ScratchFile, int]:
-        with self._lock:
-            scratch = self._current()
-            if scratch is None or scratch.used + size > len(scratch):
-                scratch = _ScratchFile.create(max(size, _SCRATCH_FILE_BYTES))
-                self._current = weakref.ref(scratch)
-            start = scratch.used
-            scratch.used += -(-size // _ALIGNMENT) * _ALIGNMENT
-            return scratch, start
-
-
-_STORE = _Store()
-
-# glibc keeps freed memory up to twice the largest allocation that it has freed (see mallopt). Without this one, every
-# block's temporary arrays are faulted in afresh, which takes nearly as long as the work on them.
+# glibc keeps freed memory up to twice the largest allocation that it has freed (see mallopt). So a large one is made
+# and freed here. Otherwise each block's temporary arrays are faulted in afresh, which takes nearly as long as the work.
 np.empty(16 << 20, np.uint8)

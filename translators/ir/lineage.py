@@ -8,13 +8,18 @@ from translators.ir.graph import Graph, Node, present
 
 def reads(node: Node[Any]) -> list[Any]:
     """Its inputs, and whatever its subgraphs read, which may come from around them."""
-    inner = [x for graph in node.subgraphs for x in (*graph.outputs, *(x for n in graph.nodes for x in reads(n)))]
-    return [*present(node.inputs), *inner]
+    found = present(node.inputs)
+    for graph in node.subgraphs:
+        found += graph.outputs
+        for inner in graph.nodes:
+            found += reads(inner)
+    return found
 
 
 def nodes_behind(graph: Graph[Any], tensors: Iterable[Any], stops: Container[Any] = ()) -> list[Node[Any]]:
     """The nodes that compute `tensors` once `stops` are given, in the graph's order."""
-    wanted, found = set(tensors), []
+    wanted = set(tensors)
+    found = []
     for node in reversed(graph.nodes):
         if not wanted.isdisjoint(node.outputs):
             found.append(node)

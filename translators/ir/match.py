@@ -28,7 +28,9 @@ class Op:
 
     def __init__(self, ops: str | Collection[str], *inputs: "Pattern", name: str = "", alone: bool = False) -> None:
         self.ops = {ops} if isinstance(ops, str) else ops
-        self.inputs, self.name, self.alone = inputs, name, alone
+        self.inputs = inputs
+        self.name = name
+        self.alone = alone
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,10 @@ def is_close(number: float | None, expected: float) -> bool:
 
 
 class Matcher:
-    """`uses` counts the readers of each value of `graph`, outputs included. A node that `is_apart` matches no `Op`."""
+    """`uses` counts the readers of each value of `graph`, and an output of a graph counts as a reader.
+
+    A node for which `is_apart` returns true matches no `Op`, so rewrites leave it as it is.
+    """
 
     def __init__(
         self, graph: Graph[Value] | None = None, is_apart: Callable[[Node[Value]], bool] | None = None
@@ -126,7 +131,8 @@ class Matcher:
         """The node of one of these operators that has `x` as that output."""
         if x is None or (node := x.producer) is None or x.guessed or node.problem:
             return None
-        if node.op not in ((ops,) if isinstance(ops, str) else ops) or node.outputs[output : output + 1] != [x]:
+        is_wanted = node.op == ops if isinstance(ops, str) else node.op in ops
+        if not is_wanted or output >= len(node.outputs) or node.outputs[output] is not x:
             return None
         if (alone and self.uses[x] != 1) or (self._is_apart and self._is_apart(node)):
             return None
@@ -135,7 +141,10 @@ class Matcher:
     def behind(self, x: Value, ops: Collection[str] = RESHAPES, alone: bool = False) -> list[Value]:
         """`x`, and the values before it along a run of these operators."""
         run = [x]
-        while len(run) < _LONGEST_RUN and (node := self.made_by(run[-1], ops, alone)) and node.inputs[0]:
+        while len(run) < _LONGEST_RUN:
+            node = self.made_by(run[-1], ops, alone)
+            if node is None or node.inputs[0] is None:
+                break
             run.append(node.inputs[0])
         return run
 
@@ -176,6 +185,7 @@ class Matcher:
 
 
 def _captured(name: str, x: Value, found: Captures) -> Iterator[Captures]:
+    """Yields the captures with `x` under that name, or nothing if the name already stands for another value."""
     if not name:
         yield found
     elif found.get(name, x) is x:
@@ -189,4 +199,6 @@ def _orders(node: Node[Value]) -> list[list[Value | None]]:
 
 # For patterns that do not ask how often a value is read.
 _ANY_GRAPH = Matcher()
-match, made_by, behind = _ANY_GRAPH.match, _ANY_GRAPH.made_by, _ANY_GRAPH.behind
+match = _ANY_GRAPH.match
+made_by = _ANY_GRAPH.made_by
+behind = _ANY_GRAPH.behind

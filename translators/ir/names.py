@@ -12,7 +12,7 @@ class Names:
         """A numbered name is never one of `reserved`, which are asked for later."""
         self._reserved = set(reserved)
         self._names: dict[Value, str] = {}
-        self._taken: dict[str, int] = {}
+        self._taken: dict[str, int] = {}  # each name in use, with the last number that was put after it
 
     def __contains__(self, value: Value) -> bool:
         return value in self._names

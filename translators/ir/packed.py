@@ -89,20 +89,26 @@ class PackedWeight(Deferred):
         return 1 if self.table is None else self.table.values.shape[-1]
 
     def stored_bytes(self) -> int:
-        count = self.size if self.mask is None else int(np.count_nonzero(self.mask))
-        bits = count // self.vector_length * self.bits + (0 if self.mask is None else self.size)
+        if self.mask is None:
+            bits = self.size // self.vector_length * self.bits
+        else:
+            code_count = int(np.count_nonzero(self.mask)) // self.vector_length
+            bits = code_count * self.bits + self.size  # the mask takes a bit for each element
         return bits // 8 + sum(parameter.values.nbytes for parameter in self.parameters.values())
 
     # Its elements.
 
     def elements(self) -> Array:
+        """Its elements, which its stocks remember: they are computed once, and count as growth of the model."""
         order = tuple(stored_order(self.array))
         stored = self.with_axes(order)
         known = self.stocks[0].expansions if self.stocks else {}
         expansion = known.get(stored.key) or (stored, stored.decoded())
         for stock in self.stocks:
-            stock.expansions[stored.key] = expansion  # with the weight, whose key is its own only while it lives
-        return expansion[1].transpose(np.argsort(order))
+            # The weight is kept too. Its key holds addresses, which another array could take once it was freed.
+            stock.expansions[stored.key] = expansion
+        _, elements = expansion
+        return elements.transpose(np.argsort(order))
 
     def decoded(self) -> Array:
         """Its elements, for a use that does not put them in the target."""
@@ -151,7 +157,7 @@ class PackedWeight(Deferred):
         return replace(self, dtype=dtype, precision=self.precision if dtype == FLOAT else dtype).array
 
     def times(self, factors: Array) -> Array | None:
-        """`factors` broadcast to its shape."""
+        """The weight multiplied by `factors`, which broadcast to its shape."""
         is_rounded_first = self.precision != self.dtype and bool(self.parameters)
         if self.codes.dtype.kind == "f" or is_rounded_first or not np.isfinite(factors).all():
             return None
@@ -166,7 +172,7 @@ class PackedWeight(Deferred):
         return self._if_compact(replace(self, scale=scale, precision=self.dtype))
 
     def minus(self, offsets: Array) -> Array | None:
-        """`offsets` broadcast to its shape."""
+        """The weight less `offsets`, which broadcast to its shape."""
         if self.codes.dtype.kind == "f" or self.parameters or self.mask is not None:
             return None
         return self._if_compact(replace(self, zero=Blockwise.broadcast(offsets.astype(FLOAT), self.shape)))
@@ -177,7 +183,8 @@ class PackedWeight(Deferred):
             return None
         steps = np.unique(np.diff(positions))
         is_a_run = steps.size == 0 or steps.tolist() == [1]
-        index = (slice(None),) * axis + (slice(positions[0], positions[-1] + 1) if is_a_run else positions,)
+        along_axis = slice(positions[0], positions[-1] + 1) if is_a_run else positions  # a slice gives a view
+        index = (slice(None),) * axis + (along_axis,)
         weight = self._changed(lambda array: array[index], lambda parameter: parameter.taken(axis, positions))
         return weight.decoded() if weight.size < FEWEST_PACKED else self._if_compact(weight)
 
@@ -217,6 +224,7 @@ class PackedWeight(Deferred):
         return replace(self, codes=change(self.codes), mask=mask, **parameters)
 
     def _most_entries(self) -> int:
+        """How many entries a parameter may have after a change, if the weight is still to be worth packing."""
         return max(self.size // _SMALLEST_BLOCK, *self.shape, *(math.prod(p.counts) for p in self.parameters.values()))
 
     def _if_compact(self, weight: "PackedWeight") -> Array | None:
@@ -228,11 +236,12 @@ class PackedWeight(Deferred):
             kept = concatenated(*arguments, **keywords)
             if kept is not None:
                 return kept
+        # NumPy's own implementation, which takes the elements of each deferred argument.
         return np.empty(0).__array_function__(function, (np.ndarray,), arguments, keywords)
 
 
 def concatenated(arrays: Sequence[Any], axis: int | None = 0) -> Array | None:
-    """None unless all are packed in the same way."""
+    """The arrays joined into one packed weight. None unless all are packed in the same way."""
     if axis is None or not all(isinstance(array, PackedWeight) for array in arrays):
         return None
     first: PackedWeight = arrays[0]
@@ -255,6 +264,7 @@ def _kind(weight: PackedWeight) -> Hashable:
 
 
 def _row_reader(array: Any) -> Callable[[slice], Any]:
+    """A function that gives a range of the array's rows, and unpacks no more of it than it must."""
     if array is None:
         return lambda _: None
     if isinstance(array, BitFields) and array.is_in_stored_order:

@@ -8,9 +8,9 @@ import ml_dtypes
 import numpy as np
 
 from registry import Array
-from translators.ir.bit_fields import INT8, UINT8, BitFields, is_signed
+from translators.ir.bit_fields import BitFields, is_signed
 from translators.ir.blockwise import Blockwise
-from translators.ir.graph import FLOAT, DType, is_integer
+from translators.ir.graph import FLOAT, INT8, UINT8, DType, is_integer
 from translators.ir.large_arrays import assemble, blocks, converted, elementwise
 from translators.ir.packed import PackedWeight
 
@@ -35,20 +35,24 @@ def from_codes(codes: Array, dtype: DType, bits: int | None = None) -> PackedWei
 
 
 def with_table(weight: PackedWeight, entries: Array) -> PackedWeight:
-    """One table for the whole weight."""
+    """The weight with one table, which all its codes index."""
     return replace(weight, table=Blockwise(entries.reshape(*[1] * weight.ndim, -1, 1), weight.shape))
 
 
 def on_grid(weight: PackedWeight, scale: Blockwise, zero: Blockwise | None) -> PackedWeight:
-    """Zero points that are all the same are kept as one, or as none."""
-    if zero is not None and (values := np.asarray(zero.values)).size:
-        is_uniform = (values == values.flat[0]).all()
-        zero = (
-            Blockwise.broadcast(np.array(values.flat[0]), weight.shape) if is_uniform else replace(zero, values=values)
-        )
-        if is_uniform and values.flat[0] == 0:
-            zero = None
-    return replace(weight, scale=scale, zero=zero)
+    """The weight with a scale and a zero point."""
+    return replace(weight, scale=scale, zero=None if zero is None else _simplest_zero(zero, weight.shape))
+
+
+def _simplest_zero(zero: Blockwise, shape: tuple[int, ...]) -> Blockwise | None:
+    """Zero points that are all the same are kept as one, or as none if they are 0."""
+    values = np.asarray(zero.values)
+    if not values.size:
+        return zero
+    first = values.flat[0]
+    if (values != first).any():
+        return replace(zero, values=values)
+    return None if first == 0 else Blockwise.broadcast(np.array(first), shape)
 
 
 def along_axis(parameter: Array, shape: tuple[int, ...], axis: int, block_size: int = 0) -> Blockwise | None:
@@ -72,7 +76,8 @@ def scattered(nonzero: Array, mask: Array) -> Array:
     def pieces() -> Iterator[Array]:
         start = 0
         for block in blocks(mask):
-            dense, end = np.zeros(block.shape, nonzero.dtype), start + int(np.count_nonzero(block))
+            dense = np.zeros(block.shape, nonzero.dtype)
+            end = start + int(np.count_nonzero(block))
             dense[block != 0] = nonzero[start:end]
             start = end
             yield dense
@@ -81,11 +86,11 @@ def scattered(nonzero: Array, mask: Array) -> Array:
 
 
 def multiplied(weights: Array, factor: float) -> Array:
-    """Float32 or wider. Packed weights stay so if they can."""
+    """The weights times a factor, computed in float32 or wider. Packed weights stay packed if they can."""
     if factor == 1:
         return weights
     factors = np.array(factor, FLOAT)
     scaled = weights.times(factors) if isinstance(weights, PackedWeight) else None
-    return (
-        elementwise(np.multiply, np.result_type(weights.dtype, FLOAT), weights, factors) if scaled is None else scaled
-    )
+    if scaled is not None:
+        return scaled
+    return elementwise(np.multiply, np.result_type(weights.dtype, FLOAT), weights, factors)

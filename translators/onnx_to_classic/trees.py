@@ -1,8 +1,9 @@
 from typing import Any, Literal
 
 from registry import onnx_to_classic
-from translators.analysis.forest import MODES, Branch, Forest, Leaf, for_unrounded_float32, onnx_columns
+from translators.analysis.forest import MODES, Branch, Forest, Leaf, onnx_columns
 from translators.analysis.schema import ML
+from translators.analysis.thresholds import for_unrounded_float32
 from translators.builders.coreml.classic import PipelineBuilder
 from translators.builders.onnx.ml import labels_of
 from translators.ir.graph import FLOAT, Value

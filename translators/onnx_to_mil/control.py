@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from registry import UnknownShape, onnx_to_mil
-from translators.builders.coreml.mil import INT32, MilBuilder, stored_type
+from translators.builders.coreml.mil import MilBuilder, stored_type
 from translators.builders.coreml.mil_shapes import sizes_of
 from translators.ir.dims import common_shape
-from translators.ir.graph import BOOL, Body, Graph, Value
+from translators.ir.graph import BOOL, INT32, Body, Graph, Value
 
 _NO_LIMIT = 2**31 - 1  # exporters write a while loop with this trip count, or a larger one
 

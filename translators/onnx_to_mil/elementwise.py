@@ -7,9 +7,9 @@ from onnx import helper
 
 from registry import Unsupported, onnx_to_mil
 from translators.analysis.values import is_from_zero_up, is_whole
-from translators.builders.coreml.mil import INT32, MilBuilder
+from translators.builders.coreml.mil import MilBuilder
 from translators.builders.coreml.mil_shapes import broadcast, sizes_of
-from translators.ir.graph import BOOL, FLOAT, DType, Value, is_integer
+from translators.ir.graph import BOOL, FLOAT, INT32, DType, Value, is_integer
 from translators.ir.match import made_by
 
 _BINARY = {

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from registry import Array, onnx_to_mil
-from translators.builders.coreml.mil import INT32, MilBuilder
-from translators.ir.graph import Value
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.graph import INT32, Value
 from translators.onnx_to_mil.shape import fixed_length
 
 _ANY_FLOAT = {"dtype": "the program's precision decides"}

@@ -6,10 +6,10 @@ import numpy as np
 from registry import Unsupported, onnx_to_mil
 from translators.analysis.slices import masked_bounds, may_pass_the_front
 from translators.analysis.values import is_from_zero_up
-from translators.builders.coreml.mil import INT32, MilBuilder
+from translators.builders.coreml.mil import MilBuilder
 from translators.builders.coreml.nn_limits import LARGEST_EXACT_INTEGER, MAX_RANK
 from translators.ir.dims import is_static
-from translators.ir.graph import Value
+from translators.ir.graph import INT32, Value
 from translators.onnx_to_mil.elementwise import wrapped
 
 Reduction = Literal["none", "add", "mul", "max", "min"]

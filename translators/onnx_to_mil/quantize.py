@@ -6,9 +6,9 @@ import numpy as np
 
 from registry import onnx_to_mil
 from translators.analysis.quantized import Levels, levels_of, quantizer_of
-from translators.builders.coreml.mil import HALF, INT32, MilBuilder
+from translators.builders.coreml.mil import MilBuilder
 from translators.builders.coreml.mil_limits import QUANTIZE_SINCE
-from translators.ir.graph import FLOAT, DType, Value, present
+from translators.ir.graph import FLOAT, HALF, INT32, DType, Value, present
 
 _IGNORED = dict.fromkeys(("axis", "block_size", "output_dtype"), "it is read from the node, or else the rule declines")
 

@@ -1,8 +1,8 @@
 import numpy as np
 
 from registry import onnx_to_mil
-from translators.builders.coreml.mil import HALF, INT32, MilBuilder
-from translators.ir.graph import BOOL, Value, present
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.graph import BOOL, HALF, INT32, Value, present
 
 
 @onnx_to_mil("UpdateState")

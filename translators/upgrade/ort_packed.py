@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 
 from registry import Array, Invalid, Unsupported, upgrade
+from translators.analysis.schema import ORT
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.bit_fields import UINT8, BitFields
+from translators.ir.bit_fields import BitFields
 from translators.ir.blockwise import Blockwise
-from translators.ir.graph import FLOAT, INT, Value, is_integer
+from translators.ir.graph import FLOAT, INT, UINT8, Value, is_integer
 from translators.ir.packed import PackedWeight
 from translators.ir.packing import from_codes, on_grid, with_table
 
-_DOMAIN = "com.microsoft::"
 Bits = Literal[2, 4, 8]
 
 _FP4_MAGNITUDES = np.array([0, 0.0625, 8, 12, 4, 6, 2, 3]) / 12
@@ -48,7 +48,7 @@ def _unpacked_rows(name: str, data: Array, bits: int, shape: tuple[int, ...]) ->
     return numbers if numbers.shape == shape else numbers[..., : shape[-1]]
 
 
-@upgrade(_DOMAIN + "MatMulNBits", ignore={"accuracy_level": "the least accuracy that a runtime may compute with"})
+@upgrade(ORT + "MatMulNBits", ignore={"accuracy_level": "the least accuracy that a runtime may compute with"})
 def mat_mul_n_bits(
     g: OnnxBuilder,
     a: Value,
@@ -83,11 +83,13 @@ def mat_mul_n_bits(
     parameters = [Blockwise(values, (1, block_size)) for values in (scales.const.reshape(N, count), zero)]
     if (groups != np.arange(K) // block_size).any():  # reordering the features makes each group a block again
         order = np.argsort(groups, kind="stable")
-        a, codes = g.Gather(a, order, axis=-1), codes[:, order]
+        a = g.Gather(a, order, axis=-1)
+        codes = codes[:, order]
         parameters = [Blockwise(parameter.values, (1, 1)).taken(1, groups[order]) for parameter in parameters]
     elif count * block_size != K:
         codes = codes[:, :K]
-    y = g.MatMul(a, g.constant(on_grid(from_codes(codes, a.dtype, bits), *parameters).as_read().T))
+    weights = on_grid(from_codes(codes, a.dtype, bits), *parameters).as_read()
+    y = g.MatMul(a, g.constant(weights.T))
     return y if bias is None else y + bias
 
 
@@ -117,7 +119,7 @@ def _dequantized_at_run_time(
     return (g.slice(unpacked(b), 1, 0, len(groups)) - zero) * for_each_feature(g.Reshape(scales, [rows, count]))
 
 
-@upgrade(_DOMAIN + "MatMulBnb4", ignore={"training_mode": "only tells a runtime what it may keep between runs"})
+@upgrade(ORT + "MatMulBnb4", ignore={"training_mode": "only tells a runtime what it may keep between runs"})
 def mat_mul_bnb4(
     g: OnnxBuilder,
     a: Value,
@@ -141,7 +143,7 @@ def mat_mul_bnb4(
     return g.MatMul(a, g.constant(matrix.T if transB else matrix))
 
 
-@upgrade(_DOMAIN + "GatherBlockQuantized")
+@upgrade(ORT + "GatherBlockQuantized")
 def gather_block_quantized(
     g: OnnxBuilder,
     data: Array,
@@ -171,7 +173,8 @@ def _block_quantized(
     if not -data.ndim <= axis < data.ndim:
         raise Invalid(f"its data has rank {data.ndim}, so it has no axis {axis}")
     axis %= data.ndim
-    are_floats, are_bytes = not is_integer(data.dtype), data.dtype == UINT8
+    are_floats = not is_integer(data.dtype)
+    are_bytes = data.dtype == UINT8
     if are_floats and zero_points is not None:
         raise Invalid(f"data of the type {data.dtype} has no zero points")
     codes = BitFields.of(data, bits, (*data.shape[:-1], data.shape[-1] * 8 // bits)) if are_bytes else data
@@ -179,9 +182,9 @@ def _block_quantized(
     _check_positive(block_size=length)
     block = [length if position == axis else 1 for position in range(codes.ndim)]
     if are_floats and scales.ndim == codes.ndim:  # a scale may be shared along the other axes
-        block = [
-            size if n == 1 and own == 1 else own for size, n, own in zip(codes.shape, scales.shape, block, strict=True)
-        ]
+        for position, size in enumerate(codes.shape):
+            if scales.shape[position] == 1 and block[position] == 1:
+                block[position] = size
     counts = tuple(-(-size // own) for size, own in zip(codes.shape, block, strict=True))
     if scales.shape != counts:
         raise Invalid(f"its scales have the shape {list(scales.shape)}, for blocks of the shape {list(counts)}")

@@ -2,9 +2,8 @@
 
 from convert.hub.passes.rewrite import rewrite
 from translators.analysis.schema import REDUCTIONS
-from translators.builders.mxnet.limits import INT32
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import DOUBLE, FLOAT, DType, Graph, Node, Value, present
+from translators.ir.graph import DOUBLE, FLOAT, INT32, DType, Graph, Node, Value, present
 
 _LACK_DOUBLE = {
     *("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "AveragePool", "Col2Im", "Conv", "ConvTranspose", "Cosh"),

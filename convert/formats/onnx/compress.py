@@ -14,11 +14,9 @@ from convert.hub.compression.quantizers import Fit
 from convert.text import counted
 from registry import Array, ConversionError
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, DType, Graph, Node, Value
+from translators.ir.graph import FLOAT, HALF, DType, Graph, Node, Value
 from translators.ir.large_arrays import converted, stored_order, view_key
 from translators.ir.packed import PackedWeight, packed_form
-
-_HALF = np.dtype(np.float16)
 
 
 def quantize(
@@ -34,12 +32,12 @@ def quantize(
     for node in graph.all_nodes():
         for position, channel_axis in _weights(node):
             x = node.inputs[position]
-            if x is None or x.const is None or x.rank < 2 or x.dtype not in (FLOAT, _HALF) or keeps(node):
+            if x is None or x.const is None or x.rank < 2 or x.dtype not in (FLOAT, HALF) or keeps(node):
                 continue
             order = stored_order(x.const)
             stored = x.const.transpose(order)
             if (key := view_key(stored)) not in fits:
-                dtype = _HALF if in_float16 else x.dtype
+                dtype = HALF if in_float16 else x.dtype
                 stored_axis = order.index(x.axis(channel_axis))
                 fits[key] = stored, _fit(plan, node, stored, dtype, stored_axis)
             if fit := fits[key][1]:

@@ -7,13 +7,12 @@ from convert.formats.onnx.runtime_faults import failing_in_float16, gather_layer
 from convert.hub.float16.float32 import float32_nodes
 from convert.hub.float16.forms import stable_forms
 from convert.hub.float16.kept import Kept
-from convert.hub.float16.numbers import HALF
 from convert.hub.float16.slots import has_precision
 from convert.hub.float16.trace import Trace
 from convert.hub.model import Imported
 from convert.options.declared import Options
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import DOUBLE, FLOAT, DType, Graph, Node, Value, present
+from translators.ir.graph import DOUBLE, FLOAT, HALF, DType, Graph, Node, Value, present
 
 
 class Precision:

@@ -12,9 +12,9 @@ from convert.hub.compression import forms
 from convert.hub.compression.forms import Grid
 from registry import Array
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.bit_fields import UINT8, PackedBytes, byte_table, is_signed
+from translators.ir.bit_fields import PackedBytes, byte_table, is_signed
 from translators.ir.blockwise import Blockwise, Sizes, common_block
-from translators.ir.graph import FLOAT, DType, Value
+from translators.ir.graph import FLOAT, INT32, UINT8, DType, Value
 from translators.ir.large_arrays import view_key
 from translators.ir.packed import PackedWeight
 
@@ -22,7 +22,6 @@ BLOCKS_OPSET = 21  # from which DequantizeLinear takes blocks, and integers of 4
 _HALF_SCALE_OPSET = 19  # from which its scale may be float16
 _CHANNELS_OPSET = 13  # from which it takes a scale for each channel
 _FIRST_OPSET = 10
-_INT32 = np.dtype(np.int32)
 _FOUR_BITS = {True: np.dtype(ml_dtypes.int4), False: np.dtype(ml_dtypes.uint4)}  # by whether they are signed
 
 
@@ -110,7 +109,7 @@ class Unpacker:
             values = self._numbers(codes, weight.bits)
         else:
             # Each place reads the code that its count of set bits gives, or else the 0 that is put before them.
-            is_set = self._cast(self.node("Reshape", self._numbers(mask, 1), [-1]), _INT32)
+            is_set = self._cast(self.node("Reshape", self._numbers(mask, 1), [-1]), INT32)
             places = self.node("Mul", self.node("CumSum", is_set, 0), is_set)
             stored = self._numbers(np.insert(codes, 0, 0), weight.bits)
             shape = mask.shape
@@ -132,7 +131,7 @@ class Unpacker:
         digit_bits = math.gcd(bits, 8)
         table = byte_table(digit_bits)
         count = codes.size * bits // digit_bits
-        digits = self.node("Gather", self._initializer(table), self._cast(self._initializer(data), _INT32))
+        digits = self.node("Gather", self._initializer(table), self._cast(self._initializer(data), INT32))
         if data.size * table.shape[1] != count:
             digits = self.node("Slice", self.node("Reshape", digits, [-1]), [0], [count])
         if digit_bits < bits:
@@ -144,10 +143,10 @@ class Unpacker:
     def _look_up(self, weight: PackedWeight, codes: Value, shape: Sizes) -> Value:
         assert weight.table is not None
         table = weight.table.refined(weight.shape, common_block(weight.shape, weight.table))
-        places = self._cast(codes, _INT32)
+        places = self._cast(codes, INT32)
         entries, length = table.values.shape[-2:]
         if table.varying_axes:
-            first_entries = np.arange(math.prod(table.counts), dtype=_INT32).reshape(table.counts) * entries
+            first_entries = np.arange(math.prod(table.counts), dtype=INT32).reshape(table.counts) * entries
             places = self._by_blocks("Add", places, shape, Blockwise.even(first_entries, shape))
         if weight.vector_axis is None:
             return self.node("Gather", self._floats(table.values.reshape(-1)), places)

@@ -11,9 +11,9 @@ from convert.formats.onnx.model import OnnxModel
 from convert.hub.interface import Metadata, Port
 from registry import Array, ConversionError
 from translators.analysis.schema import ML, ML_DOMAIN, ML_OPSET, attribute_proto, type_proto
-from translators.ir.bit_fields import UINT8, PackedBytes
+from translators.ir.bit_fields import PackedBytes
 from translators.ir.dims import Symbol
-from translators.ir.graph import DType, Graph, Value, present
+from translators.ir.graph import UINT8, DType, Graph, Value, present
 from translators.ir.names import Names
 
 _SMALLEST_STREAMED = 4096  # bytes

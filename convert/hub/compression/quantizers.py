@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from registry import Array
-from translators.ir.bit_fields import INT8, UINT8, BitFields, packed_pieces
+from translators.ir.bit_fields import BitFields, packed_pieces
 from translators.ir.blockwise import Blockwise, Sizes
 from translators.ir.float16 import cast
-from translators.ir.graph import FLOAT, DType
+from translators.ir.graph import FLOAT, INT8, UINT8, DType
 from translators.ir.large_arrays import assemble, blocks, release, row_ranges
 from translators.ir.packed import PackedWeight
 from translators.ir.packing import with_table

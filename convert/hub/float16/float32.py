@@ -6,19 +6,10 @@ import numpy as np
 
 from convert.hub.float16.decisions import deciding_nodes
 from convert.hub.float16.masks import masking_nodes
-from convert.hub.float16.numbers import (
-    ARITHMETIC,
-    HALF,
-    LARGEST,
-    SMALLEST,
-    in_running_order,
-    is_float,
-    magnitude,
-    operands,
-)
+from convert.hub.float16.numbers import ARITHMETIC, LARGEST, SMALLEST, in_running_order, is_float, magnitude, operands
 from convert.hub.float16.signals import sensitive_nodes
 from registry import Array
-from translators.ir.graph import Graph, Node, Value, is_integer, present
+from translators.ir.graph import HALF, Graph, Node, Value, is_integer, present
 
 _GUARDS = {"Add", "Clip", "Max", "Sub"}
 # Whatever the size of their inputs, these give numbers that float16 holds.

@@ -6,11 +6,10 @@ import numpy as np
 
 from registry import Array
 from translators.analysis.schema import ELEMENTWISE, REDUCTIONS
-from translators.ir.graph import BOOL, Graph, Node, Value, is_integer, present
+from translators.ir.graph import BOOL, HALF, Graph, Node, Value, is_integer, present
 from translators.ir.large_arrays import blocks, stored_order
 from translators.ir.match import RESHAPES
 
-HALF = np.dtype(np.float16)
 LARGEST = float(np.finfo(HALF).max)
 SMALLEST = 2.0**-21  # below this float16 keeps under three bits of a number
 

@@ -13,7 +13,7 @@ from convert.formats.onnx.opset import DEFAULT_OPSET, at_opset
 from convert.formats.onnx.retyping import Retyping
 from convert.formats.onnx.writer import write_model
 from convert.hub.float16.kept import Origin
-from convert.hub.float16.numbers import HALF, MOVERS
+from convert.hub.float16.numbers import MOVERS
 from convert.hub.float16.slots import float_slots, has_precision
 from convert.hub.float16.trace import Trace
 from convert.hub.interface import Metadata, Port
@@ -21,7 +21,7 @@ from convert.running.engines.base import Arrays
 from convert.running.engines.onnxruntime import Session, unwrapped
 from registry import Array
 from translators.analysis.schema import CURRENT_OPSET, RANDOM
-from translators.ir.graph import BOOL, DOUBLE, FLOAT, DType, Graph, Node, Value, present
+from translators.ir.graph import BOOL, DOUBLE, FLOAT, HALF, DType, Graph, Node, Value, present
 
 _QUANTIZERS = {"DynamicQuantizeLinear", "QuantizeLinear"}
 _SWITCHES = "model-convert switches"

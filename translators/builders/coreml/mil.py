@@ -15,11 +15,11 @@ from translators.builders.coreml.nn_limits import MAX_RANK
 from translators.builders.coreml.program_ops import ProgramOps
 from translators.ir.deferred import ARRAYS, as_array
 from translators.ir.dims import Shape, is_static, unknown, unknown_shape
-from translators.ir.graph import BOOL, FLOAT, DType, Graph, Node, Value, is_integer, present
+from translators.ir.graph import BOOL, FLOAT, HALF, INT32, DType, Graph, Node, Value, is_integer, present
 from translators.ir.large_arrays import view_key
 from translators.ir.scoped import scope_of
 
-HALF, INT32, TEXT = np.dtype(np.float16), np.dtype(np.int32), np.dtype(object)
+TEXT = np.dtype(object)
 
 _LEAST_HALF = float(np.finfo(np.float16).smallest_subnormal)
 

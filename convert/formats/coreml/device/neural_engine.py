@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from convert.formats.coreml.device.stage import Shapes, Stage, argument, setting, trusting
 from convert.hub.device_review import Departure, NeuralEngineEstimate
 from translators.builders.coreml.device_limits import ENGINE_LONGEST_SIDE, ENGINE_MOST_BYTES, ENGINE_MOST_CHANNELS
-from translators.builders.coreml.mil import INT32
 from translators.builders.coreml.nn_limits import MAX_RANK
 from translators.ir.dims import is_static
-from translators.ir.graph import FLOAT, Node, Value, present
+from translators.ir.graph import FLOAT, INT32, Node, Value, present
 
 Cause = tuple[str, str]  # a reason, and its explanation
 

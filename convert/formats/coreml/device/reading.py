@@ -16,12 +16,11 @@ from convert.formats.coreml.source import CoreMLSource
 from convert.hub.interface import Port
 from convert.hub.model import Request
 from registry import ConversionError
-from translators.builders.coreml.mil import HALF
 from translators.builders.coreml.mil_types import BY_NUMBER
 from translators.builders.coreml.nn_weights import Message
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dims import is_static, unknown
-from translators.ir.graph import FLOAT, DType, Graph, Node, Value, present
+from translators.ir.graph import FLOAT, HALF, DType, Graph, Node, Value, present
 
 
 def stages_of(model: CoreMLSource, function: str | None) -> Iterator[Stage]:

@@ -14,9 +14,8 @@ from convert.hub.device_review import DeviceRisk
 from registry import Array
 from translators.analysis.windows import Window
 from translators.builders.coreml.device_limits import LARGEST_FUSED_HEAD
-from translators.builders.coreml.mil import HALF, INT32
 from translators.builders.coreml.nn_limits import LARGEST_EXACT_INTEGER, LARGEST_SAFE_DIMENSION, MAX_RANK
-from translators.ir.graph import Node, Value, present
+from translators.ir.graph import HALF, INT32, Node, Value, present
 from translators.ir.lineage import reads
 
 Test = Callable[[Node[Value], Stage], object]

@@ -10,9 +10,9 @@ from convert.hub.compression.plan import Plan, Scheme
 from convert.hub.compression.qdq import has_quantized_activations
 from convert.hub.model import FEWEST_COMPRESSED, Imported
 from registry import Array, ConversionError
-from translators.builders.coreml.mil import INT32, MilBuilder
+from translators.builders.coreml.mil import MilBuilder
 from translators.builders.coreml.mil_limits import DATA_ARGUMENTS, QUANTIZE_SINCE
-from translators.ir.graph import FLOAT, DType, Graph, Node, Value, is_integer, present
+from translators.ir.graph import FLOAT, INT32, DType, Graph, Node, Value, is_integer, present
 from translators.ir.packed import PackedWeight, packed_form
 from translators.ir.packing import from_codes
 

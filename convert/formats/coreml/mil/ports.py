@@ -7,9 +7,9 @@ import numpy as np
 from convert.formats.coreml.description import array_type
 from convert.hub.interface import Port
 from registry import ConversionError, Unsupported
-from translators.builders.coreml.mil import HALF, INT32, MilBuilder
+from translators.builders.coreml.mil import MilBuilder
 from translators.ir.dead_code import sweep
-from translators.ir.graph import BOOL, FLOAT, DType, Graph, Value
+from translators.ir.graph import BOOL, FLOAT, HALF, INT32, DType, Graph, Value
 
 STATES_SINCE = 18
 FLOAT16_PORTS_SINCE = 16

@@ -11,10 +11,10 @@ from convert.hub.compression.growth import note_stored
 from convert.hub.compression.plan import Plan
 from convert.hub.model import FEWEST_COMPRESSED
 from registry import Array
-from translators.ir.bit_fields import UINT8, PackedBytes, is_signed
+from translators.ir.bit_fields import PackedBytes, is_signed
 from translators.ir.deferred import ARRAYS
 from translators.ir.float16 import cast
-from translators.ir.graph import FLOAT, Graph, Node, Value, is_integer
+from translators.ir.graph import FLOAT, HALF, UINT8, Graph, Node, Value, is_integer
 from translators.ir.large_arrays import blocks, stored_order
 from translators.ir.packed import PackedWeight, packed_form
 from translators.ir.packing import from_codes
@@ -22,7 +22,6 @@ from translators.ir.parallel import in_parallel
 
 Fields = dict[str, Any]
 
-_HALF = np.dtype(np.float16)
 _LARGEST_HALF, _LARGEST_EXACT_HALF = 65504, 2048
 _QUANTIZED_LAYERS = {
     *("batchedMatmul", "biDirectionalLSTM", "convolution", "embeddingND", "gru", "innerProduct", "simpleRecurrent"),
@@ -45,7 +44,7 @@ def compress(graph: Graph[Value], plan: Plan, with_float16: bool) -> None:
         is_halved = node.op in _HALVED_LAYERS and _halve(arrays, node, plan, with_float16)
         for (fields, name), array in zip(places, arrays, strict=True):
             if is_halved:
-                fields[name] = {"float16Value": Stored(array, _HALF)}
+                fields[name] = {"float16Value": Stored(array, HALF)}
             if isinstance(array, PackedWeight):
                 is_asked_for = array.is_only_narrow and plan.widens_float16
                 note_stored(array, 0 if is_asked_for else array.size * (2 if is_halved else 4), _CAUSE)
@@ -63,9 +62,7 @@ def _arrays(fields: Fields) -> Iterator[tuple[Fields, str]]:
 
 def _halve(arrays: list[Array], node: Node[Value], plan: Plan, is_asked_for: bool) -> bool:
     """Whether a layer's arrays are stored as float16: all or none, since it cannot mix that with float32."""
-    were_halves = any(
-        (array.precision if isinstance(array, PackedWeight) else array.dtype) == _HALF for array in arrays
-    )
+    were_halves = any((array.precision if isinstance(array, PackedWeight) else array.dtype) == HALF for array in arrays)
     if not is_asked_for:
         return were_halves and not plan.widens_float16 and all(_rounding(array)[0] == 0 for array in arrays)
     roundings = list(map(_rounding, arrays))
@@ -83,7 +80,7 @@ def _rounding(array: Array) -> tuple[float, float, bool]:
     def measure(block: Array) -> tuple[float, float, bool]:
         floats = cast(block, FLOAT)
         finite = floats if np.isfinite(floats).all() else floats[np.isfinite(floats)]
-        error = np.abs(cast(cast(finite, _HALF), FLOAT) - finite).max(initial=0)
+        error = np.abs(cast(cast(finite, HALF), FLOAT) - finite).max(initial=0)
         return float(error), float(np.abs(finite).max(initial=0)), np.array_equal(finite, np.rint(finite))
 
     with np.errstate(over="ignore"):

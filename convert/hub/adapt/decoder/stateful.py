@@ -21,9 +21,8 @@ from convert.walker import Call
 from registry import ConversionError
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dead_code import remove_dead_code
-from translators.ir.graph import INT, Node, Value, present
+from translators.ir.graph import INT, INT32, Node, Value, present
 
-_INT32 = np.dtype(np.int32)
 _HIDE_THEIR_PARTS = {"Attention", "Einsum", "RotaryEmbedding"}  # a cache, a product or a table of positions
 
 
@@ -120,7 +119,7 @@ class StatefulDecoder:
         if max(counts) > most:
             limit = f"the cache holds {most}" if takes_prompts else "this model takes one at a time"
             raise ConversionError(f"{TOKENS!r} cannot have {max(counts)} tokens: {limit}")
-        port = Port(TOKENS, _INT32, (1, low), own.description or "The new tokens")
+        port = Port(TOKENS, INT32, (1, low), own.description or "The new tokens")
         if given.listed:
             return replace(port, sizes=(1, "tokens"), listed=given.listed)
         if low == (high or most):
@@ -141,7 +140,7 @@ class StatefulDecoder:
             g.warn(warning)
         ports = [
             self._token_port(shapes, self._extents.takes_prompts),
-            Port(POSITION, _INT32, (1,), "How many tokens the cache already holds"),
+            Port(POSITION, INT32, (1,), "How many tokens the cache already holds"),
             *(self._other_port(x, shapes) for x in roles.others),
         ]
         inputs = [g.variable(port.dtype, port.symbolic_shape(), port.name) for port in ports]
