@@ -45,7 +45,8 @@ def conv(
     # Weights computed at run time, or more axes than any target has: a matrix product with every patch of the input.
     columns = patches(g, pad_spatially(g, x, window.before, window.after), window)
     batch, _, *spatial = g.dims(columns[0])
-    matrix = g.Reshape(g.stack([g.Reshape(c, [0, 0, -1]) for c in columns], 2), [batch, group, -1, g.count(spatial)])
+    stacked = g.stack([g.Reshape(column, [0, 0, -1]) for column in columns], 2)
+    matrix = g.Reshape(stacked, [batch, group, -1, g.count(spatial)])
     y = g.MatMul(g.Reshape(w, [group, w.size(0) // group, -1]), matrix)
     return g.Reshape(y, [batch, w.size(0), *spatial])
 
@@ -100,6 +101,5 @@ def _as_convolution(g: OnnxBuilder, x: Value, w: Value, window: Window, group: i
     inputs, outputs, *kernel = w.static_shape
     swapped = g.Transpose(g.Reshape(w, [group, inputs // group, outputs, -1]), perm=[0, 2, 1, 3])
     margins = [span - 1 for span in window.spans]
-    return g.Conv(
-        x, g.Reshape(swapped, [group * outputs, -1, *kernel]), group=group, dilations=window.dilations, pads=margins * 2
-    )
+    weights = g.Reshape(swapped, [group * outputs, -1, *kernel])
+    return g.Conv(x, weights, group=group, dilations=window.dilations, pads=margins + margins)

@@ -4,7 +4,7 @@ import numpy as np
 
 from registry import Unsupported, decompose
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import BOOL, FLOAT, Value
+from translators.ir.graph import BOOL, FLOAT, INT32, Value
 
 
 @decompose("Sum")
@@ -63,8 +63,8 @@ def _bit_count(x: Value) -> int:
 
 
 def _as_type_of(g: OnnxBuilder, real: Value, x: Value) -> Value:
-    """Through int32, so that the result wraps round."""
-    return g.cast(g.cast(real, np.dtype(np.int32)), x.dtype)
+    """`real` in the type of `x`. The cast goes through int32, so that the result wraps round."""
+    return g.cast(g.cast(real, INT32), x.dtype)
 
 
 def _register_bitwise(op: str, weight_of_sum: int, weight_of_and: int) -> None:
@@ -93,9 +93,11 @@ def bitwise_not(_: OnnxBuilder, x: Value) -> Value:
 
 @decompose("BitShift")
 def bit_shift(g: OnnxBuilder, x: Value, amount: Value, *, direction: str) -> Value:
-    bits, real, count = _bit_count(x), g.cast(x, FLOAT), g.cast(amount, FLOAT)
+    bits = _bit_count(x)
+    real = g.cast(x, FLOAT)
+    count = g.cast(amount, FLOAT)
     count = g.Where(g.Less(count, 0), bits, g.Min(count, bits))
-    factor = g.Gather(2 ** np.arange(bits + 1, dtype=np.float32), g.cast(count, np.dtype(np.int32)))
+    factor = g.Gather(2 ** np.arange(bits + 1, dtype=np.float32), g.cast(count, INT32))
     if direction == "RIGHT":
         return _as_type_of(g, g.Floor(real / factor), x)
     shifted = real * factor
@@ -111,7 +113,8 @@ def _log_of_root_sum(g: OnnxBuilder, x: Value, sign: int) -> Value:
 
 @decompose("Asinh")
 def asinh(g: OnnxBuilder, x: Value) -> Value:
-    return g.cast(g.Sign(real := g.cast(x, FLOAT)) * _log_of_root_sum(g, g.Abs(real), 1), x.dtype)
+    real = g.cast(x, FLOAT)
+    return g.cast(g.Sign(real) * _log_of_root_sum(g, g.Abs(real), 1), x.dtype)
 
 
 @decompose("Acosh")

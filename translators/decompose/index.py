@@ -20,10 +20,14 @@ def slice_(
     if steps is None or (steps.const is not None and steps.const.min() > 0):
         return None
     for i, axis in enumerate(axes or range(starts.size(0))):
-        size, (start, end, step) = g.dim(x, axis), (g.cast(g.Gather(given, i), INT) for given in (starts, ends, steps))
+        size = g.dim(x, axis)
+        start, end, step = (g.cast(g.Gather(given, i), INT) for given in (starts, ends, steps))
         start, end = (g.Where(g.Less(bound, 0), bound + size, bound) for bound in (start, end))
+        # Going backwards, the start is at most the last index, and the end may be one before the first.
         back = g.cast(g.Less(step, 0), INT)
-        rows = g.Range(g.Min(g.Max(start, 0), size - back), g.Min(g.Max(end, -back), size - back), step)
+        start = g.Min(g.Max(start, 0), size - back)
+        end = g.Min(g.Max(end, -back), size - back)
+        rows = g.Range(start, end, step)
         x = g.Gather(x, rows, axis=axis)
     return x
 
@@ -33,7 +37,8 @@ def gather(g: OnnxBuilder, x: Value, index: Value, *, axis: int) -> Value | None
     """A single index into five or more axes, as a slice, or else as an index into three."""
     if index.rank or x.rank < 5:
         return None
-    axis, sizes = x.axis(axis), g.dims(x)
+    axis = x.axis(axis)
+    sizes = g.dims(x)
     if index.const is not None:
         start = int(index.const)
         return g.Squeeze(g.slice(x, axis, start, END if start == -1 else start + 1), [axis])
@@ -44,10 +49,12 @@ def gather(g: OnnxBuilder, x: Value, index: Value, *, axis: int) -> Value | None
 
 def _gather_by_offset(g: OnnxBuilder, x: Value, indices: Value) -> Value:
     """The indexed axes are flattened into one."""
-    depth, sizes = indices.size(-1), g.dims(x)
+    depth = indices.size(-1)
+    sizes = g.dims(x)
     if depth == 1:
         return g.Gather(x, g.Squeeze(indices, [-1]))
-    indexed, points = sizes[:depth], g.cast(indices, INT)
+    indexed = sizes[:depth]
+    points = g.cast(indices, INT)
     if not is_from_zero_up(indices):
         points = g.Where(g.Less(points, 0), points + indexed, points)
     strides = [g.count(indexed[axis + 1 :]) for axis in range(depth)]
@@ -74,22 +81,29 @@ def scatter_elements(g: OnnxBuilder, x: Value, indices: Value, updates: Value, *
 
 def _scatter_combined(g: OnnxBuilder, x: Value, indices: Value, updates: Value, op: str) -> Value:
     """The updates are sorted by their place, and each place's are combined into the last, which alone is written."""
-    depth, count = indices.size(-1), math.prod(indices.static_shape[:-1])
-    sizes, points = g.dims(x), g.Reshape(g.cast(indices, INT), [count, depth])
+    depth = indices.size(-1)
+    count = math.prod(indices.static_shape[:-1])
+    sizes = g.dims(x)
+    points = g.Reshape(g.cast(indices, INT), [count, depth])
     places = g.value(0)
     for axis in range(depth):
         places = places * sizes[axis] + g.Mod(g.Gather(points, axis, axis=1), sizes[axis])
     places, order = g.multi("TopK", 2, places, [count], largest=0)
-    rows, steps = g.Gather(g.Reshape(updates, [count, -1]), order), g.arange(count)
+    rows = g.Gather(g.Reshape(updates, [count, -1]), order)
+    steps = g.arange(count)
     for round_number in range((count - 1).bit_length()):  # each round doubles how many updates a row stands for
         earlier = g.Max(steps - 2**round_number, 0)
         joins = g.And(g.GreaterOrEqual(steps, 2**round_number), g.Equal(g.Gather(places, earlier), places))
         rows = g.Where(g.along(joins, 0, 2), g.op(op, rows, g.Gather(rows, earlier)), rows)
+    # The other updates are written to a spare row, which is cut off again.
     spare = g.count(sizes[:depth])
     table = g.pad(g.Reshape(x, [spare, -1]), {0: (0, 1)})
-    is_last = g.Less(places, g.slice(g.Concat(places, [spare], axis=0), 0, 1))
+    next_places = g.slice(g.Concat(places, [spare], axis=0), 0, 1)
+    is_last = g.Less(places, next_places)
     targets = g.along(g.Where(is_last, places, spare), 0, 2)
-    return g.Reshape(g.slice(g.ScatterND(table, targets, g.op(op, g.Gather(table, places), rows)), 0, 0, -1), sizes)
+    combined = g.op(op, g.Gather(table, places), rows)
+    written = g.ScatterND(table, targets, combined)
+    return g.Reshape(g.slice(written, 0, 0, -1), sizes)
 
 
 @decompose("ScatterND")
@@ -113,24 +127,29 @@ def tensor_scatter(
     axis: int,
     mode: Literal["linear", "circular"],
 ) -> Value:
-    rows = _positions(g, update, axis) + (g.along(starts, 0, update.rank) if starts else 0)
-    rows = g.Mod(rows, g.dim(cache, axis)) if mode == "circular" else rows
+    rows = _positions(g, update, axis)
+    if starts is not None:
+        rows += g.along(starts, 0, update.rank)
+    if mode == "circular":
+        rows = g.Mod(rows, g.dim(cache, axis))
     return g.ScatterElements(cache, g.Expand(rows, g.Shape(update)), update, axis=axis)
 
 
 @decompose("OneHot")
 def one_hot(g: OnnxBuilder, indices: Value, depth: Value, values: Value, *, axis: int) -> Value:
-    count, indices = g.scalar(g.cast(depth, INT)), g.Unsqueeze(g.cast(indices, INT), [axis])
-    is_hot = g.Equal(
-        g.Where(g.Less(indices, 0), indices + count, indices), g.along(g.arange(count), axis, indices.rank)
-    )
+    count = g.scalar(g.cast(depth, INT))
+    indices = g.Unsqueeze(g.cast(indices, INT), [axis])
+    from_front = g.Where(g.Less(indices, 0), indices + count, indices)
+    is_hot = g.Equal(from_front, g.along(g.arange(count), axis, indices.rank))
     return g.Where(is_hot, g.Gather(values, 1), g.Gather(values, 0))
 
 
 @decompose("Trilu")
 def trilu(g: OnnxBuilder, x: Value, k: Value | None = None, *, upper: int) -> Value:
     offsets = _positions(g, x, -1) - _positions(g, x, -2)
-    return g.Where(g.op("GreaterOrEqual" if upper else "LessOrEqual", offsets, g.scalar(k) if k else 0), x, 0)
+    diagonal = g.scalar(k) if k else 0
+    is_kept = g.GreaterOrEqual(offsets, diagonal) if upper else g.LessOrEqual(offsets, diagonal)
+    return g.Where(is_kept, x, 0)
 
 
 @decompose("Compress")

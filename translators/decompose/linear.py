@@ -11,11 +11,12 @@ def gemm(
     g: OnnxBuilder, a: Value, b: Value, c: Value | None = None, *, alpha: float, beta: float, transA: int, transB: int
 ) -> Value:
     dtype = FLOAT if is_integer(a.dtype) else a.dtype
-    y = (
-        g.cast(g.MatMul(g.move_axis(a, -1, -2) if transA and a.rank > 1 else a, g.Transpose(b) if transB else b), dtype)
-        * alpha
-    )
-    return g.cast(y if c is None or not beta else y + g.cast(c, dtype) * beta, a.dtype)
+    left = g.move_axis(a, -1, -2) if transA and a.rank > 1 else a
+    right = g.Transpose(b) if transB else b
+    y = g.cast(g.MatMul(left, right), dtype) * alpha
+    if c is not None and beta:
+        y += g.cast(c, dtype) * beta
+    return g.cast(y, a.dtype)
 
 
 @decompose("Det")
@@ -25,12 +26,14 @@ def det(g: OnnxBuilder, x: Value) -> Value:
         raise Unsupported(f"its matrices are larger than {_LARGEST_DETERMINANT} by {_LARGEST_DETERMINANT}")
 
     def minor(columns: list[int]) -> Value:
+        """The determinant of these columns and of as many of the last rows."""
         row = g.Gather(x, size - len(columns), axis=-2)
         if len(columns) == 1:
             return g.Gather(row, columns[0], axis=-1)
-        terms = [
-            g.Gather(row, c, axis=-1) * minor(columns[:i] + columns[i + 1 :]) * (-1) ** i for i, c in enumerate(columns)
-        ]
+        terms = []
+        for i, column in enumerate(columns):
+            others = columns[:i] + columns[i + 1 :]
+            terms.append(g.Gather(row, column, axis=-1) * minor(others) * (-1) ** i)
         return sum(terms[1:], terms[0])
 
     return minor(list(range(size)))

@@ -18,9 +18,8 @@ def batch_normalization(
     g: OnnxBuilder, x: Value, scale: Value, bias: Value, mean: Value, variance: Value, *, epsilon: float
 ) -> Value:
     scale, bias, mean, variance = (g.cast(vector, x.dtype) for vector in (scale, bias, mean, variance))
-    factor, bias, mean = (
-        g.along(vector, 1, max(x.rank, 2)) for vector in (scale / g.Sqrt(variance + epsilon), bias, mean)
-    )
+    factor = scale / g.Sqrt(variance + epsilon)
+    factor, bias, mean = (g.along(vector, 1, max(x.rank, 2)) for vector in (factor, bias, mean))
     return (x - mean) * factor + bias
 
 

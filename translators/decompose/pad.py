@@ -11,12 +11,14 @@ def _entry(g: OnnxBuilder, vector: Value, index: int) -> Size:
 
 
 def _source_rows(g: OnnxBuilder, mode: str, size: Size, before: Size, after: Size) -> Value:
+    """For each row of the padded axis, the row of the input that it copies."""
     rows = g.Range(-before, size + after, 1)
     if mode == "edge":
         return g.Min(g.Max(rows, 0), size - 1)
     if mode == "wrap":
         return g.Mod(rows, size)
-    return size - 1 - g.Abs(g.Mod(rows, g.maximum(2 * size - 2, 1)) - (size - 1))
+    period = g.maximum(2 * size - 2, 1)  # of a reflection: there and back again
+    return size - 1 - g.Abs(g.Mod(rows, period) - (size - 1))
 
 
 @decompose("Pad")
@@ -42,7 +44,10 @@ def pad(
     if mode == "constant":  # a negative amount may cut into the padding on the other side
         x = g.pad(x, added, fill)
     for axis, (before, after) in widths.items():
-        end = (after if after < 0 else END) if isinstance(after, int) else g.dim(x, axis) + g.minimum(after, 0)
+        if isinstance(after, int):
+            end: Size = after if after < 0 else END
+        else:
+            end = g.dim(x, axis) + g.minimum(after, 0)
         x = g.slice(x, axis, g.maximum(-before, 0), end)
         if mode != "constant":
             x = g.Gather(x, _source_rows(g, mode, g.dim(x, axis), *added[axis]), axis=axis)

@@ -47,21 +47,29 @@ def max_pool(
     window = Window.of(kernel_shape, strides, dilations, pads, auto_pad)
     if _is_plain(window, ceil_mode) and output_count == 1:
         return None
-    real, padding = g.cast(x, FLOAT), Padding.of(g, x, window, bool(ceil_mode))
+    real = g.cast(x, FLOAT)
+    padding = Padding.of(g, x, window, bool(ceil_mode))
     y = pool(g, real, window, padding, "MAX")
     if output_count == 1:
         return [g.cast(y, x.dtype)]
+    return [g.cast(y, x.dtype), _indices_of_maxima(g, real, y, window, padding, bool(storage_order))]
+
+
+def _indices_of_maxima(
+    g: OnnxBuilder, x: Value, y: Value, window: Window, padding: Padding, is_column_major: bool
+) -> Value:
+    """Where in the flattened `x` each of its maxima `y` lies."""
     batch, channels, *spatial = g.dims(x)
-    positions = g.Reshape(g.arange(g.count(spatial)), [1, 1, *(spatial[::-1] if storage_order else spatial)])
-    if storage_order:
+    positions = g.Reshape(g.arange(g.count(spatial)), [1, 1, *(spatial[::-1] if is_column_major else spatial)])
+    if is_column_major:
         positions = g.Transpose(positions, perm=[0, 1, *range(x.rank - 1, 1, -1)])
-    values = patches(g, pad_spatially(g, real, padding.before, padding.ends, float("nan")), window)
+    values = patches(g, pad_spatially(g, x, padding.before, padding.ends, float("nan")), window)
     places = patches(g, pad_spatially(g, positions, padding.before, padding.ends), window)
     index = places[-1]
     for value, place in zip(values[-2::-1], places[-2::-1], strict=True):  # backwards, so that the first maximum wins
         index = g.Where(g.Equal(value, y), place, index)
     planes = g.Reshape(g.arange(batch * channels), [batch, channels, *[1] * window.rank])
-    return [g.cast(y, x.dtype), index + planes * g.count(spatial)]
+    return index + planes * g.count(spatial)
 
 
 @decompose("LpPool")
@@ -78,7 +86,9 @@ def lp_pool(
     strides: list[int] | None = None,
 ) -> Value:
     window = Window.of(kernel_shape, strides, dilations, pads, auto_pad)
-    return g.Pow(pool(g, g.Pow(g.Abs(x), float(p)), window, Padding.of(g, x, window, bool(ceil_mode)), "SUM"), 1 / p)
+    powers = g.Pow(g.Abs(x), float(p))
+    padding = Padding.of(g, x, window, bool(ceil_mode))
+    return g.Pow(pool(g, powers, window, padding, "SUM"), 1 / p)
 
 
 @decompose("GlobalAveragePool")

@@ -3,16 +3,13 @@
 from typing import Any
 
 import ml_dtypes
-import numpy as np
 from onnx import TensorProto, helper
 
 from registry import Unsupported, decompose
 from translators.analysis.windows import AutoPad
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, Value, is_integer
+from translators.ir.graph import FLOAT, INT32, UINT8, Value, is_integer
 from translators.ir.match import made_by
-
-_INT32, _UINT8 = np.dtype(np.int32), np.dtype(np.uint8)
 
 
 def _spread(g: OnnxBuilder, parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value:
@@ -50,19 +47,22 @@ def dequantize(
 def quantize(
     g: OnnxBuilder, x: Value, scale: Value, zero: Value | None = None, *, axis: int, block_size: int, output_dtype: int
 ) -> Value:
-    dtype = zero.dtype if zero else helper.tensor_dtype_to_np_dtype(output_dtype) if output_dtype else _UINT8
+    dtype = zero.dtype if zero else helper.tensor_dtype_to_np_dtype(output_dtype or TensorProto.UINT8)
     if not is_integer(dtype):
         raise Unsupported(f"it rounds to {dtype}", "quantize the model to integers")
     y = g.Round(g.cast(x, FLOAT) / _spread(g, scale, x, axis, block_size))
     limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
-    return g.cast(g.Clip(y + (_spread(g, zero, x, axis, block_size) if zero else 0), limits.min, limits.max), dtype)
+    if zero is not None:
+        y += _spread(g, zero, x, axis, block_size)
+    return g.cast(g.Clip(y, limits.min, limits.max), dtype)
 
 
 @decompose("DynamicQuantizeLinear")
 def dynamic_quantize(g: OnnxBuilder, x: Value) -> list[Value]:
-    low, high = g.Min(g.ReduceMin(x, keepdims=0), 0), g.Max(g.ReduceMax(x, keepdims=0), 0)
+    low = g.Min(g.ReduceMin(x, keepdims=0), 0)
+    high = g.Max(g.ReduceMax(x, keepdims=0), 0)
     scale = g.Where(g.Equal(low, high), 1, (high - low) / 255)
-    zero = g.cast(g.Round(g.Clip(-low / scale, 0, 255)), _UINT8)
+    zero = g.cast(g.Round(g.Clip(-low / scale, 0, 255)), UINT8)
     return [g.QuantizeLinear(x, scale, zero), scale, zero]
 
 
@@ -74,7 +74,7 @@ def _matrix_product(g: OnnxBuilder, a: Value, a_zero: Value | None, b: Value, b_
 def mat_mul_integer(
     g: OnnxBuilder, a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
 ) -> Value:
-    return g.cast(_matrix_product(g, a, a_zero, b, b_zero), _INT32)
+    return g.cast(_matrix_product(g, a, a_zero, b, b_zero), INT32)
 
 
 @decompose("QLinearMatMul")
@@ -128,7 +128,7 @@ def conv_integer(
         "pads": pads,
         "strides": strides,
     }
-    return g.cast(_convolution(g, x, x_zero, w, w_zero, None, group=group, **geometry), _INT32)
+    return g.cast(_convolution(g, x, x_zero, w, w_zero, None, group=group, **geometry), INT32)
 
 
 @decompose("QLinearConv")
@@ -159,9 +159,8 @@ def q_linear_conv(
         "strides": strides,
     }
     total = _convolution(g, x, x_zero, w, w_zero, bias, group=group, **geometry)
-    return g.QuantizeLinear(
-        total * (g.scalar(x_scale) * _spread(g, w_scale, total, 1) / g.scalar(scale)), 1.0, g.scalar(zero)
-    )
+    factor = g.scalar(x_scale) * _spread(g, w_scale, total, 1) / g.scalar(scale)
+    return g.QuantizeLinear(total * factor, 1.0, g.scalar(zero))
 
 
 @decompose("Pack", "Unpack", ignore=dict.fromkeys(("axis", "bits", "group_size"), "ONNX's function body reads it"))
@@ -169,5 +168,5 @@ def packing(
     _: OnnxBuilder, x: Value, _count: Value | None = None, *, output_type: int = TensorProto.UINT8, radix: int = 0
 ) -> None:
     """Guards ONNX's function bodies, which need exact integers as wide as a word or a group."""
-    if x.dtype != _UINT8 or output_type != TensorProto.UINT8 or radix:
+    if x.dtype != UINT8 or output_type != TensorProto.UINT8 or radix:
         raise Unsupported("its words or groups have more bits than a float32 holds", "pack into uint8, with `bits`")

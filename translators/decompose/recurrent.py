@@ -42,7 +42,8 @@ def _register(op: str) -> None:
             raise Invalid(f"hidden_size={hidden_size} contradicts its weights {list(recurrence.shape)}")
         states = [h, c] if op == "LSTM" else [h]
         if layout:
-            x, states = g.move_axis(x, 0, 1), [state and g.move_axis(state, 0, 1) for state in states]
+            x = g.move_axis(x, 0, 1)
+            states = [state and g.move_axis(state, 0, 1) for state in states]
         lengths = None if is_full_length(lengths, x.shape[0]) else lengths
         backwards = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
         functions = read_activations(op, len(backwards), activations, activation_alpha, activation_beta)
@@ -54,12 +55,19 @@ def _register(op: str) -> None:
         for i, is_backwards in enumerate(backwards):
             biases = (None, None) if bias is None else g.split(g.Gather(bias, i), 0, [weights.size(1)] * 2)
             cell = Cell(
-                *(op, g.Gather(weights, i), g.Gather(recurrence, i), biases[0], functions[i], clip, biases[1]),
+                op,
+                weights=g.Gather(weights, i),
+                recurrence=g.Gather(recurrence, i),
+                bias=biases[0],
+                activations=functions[i],
+                clip=clip,
+                recurrence_bias=biases[1],
                 peepholes=peepholes and g.Gather(peepholes, i),
                 coupled=bool(input_forget),
                 linear_before_reset=bool(linear_before_reset),
             )
-            sequence, initial = flip(x) if is_backwards else x, [s and g.slice(s, 0, i, i + 1) for s in states]
+            sequence = flip(x) if is_backwards else x
+            initial = [state and g.slice(state, 0, i, i + 1) for state in states]
             if layout or direction != "forward":
                 y, *last = cell.emit(g, sequence, initial, lengths)
                 y = g.squeeze(y, [1])
@@ -67,8 +75,12 @@ def _register(op: str) -> None:
                 y, *last = run_steps(g, cell, sequence, initial, lengths)
             results.append([g.Unsqueeze(flip(y) if is_backwards else y, [1]), *last])
         ys, *lasts = zip(*results, strict=True)
-        y, last = g.Concat(*ys, axis=1), [g.Concat(*parts, axis=0) for parts in lasts]
-        return [g.move_axis(y, 2, 0), *(g.move_axis(state, 1, 0) for state in last)] if layout else [y, *last]
+        y = g.Concat(*ys, axis=1)
+        last = [g.Concat(*parts, axis=0) for parts in lasts]
+        if layout:
+            y = g.move_axis(y, 2, 0)
+            last = [g.move_axis(state, 1, 0) for state in last]
+        return [y, *last]
 
 
 for _op in DEFAULT_ACTIVATIONS:

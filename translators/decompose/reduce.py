@@ -57,7 +57,10 @@ def cum_prod(g: OnnxBuilder, x: Value, axis: int, *, exclusive: int, reverse: in
 def log_cum_sum_exp(g: OnnxBuilder, x: Value, *, axis: int) -> Value:
     def step(total: Value, item: Value) -> list[Value]:
         gap = g.Where(g.Equal(total, item), 0, g.Abs(total - item))  # equal infinities have no difference
-        return [g.Max(total, item) + g.Softplus(-gap)] * 2
+        total = g.Max(total, item) + g.Softplus(-gap)
+        return [total, total]  # the next state, and this step's row
 
     rows = g.move_axis(x, axis, 0)
-    return g.move_axis(flow.scan(g, [g.full(g.dims(rows)[1:], -math.inf, x.dtype)], [rows], step)[1], 0, axis)
+    start = g.full(g.dims(rows)[1:], -math.inf, x.dtype)
+    _, totals = flow.scan(g, [start], [rows], step)
+    return g.move_axis(totals, 0, axis)

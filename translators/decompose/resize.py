@@ -23,17 +23,21 @@ def _points(
     g: OnnxBuilder, mode: Coordinates, size: Value, count: Size, scale: Value, roi: tuple[Value, Value] | None
 ) -> Value:
     """Where in the input each output row lies."""
-    steps, length = g.arange(count, FLOAT), g.cast(count, FLOAT)
-    gaps, is_single = g.Max(length - 1, 1), g.Equal(length, 1)
+    steps = g.arange(count, FLOAT)
+    length = g.cast(count, FLOAT)
+    gaps = g.Max(length - 1, 1)
+    is_single = g.Equal(length, 1)
     if mode == "align_corners":
         return steps * (size - 1) / gaps
     if roi is not None:
         start, end = roi
-        return g.Where(
-            is_single, (start + end) / 2 * (size - 1), start * (size - 1) + steps * (end - start) * (size - 1) / gaps
-        )
-    if mode in ("asymmetric", "tf_half_pixel_for_nn"):
-        return (steps if mode == "asymmetric" else steps + 0.5) / scale
+        middle = (start + end) / 2 * (size - 1)
+        spaced = start * (size - 1) + steps * (end - start) * (size - 1) / gaps
+        return g.Where(is_single, middle, spaced)
+    if mode == "asymmetric":
+        return steps / scale
+    if mode == "tf_half_pixel_for_nn":
+        return (steps + 0.5) / scale
     if mode == "half_pixel_symmetric":  # with one division, so that a whole position does not fall just short
         return (steps - (length - 1) / 2) / scale + (size - 1) / 2
     centres = (steps + 0.5) / scale - 0.5
@@ -41,9 +45,11 @@ def _points(
 
 
 def _round(g: OnnxBuilder, points: Value, rounding: Rounding) -> Value:
-    if rounding.startswith("round"):
-        return g.Ceil(points - 0.5) if rounding == "round_prefer_floor" else g.Floor(points + 0.5)
-    return g.op(rounding.title(), points)
+    if rounding == "round_prefer_floor":
+        return g.Ceil(points - 0.5)
+    if rounding == "round_prefer_ceil":
+        return g.Floor(points + 0.5)
+    return g.Floor(points) if rounding == "floor" else g.Ceil(points)
 
 
 def _is_size_of(count: Value, x: Value, axis: int) -> bool:
@@ -96,10 +102,12 @@ def resize(
     kernel, reach = (cubic_kernel(g, cubic_coeff_a), 2) if mode == "cubic" else (linear_kernel(g), 1)
     outside = []
     for i, (count, scale) in enumerate(_targets(g, x, axes, scales, sizes, keep_aspect_ratio_policy)):
-        axis, size = axes[i], g.cast(g.dim(x, axes[i]), FLOAT)
+        axis = axes[i]
+        size = g.cast(g.dim(x, axis), FLOAT)
         bounds = (g.cast(g.Gather(roi, i), FLOAT), g.cast(g.Gather(roi, i + len(axes)), FLOAT)) if crops else None
         fixed_scale = _known(scale)
-        if fixed_scale == 1 and (bounds is None or (_known(bounds[0]), _known(bounds[1])) == (0, 1)):
+        is_whole_axis = bounds is None or (_known(bounds[0]) == 0 and _known(bounds[1]) == 1)
+        if fixed_scale == 1 and is_whole_axis:
             continue
         points = _points(g, coordinate_transformation_mode, size, count, scale, bounds)
         if mode == "nearest":

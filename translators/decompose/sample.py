@@ -27,12 +27,14 @@ def _taps(g: OnnxBuilder, points: Value, mode: str) -> list[Tap]:
 def _terms(g: OnnxBuilder, x: Value, taps: Sequence[Sequence[Tap]]) -> list[Value]:
     """The weighted neighbours, each [N, C, P], of `x` [N, C, ...] at taps [N, 1, P] per axis. Outside is zero."""
     batch, channels, *sizes = g.dims(x)
-    flat, terms = g.Reshape(g.cast(x, FLOAT), [batch, channels, g.count(sizes)]), []
+    flat = g.Reshape(g.cast(x, FLOAT), [batch, channels, g.count(sizes)])
+    terms = []
     for corner in itertools.product(*taps):
         index, weight = g.value(0), g.value(1.0)
         for (position, share), size in zip(corner, sizes, strict=True):
             inside = g.Min(g.Max(position, 0), g.cast(size - 1, FLOAT))
-            index, weight = index * size + g.cast(inside, INT), weight * g.Where(g.Equal(inside, position), share, 0)
+            index = index * size + g.cast(inside, INT)
+            weight = weight * g.Where(g.Equal(inside, position), share, 0)
         terms.append(g.GatherElements(flat, g.Expand(index, [batch, channels, 1]), axis=2) * weight)
     return terms
 
@@ -58,14 +60,17 @@ def grid_sample(
     padding_mode: Literal["zeros", "border", "reflection"],
 ) -> Value:
     batch, *places, count = g.dims(grid)
-    coordinates, taps = g.Reshape(g.cast(grid, FLOAT), [batch, 1, g.count(places), count]), []
+    coordinates = g.Reshape(g.cast(grid, FLOAT), [batch, 1, g.count(places), count])
 
     def bring_inside(points: Value, size: Value) -> Value:
         points = _reflect(g, points, size, align_corners) if padding_mode == "reflection" else points
         return points if padding_mode == "zeros" else g.Min(g.Max(points, 0), size - 1)
 
+    taps = []
     for axis in range(2, x.rank):
-        size, unit = g.cast(g.dim(x, axis), FLOAT), (g.Gather(coordinates, x.rank - 1 - axis, axis=3) + 1) / 2
+        size = g.cast(g.dim(x, axis), FLOAT)
+        # The grid lists the last axis first, and runs from -1 to 1.
+        unit = (g.Gather(coordinates, x.rank - 1 - axis, axis=3) + 1) / 2
         points = unit * (size - 1) if align_corners else unit * size - 0.5
         if mode == "cubic":
             taps.append([(bring_inside(position, size), weight) for position, weight in _taps(g, points, mode)])
@@ -93,11 +98,15 @@ def roi_align(
             "attribute sampling_ratio=0 makes the number of samples depend on each box", "set it, usually to 2"
         )
     is_centred = coordinate_transformation_mode == "half_pixel"
-    left, top, right, bottom = g.split(g.cast(rois, FLOAT) * spatial_scale - 0.5 * is_centred, 1, [1] * 4)
+    corners = g.cast(rois, FLOAT) * spatial_scale
+    if is_centred:
+        corners -= 0.5
+    left, top, right, bottom = g.split(corners, 1, [1] * 4)
     samples = np.indices((output_height, output_width, sampling_ratio, sampling_ratio)).reshape(4, -1)
     taps = []
     for axis, (start, end, bins) in enumerate(((top, bottom, output_height), (left, right, output_width))):
-        extent, size = end - start if is_centred else g.Max(end - start, 1), g.cast(g.dim(x, 2 + axis), FLOAT)
+        extent = end - start if is_centred else g.Max(end - start, 1)
+        size = g.cast(g.dim(x, 2 + axis), FLOAT)
         offsets = (samples[axis] + (samples[2 + axis] + 0.5) / sampling_ratio) / bins
         points = g.Unsqueeze(start + extent * offsets.astype(np.float32), [1])
         is_near = g.And(g.GreaterOrEqual(points, -1), g.LessOrEqual(points, size))
@@ -111,12 +120,11 @@ def roi_align(
 
 def _kernel_positions(window: Window, counts: Sequence[int]) -> list[np.ndarray]:
     """For each spatial axis, where in the unpadded input each window's entries lie, as [entries, windows]."""
-    entries, places = (
-        np.indices(window.kernel).reshape(window.rank, -1, 1),
-        np.indices(counts).reshape(window.rank, 1, -1),
-    )
+    entries = np.indices(window.kernel).reshape(window.rank, -1, 1)
+    places = np.indices(counts).reshape(window.rank, 1, -1)
     return [
-        entries[a] * window.dilations[a] + places[a] * window.strides[a] - window.before[a] for a in range(window.rank)
+        entries[axis] * window.dilations[axis] + places[axis] * window.strides[axis] - window.before[axis]
+        for axis in range(window.rank)
     ]
 
 
@@ -137,17 +145,19 @@ def deform_conv(
     strides: list[int] | None = None,
 ) -> Value:
     window = Window.of(kernel_shape or w.static_shape[2:], strides, dilations, pads)
-    batch, counts = g.dim(x, 0), [offset.size(axis) for axis in range(2, offset.rank)]
+    batch = g.dim(x, 0)
+    counts = [offset.size(axis) for axis in range(2, offset.rank)]
     positions = _kernel_positions(window, counts)
     entries, places = positions[0].shape
     shifts = g.Reshape(g.cast(offset, FLOAT), [batch * offset_group, entries, window.rank, places])
     points = (g.Gather(shifts, axis, axis=2) + positions[axis].astype(np.float32) for axis in range(window.rank))
     taps = [_taps(g, g.Reshape(p, [-1, 1, entries * places]), "linear") for p in points]
     columns = _sample(g, g.Reshape(x, [batch * offset_group, x.size(1) // offset_group, *g.dims(x)[2:]]), taps)
-    columns = g.cast(columns, x.dtype) * (g.Reshape(mask, [-1, 1, entries * places]) if mask else 1)
-    y = g.MatMul(
-        g.Reshape(w, [group, w.size(0) // group, -1]), g.Reshape(columns, [batch, group, w.size(1) * entries, places])
-    )
+    columns = g.cast(columns, x.dtype)
+    if mask is not None:
+        columns *= g.Reshape(mask, [-1, 1, entries * places])
+    filters = g.Reshape(w, [group, w.size(0) // group, -1])
+    y = g.MatMul(filters, g.Reshape(columns, [batch, group, w.size(1) * entries, places]))
     return add_bias(g, g.Reshape(y, [batch, w.size(0), *counts]), bias)
 
 
@@ -164,9 +174,12 @@ def col2im(
 ) -> Value:
     window = Window.of(block_shape, strides, dilations, pads)
     axes = zip(image_shape, window.before, window.after, window.spans, window.strides, strict=True)
-    positions = _kernel_positions(window, [(size + a + b - span) // stride + 1 for size, a, b, span, stride in axes])
+    counts = [(size + before + after - span) // stride + 1 for size, before, after, span, stride in axes]
+    positions = _kernel_positions(window, counts)
     inside = np.logical_and.reduce([(p >= 0) & (p < size) for p, size in zip(positions, image_shape, strict=True)])
-    batch, channels, area = g.dim(x, 0), x.size(1) // len(inside), int(np.prod(image_shape))
+    batch = g.dim(x, 0)
+    channels = x.size(1) // len(inside)
+    area = int(np.prod(image_shape))
     # What lands in the padding goes to one spare row.
     targets = np.where(inside, np.ravel_multi_index(positions, image_shape, mode="clip"), area).reshape(-1, 1)
     rows = g.Transpose(g.Reshape(x, [batch * channels, inside.size]))

@@ -14,7 +14,8 @@ def reshape(g: OnnxBuilder, x: Value, shape: Value, *, allowzero: int) -> Value 
     """Replaces each 0 by the size that it copies."""
     if allowzero:
         return None
-    copied = [*g.dims(x), *[1] * shape.size(0)][: shape.size(0)]
+    rank = shape.size(0)
+    copied = g.dims(x)[:rank] + [1] * (rank - x.rank)
     return g.Reshape(x, g.Where(g.Equal(shape, 0), copied, shape), allowzero=1)
 
 
@@ -28,9 +29,9 @@ def flatten(g: OnnxBuilder, x: Value, *, axis: int) -> Value:
 def expand(g: OnnxBuilder, x: Value, shape: Value) -> Value:
     if x.dtype == BOOL:
         return g.And(x, g.full(shape, 1, BOOL))
-    return (
-        g.cast(g.cast(x, FLOAT) * g.full(shape, 1), x.dtype) if x.dtype.itemsize <= 2 else x * g.full(shape, 1, x.dtype)
-    )
+    if x.dtype.itemsize <= 2:
+        return g.cast(g.cast(x, FLOAT) * g.full(shape, 1), x.dtype)
+    return x * g.full(shape, 1, x.dtype)
 
 
 @decompose("Tile")

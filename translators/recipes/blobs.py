@@ -31,7 +31,7 @@ def as_bool(g: OnnxBuilder, x: Value) -> Value:
 
 def on_images(g: OnnxBuilder, x: Value, emit: Callable[[Value], Value]) -> Value:
     """Apply `emit` to `x` as [N, C, H, W]. Core ML treats all the axes before the last three as a batch."""
-    x.axis(-3)
+    x.axis(-3)  # raises if it has fewer than three axes
     if x.rank <= 4:
         added = range(4 - x.rank)
         return g.squeeze(emit(g.unsqueeze(x, added)), added)

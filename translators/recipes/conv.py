@@ -12,14 +12,18 @@ from translators.ir.dims import is_static
 from translators.ir.graph import Size, Value
 
 
+def _half(amount: Size, rounds_up: bool) -> Size:
+    return (amount + 1) // 2 if rounds_up else amount // 2
+
+
 def same_padding(g: OnnxBuilder, x: Value, window: Window) -> tuple[list[Size], list[Size]]:
     """The amounts before and after each spatial axis that SAME padding stands for."""
     before: list[Size] = []
     after: list[Size] = []
     for axis, (span, stride) in enumerate(zip(window.spans, window.strides, strict=True)):
-        size = 1 if stride == 1 else g.dim(x, 2 + axis)
+        size = 1 if stride == 1 else g.dim(x, 2 + axis)  # with a stride of 1, every size gives the same total
         total = g.maximum((size - 1) // stride * stride + span - size, 0)
-        before.append((total + int(window.auto_pad == "SAME_LOWER")) // 2)
+        before.append(_half(total, rounds_up=window.auto_pad == "SAME_LOWER"))
         after.append(total - before[-1])
     return before, after
 
@@ -27,7 +31,8 @@ def same_padding(g: OnnxBuilder, x: Value, window: Window) -> tuple[list[Size], 
 def pad_spatially(
     g: OnnxBuilder, x: Value, before: Sequence[Size], after: Sequence[Size], fill: float | None = None
 ) -> Value:
-    return g.pad(x, dict(enumerate(zip(before, after, strict=True), 2)), fill)
+    pairs = zip(before, after, strict=True)
+    return g.pad(x, dict(enumerate(pairs, start=2)), fill)
 
 
 def explicitly_padded(g: OnnxBuilder, x: Value, window: Window) -> tuple[Value, Window]:
@@ -50,7 +55,8 @@ def patches(g: OnnxBuilder, x: Value, window: Window) -> list[Value]:
     result = []
     for position in np.ndindex(*window.kernel):
         starts = [index * dilation for index, dilation in zip(position, window.dilations, strict=True)]
-        ends = [start + 1 - span or 2**31 for start, span in zip(starts, window.spans, strict=True)]
+        margins = [span - 1 - start for start, span in zip(starts, window.spans, strict=True)]
+        ends = [-margin if margin else 2**31 for margin in margins]
         result.append(g.Slice(x, starts, ends, axes, window.strides))
     return result
 
@@ -64,11 +70,11 @@ def transposed_crop(
     for axis, (span, stride) in enumerate(zip(window.spans, window.strides, strict=True)):
         extra = output_padding[axis] if output_padding else 0
         if output_shape or window.same:
-            shortfall = (
-                (g.dim(x, 2 + axis) - 1) * stride - output_shape[axis - window.rank] if output_shape else -stride
-            )
-            excess = shortfall + span + extra
-            before[axis] = (g.maximum(excess, 0) + int(window.auto_pad != "SAME_UPPER")) // 2
+            if output_shape:
+                excess = (g.dim(x, 2 + axis) - 1) * stride - output_shape[axis - window.rank] + span + extra
+            else:
+                excess = span - stride + extra
+            before[axis] = _half(g.maximum(excess, 0), rounds_up=window.auto_pad != "SAME_UPPER")
             after[axis] = excess - before[axis]
         after[axis] -= extra
     return before, after
@@ -99,6 +105,7 @@ def convolve(g: OnnxBuilder, x: Value, w: Value, bias: Value | Array | None, win
 def deconvolve(
     g: OnnxBuilder, x: Value, w: Value, bias: Value | Array | None, window: Window, groups: int, output_shape: list[int]
 ) -> Value:
+    """Core ML's transposed convolution. `output_shape` is empty where the layer states none."""
     before: list[Size] = list(window.before)
     after: list[Size] = list(window.after)
     for axis, (span, stride) in enumerate(zip(window.spans, window.strides, strict=True)):
@@ -107,6 +114,6 @@ def deconvolve(
         excess = (g.dim(x, 2 + axis) - 1) * stride + span - output_shape[axis] if output_shape else span - stride
         # Apple's converters write explicit padding beside the output shape, and it says where the output starts.
         if not any(window.pads):
-            before[axis] = (g.maximum(excess, 0) + int(window.auto_pad == "SAME_LOWER")) // 2
+            before[axis] = _half(g.maximum(excess, 0), rounds_up=window.auto_pad == "SAME_LOWER")
         after[axis] = excess - before[axis]
     return cropped_conv_transpose(g, x, w, bias, replace(window, auto_pad="NOTSET"), groups, before, after)

@@ -14,12 +14,15 @@ def _labels(equation: str, operands: tuple[Value, ...]) -> tuple[list[str], str]
     terms = left.split(",")
     if len(terms) != len(operands):
         raise Invalid(f"equation={equation!r} does not match its {len(operands)} inputs")
-    counts = [x.rank - len(term) + 3 if "..." in term else 0 for term, x in zip(terms, operands, strict=True)]
+    # How many axes each operand's ellipsis stands for.
+    counts = [
+        x.rank - len(term.replace("...", "", 1)) if "..." in term else 0
+        for term, x in zip(terms, operands, strict=True)
+    ]
     dots = string.digits[: max(counts)]
-    if not arrow:
-        output = "..." + "".join(
-            sorted(label for label, count in Counter(left).items() if count == 1 and label.isalpha())
-        )
+    if not arrow:  # the output then has the labels that appear once, in alphabetical order
+        single = [label for label, count in Counter(left).items() if count == 1 and label.isalpha()]
+        output = "..." + "".join(sorted(single))
     terms = [term.replace("...", dots[len(dots) - count :]) for term, count in zip(terms, counts, strict=True)]
     if any(len(term) != x.rank for term, x in zip(terms, operands, strict=True)):
         raise Invalid(f"equation={equation!r} does not match the ranks of its inputs")
@@ -32,25 +35,31 @@ def _summed(g: OnnxBuilder, x: Value, term: str, needed: str) -> tuple[Value, st
         first, last = term.index(repeated), term.rindex(repeated)
         steps = g.arange(g.dim(x, first))
         on_diagonal = g.Equal(g.along(steps, first, x.rank), g.along(steps, last, x.rank))
-        x, term = g.ReduceSum(g.Where(on_diagonal, x, 0), [last], keepdims=0), term[:last] + term[last + 1 :]
+        x = g.ReduceSum(g.Where(on_diagonal, x, 0), [last], keepdims=0)
+        term = term[:last] + term[last + 1 :]
     if axes := [axis for axis, label in enumerate(term) if label not in needed]:
         x = g.ReduceSum(x, axes, keepdims=0)
     return x, "".join(label for label in term if label in needed)
 
 
 def _contract(g: OnnxBuilder, a: Value, left: str, b: Value, right: str, needed: str) -> tuple[Value, str]:
+    """The product of two operands as one MatMul, and its labels. `left` and `right` are the labels of `a` and `b`."""
     batch = [label for label in left if label in right and label in needed]
     inner = [label for label in left if label in right and label not in needed]
-    rows, columns = ([label for label in own if label not in other] for own, other in ((left, right), (right, left)))
+    rows = [label for label in left if label not in right]
+    columns = [label for label in right if label not in left]
     a = g.Transpose(a, perm=[left.index(label) for label in batch + rows + inner]) if left else a
     b = g.Transpose(b, perm=[right.index(label) for label in batch + inner + columns]) if right else b
-    count, first, second = len(batch), g.dims(a), g.dims(b)
-    heights, depths, widths = first[count : count + len(rows)], first[count + len(rows) :], second[count + len(inner) :]
-    other_depths = second[count : count + len(inner)]
+    count = len(batch)
+    a_sizes, b_sizes = g.dims(a), g.dims(b)
+    heights = a_sizes[count : count + len(rows)]
+    depths = a_sizes[count + len(rows) :]
+    other_depths = b_sizes[count : count + len(inner)]
+    widths = b_sizes[count + len(inner) :]
     if any(1 in pair and pair != (1, 1) for pair in zip(depths, other_depths, strict=True)):
         raise Unsupported("it broadcasts along an axis that it sums over")
-    a = g.Reshape(a, [*first[:count], g.count(heights), g.count(depths)])
-    y = g.MatMul(a, g.Reshape(b, [*second[:count], g.count(other_depths), g.count(widths)]))
+    a = g.Reshape(a, [*a_sizes[:count], g.count(heights), g.count(depths)])
+    y = g.MatMul(a, g.Reshape(b, [*b_sizes[:count], g.count(other_depths), g.count(widths)]))
     return g.Reshape(y, [*g.dims(y)[:count], *heights, *widths]), "".join(batch + rows + columns)
 
 
@@ -59,5 +68,6 @@ def by_products(g: OnnxBuilder, operands: tuple[Value, ...], equation: str) -> V
     y, labels = _summed(g, operands[0], terms[0], "".join(terms[1:]) + output)
     for i in range(1, len(operands)):
         later = "".join(terms[i + 1 :]) + output
-        y, labels = _contract(g, y, labels, *_summed(g, operands[i], terms[i], labels + later), later)
+        x, x_labels = _summed(g, operands[i], terms[i], labels + later)
+        y, labels = _contract(g, y, labels, x, x_labels, later)
     return g.Transpose(y, perm=[labels.index(label) for label in output]) if output else y

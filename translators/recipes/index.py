@@ -26,7 +26,8 @@ def masked_slice(
     starts = g.Where(from_start, g.Where(forwards, 0, -1), begin)
     ends = g.Where(to_end, g.Where(forwards, END, -END), end)
     if squeezed.any():
-        starts, strides = g.Where(squeezed, begin, starts), g.Where(squeezed, 1, strides)
+        starts = g.Where(squeezed, begin, starts)
+        strides = g.Where(squeezed, 1, strides)
         ends = g.Where(squeezed, g.Where(g.Equal(begin, -1), END, begin + 1), ends)
     return g.squeeze(g.Slice(x, starts, ends, list(range(x.rank)), strides), np.flatnonzero(squeezed).tolist())
 
@@ -42,7 +43,8 @@ def _scattered(
 
 
 def scatter(g: OnnxBuilder, x: Value, indices: Value, updates: Value, axis: int, mode: Combination) -> Value:
-    axis, sizes = x.axis(axis), g.dims(x)
+    axis = x.axis(axis)
+    sizes = g.dims(x)
     rows = g.Reshape(updates, [*sizes[:axis], g.count(g.dims(indices)), *sizes[axis + 1 :]])
     positions = g.along(g.Reshape(as_index(g, indices), [-1]), axis, x.rank)
     return _scattered(g, "ScatterElements", x, g.Expand(positions, g.Shape(rows)), rows, mode, axis=axis)

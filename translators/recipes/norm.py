@@ -26,6 +26,7 @@ def local_response(
     g: OnnxBuilder, x: Value, axis: int, before: int, size: int, alpha: float, beta: float, bias: float
 ) -> Value:
     """Each window has `size` channels, `before` of them ahead of its own."""
-    squares, channels = g.pad(x * x, {axis: (before, size - 1 - before)}), g.dim(x, axis)
+    squares = g.pad(x * x, {axis: (before, size - 1 - before)})
+    channels = g.dim(x, axis)
     first, *others = (g.slice(squares, axis, start, start + channels) for start in range(size))
     return x / g.Pow(bias + alpha / size * sum(others, first), beta)

@@ -51,7 +51,8 @@ def pool(
     count_pads: bool = False,
 ) -> Value:
     """Pooling in the forms on which all runtimes agree: no dilation, no `ceil_mode`, and padding within the kernel."""
-    before, ends, plain = padding.before, padding.ends, Window.of(window.kernel, window.strides, window.dilations)
+    before, ends = padding.before, padding.ends
+    plain = Window.of(window.kernel, window.strides, window.dilations)
     pairs = zip(before + ends, window.kernel * 2, strict=True)
     is_dilated = max(window.dilations) > 1
     if not is_dilated and all(isinstance(amount, int) and amount < size for amount, size in pairs):
@@ -68,10 +69,10 @@ def pool(
         # ONNX's tests count a dilated window's overhang. PyTorch, which cannot dilate, never counts it.
         return pool(g, x, window, padding, "SUM") / math.prod(window.kernel)
     if kind == "AVERAGE":
-        counted = g.full([1, 1, *g.dims(x)[2:]], 1, x.dtype)
-        divisor = pad_spatially(
-            g, pad_spatially(g, counted, before, padding.after, int(count_pads)), [0] * window.rank, padding.overhang
-        )
+        # The divisor is the sum, over each window, of a 1 at every place that counts.
+        ones = g.full([1, 1, *g.dims(x)[2:]], 1, x.dtype)
+        counted = pad_spatially(g, ones, before, padding.after, fill=1 if count_pads else 0)
+        divisor = pad_spatially(g, counted, [0] * window.rank, padding.overhang)
         return pool(g, x, window, padding, "SUM") / pool(g, divisor, plain, Padding.of(g, divisor, plain), "SUM")
     padded = pad_spatially(g, x, before, ends, -math.inf if kind == "MAX" else 0)
     if is_dilated:

@@ -20,8 +20,12 @@ DEFAULT_ACTIVATIONS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Si
 # The defaults of each function's alpha and beta, for those that it has.
 _PARAMETERS: dict[str, tuple[float, ...]] = {
     **dict.fromkeys(("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"), ()),
-    **{"Affine": (1.0, 0.0), "Elu": (1.0,), "HardSigmoid": (0.2, 0.5), "LeakyRelu": (0.01,)},
-    **{"ScaledTanh": (1.0, 1.0), "ThresholdedRelu": (1.0,)},
+    "Affine": (1.0, 0.0),
+    "Elu": (1.0,),
+    "HardSigmoid": (0.2, 0.5),
+    "LeakyRelu": (0.01,),
+    "ScaledTanh": (1.0, 1.0),
+    "ThresholdedRelu": (1.0,),
 }
 
 
@@ -51,13 +55,15 @@ def read_activations(
     names = names or DEFAULT_ACTIVATIONS[op] * directions
     if len(names) < count * directions:
         raise Invalid(f"it lists {len(names)} activations, where {count * directions} are needed")
-    waiting, spelled = (list(alphas or ()), list(betas or ())), {name.lower(): name for name in _PARAMETERS}
+    waiting = [list(alphas or ()), list(betas or ())]
+    spelled = {name.lower(): name for name in _PARAMETERS}
     functions = []
     for given in names:
         if (name := spelled.get(given.lower())) is None:
             raise Unsupported(f"the activation {given!r} is not supported")
         pairs = zip(waiting, _PARAMETERS[name], strict=False)
-        functions.append(Activation(name, *(values.pop(0) if values else default for values, default in pairs)))
+        parameters = [values.pop(0) if values else default for values, default in pairs]
+        functions.append(Activation(name, *parameters))
     return [functions[i * count : (i + 1) * count] for i in range(directions)]
 
 
@@ -80,48 +86,69 @@ class Cell:
     def emit(
         self, g: OnnxBuilder, x: Value, states: Sequence[Value | None], lengths: Value | None = None
     ) -> list[Value]:
-        """As ONNX's own operator, run forwards."""
-        bias = self.bias and g.Concat(self.bias, self.recurrence_bias or g.full(g.Shape(self.bias), 0, x.dtype), axis=0)
+        """Emits ONNX's own operator, run forwards. Returns that operator's outputs."""
+        bias = None
+        if self.bias is not None:
+            recurrence_bias = self.recurrence_bias or g.full(g.Shape(self.bias), 0, x.dtype)
+            bias = g.Concat(self.bias, recurrence_bias, axis=0)
         w, r, b, p = (part and g.Unsqueeze(part, [0]) for part in (self.weights, self.recurrence, bias, self.peepholes))
         attributes: dict[str, Any] = {"hidden_size": self.recurrence.size(1), "clip": self.clip}
         if (names := [f.name for f in self.activations]) != DEFAULT_ACTIVATIONS[self.op]:
             attributes["activations"] = names
             attributes["activation_alpha"] = [f.alpha for f in self.activations if f.alpha is not None] or None
             attributes["activation_beta"] = [f.beta for f in self.activations if f.beta is not None] or None
-        flags = {"input_forget": self.coupled, "linear_before_reset": self.linear_before_reset}
-        attributes |= {name: 1 for name, is_set in flags.items() if is_set}
+        if self.coupled:
+            attributes["input_forget"] = 1
+        if self.linear_before_reset:
+            attributes["linear_before_reset"] = 1
         return g.multi(self.op, 1 + len(states), x, w, r, b, lengths, *states, p, **attributes)
 
     def step(self, g: OnnxBuilder, projected: Value, h: Value, c: Value | None = None) -> list[Value]:
         """The next states, from the input's share of the gates and the states before."""
-        hidden, functions = self.recurrence.size(1), self.activations
-
-        def activate(which: int, x: Value) -> Value:
-            return functions[which].apply(g, x if self.clip is None else g.Clip(x, -self.clip, self.clip))
-
-        def recurrent(state: Value, start: int, end: int) -> Value:
-            rows = (
-                part and g.slice(part, 0, start * hidden, end * hidden)
-                for part in (self.recurrence, self.recurrence_bias)
-            )
-            return g.Gemm(state, *rows, transB=1)
-
         if self.op == "RNN":
-            return [activate(0, projected + recurrent(h, 0, 1))]
+            return [self._activate(g, 0, projected + self._recurrent(g, h, 0, 1))]
         if c is None:
-            gates, candidate = g.split(projected, 1, [2 * hidden, hidden])
-            update, reset = g.split(activate(0, gates + recurrent(h, 0, 2)), 1, [hidden] * 2)
-            candidate += reset * recurrent(h, 2, 3) if self.linear_before_reset else recurrent(reset * h, 2, 3)
-            return [(1 - update) * activate(1, candidate) + update * h]
-        i, o, f, candidate = g.split(projected + recurrent(h, 0, 4), 1, [hidden] * 4)
+            return self._gru_step(g, projected, h)
+        return self._lstm_step(g, projected, h, c)
+
+    def _activate(self, g: OnnxBuilder, which: int, x: Value) -> Value:
+        clipped = x if self.clip is None else g.Clip(x, -self.clip, self.clip)
+        return self.activations[which].apply(g, clipped)
+
+    def _recurrent(self, g: OnnxBuilder, state: Value, first_gate: int, end_gate: int) -> Value:
+        """The state's share of the gates in that range."""
+        hidden = self.recurrence.size(1)
+        start, end = first_gate * hidden, end_gate * hidden
+        weights = g.slice(self.recurrence, 0, start, end)
+        bias = None if self.recurrence_bias is None else g.slice(self.recurrence_bias, 0, start, end)
+        return g.Gemm(state, weights, bias, transB=1)
+
+    def _gru_step(self, g: OnnxBuilder, projected: Value, h: Value) -> list[Value]:
+        hidden = self.recurrence.size(1)
+        gates, candidate = g.split(projected, 1, [2 * hidden, hidden])
+        gates = self._activate(g, 0, gates + self._recurrent(g, h, 0, 2))
+        update, reset = g.split(gates, 1, [hidden] * 2)
+        if self.linear_before_reset:
+            candidate += reset * self._recurrent(g, h, 2, 3)
+        else:
+            candidate += self._recurrent(g, reset * h, 2, 3)
+        return [(1 - update) * self._activate(g, 1, candidate) + update * h]
+
+    def _lstm_step(self, g: OnnxBuilder, projected: Value, h: Value, c: Value) -> list[Value]:
+        hidden = self.recurrence.size(1)
+        i, o, f, candidate = g.split(projected + self._recurrent(g, h, 0, 4), 1, [hidden] * 4)
         if self.peepholes:
             peep_i, peep_o, peep_f = g.split(self.peepholes, 0, [hidden] * 3)
-            i, f = i + peep_i * c, f + peep_f * c
-        i = activate(0, i)
-        c = (1 - i if self.coupled else activate(0, f)) * c + i * activate(1, candidate)
+            i += peep_i * c
+            f += peep_f * c
+        i = self._activate(g, 0, i)
+        f = 1 - i if self.coupled else self._activate(g, 0, f)
+        c = f * c + i * self._activate(g, 1, candidate)
         if self.cell_clip is not None:
             c = g.Clip(c, -self.cell_clip, self.cell_clip)
-        return [activate(0, o + peep_o * c if self.peepholes else o) * functions[2].apply(g, c), c]
+        if self.peepholes:
+            o += peep_o * c
+        return [self._activate(g, 0, o) * self.activations[2].apply(g, c), c]
 
 
 def run_steps(
@@ -136,14 +163,14 @@ def run_steps(
     initial = [g.Expand(g.squeeze(state, [0]), shape) if state else g.full(shape, 0, x.dtype) for state in states]
 
     def step(*values: Value) -> list[Value]:
-        before, (item, *running) = values[: len(states)], values[len(states) :]
-        after = cell.step(g, item, *before)
-        if not running:
+        before = values[: len(states)]
+        after = cell.step(g, values[len(states)], *before)
+        if lengths is None:
             return [*after, after[0]]
-        return [
-            *(g.Where(running[0], new, old) for new, old in zip(after, before, strict=True)),
-            g.Where(running[0], after[0], 0),
-        ]
+        # A sequence that has ended keeps its states, and gives zeros.
+        is_running = values[-1]
+        kept = [g.Where(is_running, new, old) for new, old in zip(after, before, strict=True)]
+        return [*kept, g.Where(is_running, after[0], 0)]
 
     *last, y = flow.scan(g, initial, sequences, step)
     return [y, *(g.Unsqueeze(state, [0]) for state in last)]
@@ -151,9 +178,9 @@ def run_steps(
 
 def is_full_length(lengths: Value | None, steps: object) -> bool:
     """Exporters often give every sequence its full length."""
-    return lengths is None or (
-        lengths.const is not None and isinstance(steps, int) and bool((lengths.const == steps).all())
-    )
+    if lengths is None:
+        return True
+    return lengths.const is not None and isinstance(steps, int) and bool((lengths.const == steps).all())
 
 
 _TANH_IS_ONE = 10.0  # from here on, in float32
@@ -173,13 +200,14 @@ def run_cell(g: OnnxBuilder, cell: Cell, x: Value, states: Sequence[Value | None
 def _cell_clip_can_wait(cell: Cell, x: Value, initial: Value | None) -> bool:
     """ONNX's LSTM cannot clip the cell state. It serves where the clip is never reached, or can come last."""
     gate, candidate, output = (activation.name for activation in cell.activations)
-    limit, steps = cell.cell_clip or 0.0, x.shape[0]
+    limit = cell.cell_clip or 0.0
+    steps = x.shape[0]
     if gate not in ("Sigmoid", "HardSigmoid") or candidate not in ("Tanh", "Sigmoid", "HardSigmoid"):
         return False
-    if limit >= np.finfo(np.float32).max or (
-        steps == 1 and output == "Tanh" and limit >= _TANH_IS_ONE and not cell.peepholes
-    ):
+    if limit >= np.finfo(np.float32).max:
         return True
+    if steps == 1 and output == "Tanh" and limit >= _TANH_IS_ONE and not cell.peepholes:
+        return True  # the output is the same with or without the clip, so only the last state needs it
     start: Array | None = np.zeros(1) if initial is None else initial.const
     # Each step adds at most 1 to the state.
     return isinstance(steps, int) and start is not None and np.abs(start).max() + steps <= limit

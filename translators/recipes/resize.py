@@ -15,7 +15,8 @@ def linear_kernel(g: OnnxBuilder) -> Kernel:
 
 def cubic_kernel(g: OnnxBuilder, a: float) -> Kernel:
     def kernel(d: Value) -> Value:
-        near, far = ((a + 2) * d - (a + 3)) * d * d + 1, a * (((d - 5) * d + 8) * d - 4)
+        near = ((a + 2) * d - (a + 3)) * d * d + 1
+        far = a * (((d - 5) * d + 8) * d - 4)
         return g.Where(g.LessOrEqual(d, 1), near, g.Where(g.Less(d, 2), far, 0))
 
     return kernel
@@ -37,7 +38,9 @@ def interpolate(
     exclude_outside: bool = False,
 ) -> Value:
     """`x` sampled at `points`. The kernel reaches `reach` rows each way, and `shrink` below 1 widens it."""
-    kernel, radius, base = kernel or linear_kernel(g), math.ceil(reach / shrink), g.Floor(points)
+    kernel = kernel or linear_kernel(g)
+    radius = math.ceil(reach / shrink)
+    base = g.Floor(points)
     taps = [base + offset for offset in range(1 - radius, radius + 1)]
     weights = [kernel(g.Abs(tap - points) * shrink) for tap in taps]
     if exclude_outside:
@@ -56,7 +59,8 @@ def antialiased(
     g: OnnxBuilder, x: Value, axis: int, points: Value, kernel: Kernel, reach: int, shrink: Value, exclude_outside: bool
 ) -> Value:
     """As `interpolate`, where `shrink` is known only at run time. The number of taps is then the size of an axis."""
-    radius, centres = g.cast(g.Ceil(reach / shrink), INT), g.along(points, 0, 2)
+    radius = g.cast(g.Ceil(reach / shrink), INT)
+    centres = g.along(points, 0, 2)
     taps = g.Floor(centres) + g.cast(g.Range(1 - radius, radius + 1, 1), FLOAT)
     weights = kernel(g.Abs(taps - centres) * shrink)
     if exclude_outside:

@@ -38,13 +38,15 @@ def resize_to(
 
 def grid(g: OnnxBuilder, extent: Value, count: Size, sampling: Sampling) -> Value:
     """`count` sampling points along the last axis, within an interval from 0 to `extent`."""
-    steps, length = g.arange(count, FLOAT), g.cast(count, FLOAT)
+    steps = g.arange(count, FLOAT)
+    length = g.cast(count, FLOAT)
     if sampling == "DEFAULT":
         return g.Min(steps * (extent + 1) / length, extent)
     if sampling == "OFFSET_CORNERS":
         return g.Min((steps + 0.5) * g.Max(extent, 1) / length, extent)
     if sampling == "UNALIGN_CORNERS":
         return g.Min(g.Max((steps + 0.5) * (extent + 1) / length - 0.5, 0), extent)
+    # ALIGN_CORNERS puts a single point in the middle, and STRICT_ALIGN_CORNERS at the start.
     centred = g.cast(g.Equal(length, 1), FLOAT) / 2 if sampling == "ALIGN_CORNERS" else 0.0
     return (steps + centred) * extent / g.Max(length - 1, 1)
 
@@ -77,16 +79,21 @@ class Crop:
         return g.Where(g.unsqueeze(inside, [1]), self._sample(g, g.Gather(images, image_indices), points), self.outside)
 
     def of_rois(self, g: OnnxBuilder, images: Value, rois: Value) -> Value:
-        """`rois` is [N, 1, 4, 1, 1], or has an image's index first. Returns [N, B, C, h, w], or one image a box."""
+        """`rois` is [N, 1, 4, 1, 1], and the result [N, B, C, h, w].
+
+        With a fifth number in front, each box names the image that it is cut from, and the result is [N, 1, C, h, w].
+        """
         rows = g.Flatten(rois, axis=1)
         if rois.size(2) == 5:
-            return g.unsqueeze(
-                self.of_boxes(g, images, g.slice(rows, 1, 1), as_index(g, g.Gather(rows, 0, axis=1))), [1]
-            )
+            boxes = g.slice(rows, 1, 1)
+            image_indices = as_index(g, g.Gather(rows, 0, axis=1))
+            return g.unsqueeze(self.of_boxes(g, images, boxes, image_indices), [1])
         if rois.size(2) != 4:
             raise Invalid(f"a box has {rois.size(2)} numbers, not 4 or 5")
         # Every box is cut from every image, so the images are sampled together, with the boxes one under another.
-        (points, inside), (batch, channels), count = self._points(g, images, rows), g.dims(images)[:2], g.dim(rois, 0)
+        points, inside = self._points(g, images, rows)
+        batch, channels = g.dims(images)[:2]
+        count = g.dim(rois, 0)
         points = g.Expand(g.Reshape(points, [1, count * self.sizes[0], self.sizes[1], 2]), [batch, 1, 1, 1])
         crops = g.Reshape(self._sample(g, images, points), [batch, channels, count, *self.sizes])
         return g.move_axis(g.Where(inside, crops, self.outside), 2, 0)
@@ -99,19 +106,35 @@ class Crop:
     def _sample(self, g: OnnxBuilder, images: Value, points: Value) -> Value:
         return g.GridSample(images, points, padding_mode="reflection" if self._is_by_edges else None)
 
+    def _scale(self, size: Value) -> Value | float:
+        """What turns a box's numbers into pixels, on an axis of that size."""
+        if not self.normalized:
+            return self.scale
+        return (size if self._is_by_edges else size - 1) * self.scale
+
+    def _interval(self, columns: Sequence[Value], axis: int, size: Value) -> tuple[Value, Value]:
+        """Where the boxes start along the height (axis 0) or the width (axis 1), and how far they reach, in pixels."""
+        place = 1 - axis if "WIDTH" in self.box_mode else axis
+        scale = self._scale(size)
+        first, second = columns[place] * scale, columns[place + 2] * scale
+        if "CENTER" in self.box_mode:
+            return first - second / 2, second
+        return first, second - first
+
     def _points(self, g: OnnxBuilder, images: Value, boxes: Value) -> tuple[Value, Value]:
         """A GridSample grid [N, h, w, 2], and which of its points [N, h, w] lie in the image."""
-        columns, shape = g.split(boxes, 1, [1] * 4), [g.dim(boxes, 0), *self.sizes]
+        columns = g.split(boxes, 1, [1] * 4)
+        shape = [g.dim(boxes, 0), *self.sizes]
         points, inside = [], []
         for axis, count in enumerate(self.sizes):
             size = g.cast(g.dim(images, 2 + axis), FLOAT)
-            scale = (size - int(not self._is_by_edges) if self.normalized else 1.0) * self.scale
-            start, other = (column * scale for column in columns[axis ^ ("WIDTH" in self.box_mode) :: 2])
-            start, extent = (start - other / 2, other) if "CENTER" in self.box_mode else (start, other - start)
+            start, extent = self._interval(columns, axis, size)
             if self._is_by_edges:
-                offsets, slack = (g.arange(count, FLOAT) + 0.5) * extent / count - 0.5, math.inf
+                offsets = (g.arange(count, FLOAT) + 0.5) * extent / count - 0.5
+                slack = math.inf
             else:
-                offsets, slack = grid(g, extent, count, self.sampling), _EDGE_SLACK
+                offsets = grid(g, extent, count, self.sampling)
+                slack = _EDGE_SLACK
             pixels = g.Unsqueeze(start + offsets, [2 - axis])
             points.append(g.Expand((2 * pixels + 1) / size - 1, shape))
             inside.append(g.LessOrEqual(g.Abs(pixels - (size - 1) / 2), (size - 1) / 2 + slack))

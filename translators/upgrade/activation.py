@@ -17,7 +17,9 @@ for _op in ("Hardmax", "LogSoftmax", "Softmax"):
 
 @upgrade("PRelu-1", "PRelu-6")
 def prelu(g: OnnxBuilder, x: Value, slope: Value) -> Value:
-    return g.PRelu(x, g.along(slope, 1, x.rank) if slope.rank == 1 < x.rank else slope)
+    if slope.rank == 1 and x.rank > 1:  # in these versions a vector has a slope for each channel
+        slope = g.along(slope, 1, x.rank)
+    return g.PRelu(x, slope)
 
 
 @upgrade("ScaledTanh-1")

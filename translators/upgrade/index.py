@@ -23,7 +23,8 @@ def current_slice(
             )
             ends = g.constant(np.where(is_open, np.iinfo(ends.dtype).min, ends.const))
     if axes is None and steps is None and (count := _most_bounds(x, starts)):
-        starts, ends = _filled(g, starts, 0, count), _filled(g, ends, np.iinfo(ends.dtype).max, count)
+        starts = _filled(g, starts, 0, count)
+        ends = _filled(g, ends, np.iinfo(ends.dtype).max, count)
     return g.Slice(x, starts, ends, axes, steps)
 
 

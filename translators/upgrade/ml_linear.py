@@ -24,7 +24,8 @@ def linear_regressor(
     targets: int,
     post_transform: str,
 ) -> Value:
-    weights, offsets = np.reshape(coefficients, (targets, -1)), np.array(intercepts or [0.0] * targets)
+    weights = np.reshape(coefficients, (targets, -1))
+    offsets = np.array(intercepts or [0.0] * targets)
     return onnx_ml.regression(g, onnx_ml.linear(g, onnx_ml.rows(g, x), weights, offsets), post_transform)
 
 
@@ -39,7 +40,8 @@ def linear_classifier(
     classlabels_strings: list[str] | None = None,
     post_transform: Literal["NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO"],
 ) -> list[Value]:
-    x, labels = onnx_ml.rows(g, x), onnx_ml.labels_of(classlabels_ints, classlabels_strings)
+    x = onnx_ml.rows(g, x)
+    labels = onnx_ml.labels_of(classlabels_ints, classlabels_strings)
     weights = np.reshape(coefficients, (len(intercepts), -1) if intercepts else (-1, x.size(1)))
     offsets = np.array(intercepts or [0.0] * len(weights))
     onnx_ml.require_width(x, weights.shape[1])
@@ -72,11 +74,14 @@ def svm_regressor(
 ) -> Value:
     x = onnx_ml.rows(g, x)
     if n_supports:
-        vectors, kernel = np.reshape(support_vectors or [], (n_supports, -1)), _kernel(kernel_type, kernel_params)
+        vectors = np.reshape(support_vectors or [], (n_supports, -1))
+        kernel = _kernel(kernel_type, kernel_params)
         y = onnx_ml.kernel_sum(g, x, vectors, np.array(coefficients), rho[0], **kernel)
     else:
         y = onnx_ml.linear(g, x, np.array([coefficients]), np.array(rho[:1]))
-    return onnx_ml.regression(g, g.cast(g.Greater(y, 0), FLOAT) * 2 - 1 if one_class else y, post_transform)
+    if one_class:  # 1 for a sample of the class, and -1 for an outlier
+        y = g.cast(g.Greater(y, 0), FLOAT) * 2 - 1
+    return onnx_ml.regression(g, y, post_transform)
 
 
 @upgrade(f"{ML}SVMClassifier")
@@ -97,15 +102,19 @@ def svm_classifier(
     post_transform: str,
 ) -> list[Value]:
     """The label is won by votes, even where another class is likelier. So it is computed apart from the scores."""
-    x, labels = onnx_ml.rows(g, x), onnx_ml.labels_of(classlabels_ints, classlabels_strings)
+    x = onnx_ml.rows(g, x)
+    labels = onnx_ml.labels_of(classlabels_ints, classlabels_strings)
     if not support_vectors or not vectors_per_class:
         raise Unsupported("ONNX does not define its result without support vectors", "export it as a LinearClassifier")
-    count, kernel = len(labels), _kernel(kernel_type, kernel_params)
+    count = len(labels)
+    kernel = _kernel(kernel_type, kernel_params)
     pairs = list(itertools.combinations(range(count), 2))
-    if len(vectors_per_class) != count or {len(given) for given in (rho, prob_a or rho, prob_b or rho)} != {len(pairs)}:
+    fits_pairs = len(rho) == len(pairs) and all(len(given) == len(pairs) for given in (prob_a, prob_b) if given)
+    if len(vectors_per_class) != count or not fits_pairs:
         raise Invalid(f"its support vectors, rho and probabilities do not fit {count} classes")
     vectors = np.reshape(support_vectors, (sum(vectors_per_class), -1))
-    alphas, owners = np.reshape(coefficients, (count - 1, len(vectors))), np.repeat(range(count), vectors_per_class)
+    alphas = np.reshape(coefficients, (count - 1, len(vectors)))
+    owners = np.repeat(range(count), vectors_per_class)  # the class of each support vector
     onnx_ml.require_width(x, vectors.shape[1])
     settings = {"support_vectors": vectors, "vectors_per_class": vectors_per_class, "coefficients": alphas, "rho": rho}
 
@@ -125,7 +134,8 @@ def svm_classifier(
     elif count > 2:
         scores = g.Concat(*map(margin, range(len(pairs))), axis=1)
     elif post_transform in ("NONE", "LOGISTIC"):
-        scores = g.Concat((y := margin(0)) * -1, y, axis=1)
+        score = margin(0)
+        scores = g.Concat(-score, score, axis=1)
     else:
         raise Unsupported(f"ONNX does not define post_transform={post_transform!r} for the one score of two classes")
     return [label, onnx_ml.post_transformed(g, scores, post_transform)]
@@ -142,7 +152,8 @@ def _coupled(g: OnnxBuilder, chance: Value) -> Value:
     Its limit is `chance` itself, which Core ML gives. ONNX's runtimes stop as far as 0.005 from that.
     """
     a = g.Clip(chance, 1e-7, 1 - 1e-7)
-    b, p = 1 - a, g.value([0.5])
+    b = 1 - a
+    p = g.value([0.5])
     for _ in range(2):
         gap = p - a
         error = g.Max(g.Abs(gap * (b - gap)), g.Abs(gap * (a + gap)))

@@ -13,9 +13,10 @@ from translators.ir.graph import FLOAT, INT, STRING, Value, is_integer
 
 @upgrade(f"{ML}Scaler")
 def scaler(g: OnnxBuilder, x: Value, *, offset: list[float] | None = None, scale: list[float] | None = None) -> Value:
-    if len({len(offset or ()), len(scale or ())} - {0, 1}) > 1:
+    offset, scale = offset or [0.0], scale or [1.0]
+    if len(offset) > 1 and len(scale) > 1 and len(offset) != len(scale):
         raise Invalid("its offsets and its scales differ in number")
-    offsets, scales = np.broadcast_arrays(np.array(offset or [0.0]), np.array(scale or [1.0]))
+    offsets, scales = np.broadcast_arrays(np.array(offset), np.array(scale))
     if len(scales) > 1:
         onnx_ml.require_width(onnx_ml.rows(g, x), len(scales))
     return onnx_ml.transform(g, "Scaler", x, FLOAT, offset=offsets, scale=scales)
@@ -65,7 +66,7 @@ def feature_vectorizer(g: OnnxBuilder, *inputs: Value, inputdimensions: list[int
     """Each input is cut or filled with zeros to its stated size."""
     parts = []
     for x, size in zip(inputs, inputdimensions, strict=True):
-        row = g.Flatten(g.cast(x, FLOAT), axis=int(x.rank > 1))
+        row = g.Flatten(g.cast(x, FLOAT), axis=1 if x.rank > 1 else 0)
         parts.append(g.slice(row, 1, 0, size) if row.size(1) >= size else g.pad(row, {1: (0, size - row.size(1))}))
     return g.Concat(*parts, axis=1)
 
@@ -77,7 +78,9 @@ def one_hot_encoder(
     name, categories = ("cats_strings", cats_strings) if x.dtype == STRING else ("cats_int64s", cats_int64s)
     if not categories:
         raise Invalid("it has no categories of its input's type")
-    x, types = x if x.dtype == STRING else g.cast(x, INT), [(FLOAT, (*x.shape, len(categories)))]
+    if x.dtype != STRING:
+        x = g.cast(x, INT)
+    types = [(FLOAT, (*x.shape, len(categories)))]
     return onnx_ml.emit(g, "OneHotEncoder", x, types, zeros=zeros, **{name: categories})[0]
 
 
@@ -132,10 +135,12 @@ def label_encoder(
 
 
 def _given(tensor: Array | None, *lists: list[Any] | None) -> Array:
+    """The one attribute that is set, of a tensor and of the lists of floats, integers and strings."""
     arrays = [
         np.array(items, dtype) for items, dtype in zip(lists, ("float32", "int64", "object"), strict=True) if items
     ]
-    arrays += [] if tensor is None else [tensor.ravel()]
+    if tensor is not None:
+        arrays.append(tensor.ravel())
     if len(arrays) != 1:
         raise Invalid("it needs one list of keys and one of values")
     return arrays[0]
@@ -144,7 +149,8 @@ def _given(tensor: Array | None, *lists: list[Any] | None) -> Array:
 def _look_up(g: OnnxBuilder, x: Value, keys: Array, values: Array, default: Any) -> Value:
     if len(keys) != len(values) or (x.dtype == STRING) != (keys.dtype == STRING):
         raise Invalid("its keys do not match its values or its input")
-    if len(set(pairs := list(zip(keys.tolist(), values.tolist(), strict=True)))) > len(dict(pairs)):
+    pairs = set(zip(keys.tolist(), values.tolist(), strict=True))
+    if len(pairs) > len({key for key, _ in pairs}):
         raise Unsupported("it gives one key two values, and runtimes differ in which they take")
     if (x.dtype, values.dtype) == (STRING, INT):
         return onnx_ml.transform(
@@ -160,11 +166,13 @@ def _look_up(g: OnnxBuilder, x: Value, keys: Array, values: Array, default: Any)
 def dict_vectorizer(
     g: OnnxBuilder, x: Value, *, int64_vocabulary: list[int] | None = None, string_vocabulary: list[str] | None = None
 ) -> Value:
-    if not x.dtype.names or not (keys := string_vocabulary if x.dtype["key"] == STRING else int64_vocabulary):
+    has_text_keys = bool(x.dtype.names) and x.dtype["key"] == STRING
+    keys = string_vocabulary if has_text_keys else int64_vocabulary
+    if not x.dtype.names or not keys:
         raise Invalid("it needs a dictionary, and a vocabulary of the type of its keys")
     if x.dtype["value"] == STRING:
         raise Unsupported("its dictionary holds strings, and Core ML's hold only numbers")
-    vocabulary = {"string_vocabulary" if x.dtype["key"] == STRING else "int64_vocabulary": keys}
+    vocabulary = {"string_vocabulary" if has_text_keys else "int64_vocabulary": keys}
     return onnx_ml.emit(g, "DictVectorizer", x, [(x.dtype["value"], (1, len(keys)))], **vocabulary)[0]
 
 
@@ -172,7 +180,7 @@ def dict_vectorizer(
 def cast_map(
     g: OnnxBuilder, x: Value, *, cast_to: Literal["TO_FLOAT", "TO_INT64"], map_form: Literal["SPARSE"], max_map: int
 ) -> Value:
-    del map_form
+    del map_form  # its annotation refuses the other form
     return g.cast(dict_vectorizer(g, x, int64_vocabulary=list(range(max_map))), FLOAT if cast_to == "TO_FLOAT" else INT)
 
 

@@ -15,8 +15,10 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Value
 
 _HIT_RATES = dict.fromkeys(("nodes_hitrates", "nodes_hitrates_as_tensor"), "they only help a runtime to order branches")
-_MEMBER = len(MODES)
-_ROUNDING = 1e-6  # that float32 leaves may add up to
+_MEMBER = len(MODES)  # TreeEnsemble's number for a test of membership in a set
+_ROUNDING = 1e-6  # how far a sum of float32 leaves may be from the true one
+# TreeEnsemble numbers its branches and its leaves apart, so a node's key is one of these and its number.
+_BRANCH, _LEAF = 0, 1
 
 
 @upgrade(f"{ML}TreeEnsembleRegressor", ignore=_HIT_RATES | onnx_columns("target"))
@@ -43,7 +45,8 @@ def tree_classifier(
     base_values: list[float] | None = None,
     base_values_as_tensor: Array | None = None,
 ) -> list[Value]:
-    x, labels = onnx_ml.rows(g, x), onnx_ml.labels_of(classlabels_int64s, classlabels_strings)
+    x = onnx_ml.rows(g, x)
+    labels = onnx_ml.labels_of(classlabels_int64s, classlabels_strings)
     forest = Forest.of_onnx(g.node, "class", len(labels))
     onnx_ml.require_width(x, forest.feature_count, at_least=True)
     base_count = len(base_values or ()) if base_values_as_tensor is None else base_values_as_tensor.size
@@ -66,7 +69,9 @@ def tree_classifier(
         label, probabilities = onnx_ml.classifier(g, "TreeEnsembleClassifier", x, labels, len(labels), **settings)
         return [label, onnx_ml.holding(forest, probabilities)]
     if is_one_score:
-        base = [is_positive - forest.base[0], forest.base[0]]
+        # The first class's score is 1 less the second's where they are probabilities, and else its negative.
+        total = 1 if is_positive else 0
+        base = [total - forest.base[0], forest.base[0]]
         forest = forest.with_leaves(lambda _, leaf: {0: -leaf.get(0, 0), 1: leaf.get(0, 0)}, base)
     scores = onnx_ml.tree_sums(g, x, forest)
     return [onnx_ml.best_label(g, scores, labels), onnx_ml.post_transformed(g, scores, post_transform)]
@@ -100,42 +105,58 @@ def tree_ensemble(
     post_transform: Literal[0, 1, 2, 3],
 ) -> Value:
     leaves = enumerate(zip(leaf_targetids, leaf_weights.tolist(), strict=True))
-    nodes: dict[Hashable, Branch | Leaf] = {(1, i): {target: weight} for i, (target, weight) in leaves}
+    nodes: dict[Hashable, Branch | Leaf] = {(_LEAF, i): {target: weight} for i, (target, weight) in leaves}
     members = iter([] if membership_values is None else membership_values.tolist())
-    columns: list[Any] = [nodes_featureids, nodes_modes.tolist(), nodes_splits.tolist()]
-    columns += [
+    columns: list[Any] = [
+        nodes_featureids,
+        nodes_modes.tolist(),
+        nodes_splits.tolist(),
         zip(nodes_trueleafs, nodes_truenodeids, strict=True),
         zip(nodes_falseleafs, nodes_falsenodeids, strict=True),
+        nodes_missing_value_tracks_true or [0] * len(nodes_featureids),
     ]
-    columns.append(nodes_missing_value_tracks_true or [0] * len(nodes_featureids))
     for i, (feature, mode, split, yes, no, missing) in enumerate(zip(*columns, strict=True)):
         if mode != _MEMBER:
-            nodes[0, i] = onnx_branch(feature, MODES[mode], split, yes, no, missing)
+            nodes[_BRANCH, i] = onnx_branch(feature, MODES[mode], split, yes, no, missing)
             continue
-        if not (values := list(itertools.takewhile(lambda value: not math.isnan(value), members))):
+        # Each set ends at a NaN. It becomes a chain of tests for equality.
+        values = list(itertools.takewhile(lambda value: not math.isnan(value), members))
+        if not values:
             raise Invalid("a branch tests for membership of an empty set")
-        chain = [(0, i), *((0, i, position) for position in range(1, len(values))), no]
+        chain = [(_BRANCH, i), *((_BRANCH, i, position) for position in range(1, len(values))), no]
         for key, value, following in zip(chain, values, chain[1:], strict=False):
             nodes[key] = onnx_branch(feature, "BRANCH_EQ", value, yes, following, missing)
-    forest = Forest.of(nodes, [(0, root) for root in tree_roots], [0.0] * n_targets)
+    forest = Forest.of(nodes, [(_BRANCH, root) for root in tree_roots], [0.0] * n_targets)
     y = _aggregated(g, onnx_ml.rows(g, x), forest, ("AVERAGE", "SUM", "MIN", "MAX")[aggregate_function])
     return g.cast(onnx_ml.regression(g, y, ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO")[post_transform]), x.dtype)
 
 
 def _aggregated(g: OnnxBuilder, x: Value, forest: Forest, function: str) -> Value:
-    count, width = len(forest.trees), len(forest.base)
+    count = len(forest.trees)
     if function == "AVERAGE":
         forest = forest.with_leaves(lambda _, leaf: {target: v / count for target, v in leaf.items()}, forest.base)
     if function in ("AVERAGE", "SUM"):
         return onnx_ml.tree_sums(g, x, forest)
-    # Each tree gets results of its own. Those that it does not reach do not count, and a second set marks the others.
+    return _extreme(g, x, forest, function)
+
+
+def _extreme(g: OnnxBuilder, x: Value, forest: Forest, function: str) -> Value:
+    """The MIN or MAX over the trees, where a tree counts only for the results that its leaf adds to.
+
+    Each tree is given results of its own. A second set of results marks with a 1 those that the leaf added to.
+    """
+    count, width = len(forest.trees), len(forest.base)
     size = count * width
-    apart = forest.with_leaves(
-        lambda tree, leaf: {
-            i * size + tree * width + target: (v, 1.0)[i] for target, v in leaf.items() for i in (0, 1)
-        },
-        [0.0] * (2 * size),
-    )
+
+    def set_apart(tree: int, leaf: Leaf) -> Leaf:
+        additions = {}
+        for target, weight in leaf.items():
+            position = tree * width + target
+            additions[position] = weight
+            additions[size + position] = 1.0
+        return additions
+
+    apart = forest.with_leaves(set_apart, [0.0] * (2 * size))
     results = g.Reshape(onnx_ml.tree_sums(g, x, apart), [-1, 2, count, width])
     values, marks = (g.Gather(results, i, axis=1) for i in (0, 1))
     reduce, neutral = (g.ReduceMin, math.inf) if function == "MIN" else (g.ReduceMax, -math.inf)

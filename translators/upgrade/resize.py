@@ -42,7 +42,8 @@ def resize(g: OnnxBuilder, x: Value, scales: Value, *, mode: Mode) -> Value:
     """In nearest mode this version rounds down where it enlarges, and up where it shrinks."""
     if mode != "nearest" or (scales.const is not None and np.all(scales.const >= 1)):
         return _resize(g, x, scales, mode)
-    return _resize(g, _resize(g, x, g.Min(scales, 1), mode, "ceil"), g.Max(scales, 1), mode)
+    shrunk = _resize(g, x, g.Min(scales, 1), mode, "ceil")
+    return _resize(g, shrunk, g.Max(scales, 1), mode)
 
 
 @upgrade("GridSample-16")
@@ -64,7 +65,9 @@ def roi_align(
     spatial_scale: float,
 ) -> Value:
     return g.RoiAlign(
-        *(x, rois, batch_indices),
+        x,
+        rois,
+        batch_indices,
         coordinate_transformation_mode="output_half_pixel",
         mode=mode,
         output_height=output_height,

@@ -23,7 +23,9 @@ def split(
     split: list[int] | None = None,
     output_count: int,
 ) -> list[Value]:
-    given = split or (sizes if sizes is not None and sizes.known_shape != (0,) else None)
+    if sizes is not None and sizes.known_shape == (0,):  # an empty tensor stands for an omitted input
+        sizes = None
+    given = split or sizes
     return g.multi("Split", output_count, x, given, axis=axis, num_outputs=None if given else output_count)
 
 

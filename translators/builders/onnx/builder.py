@@ -31,6 +31,16 @@ from translators.ir.scoped import scope_of
 
 END = np.iinfo(np.int64).max  # as a slice's bound
 _MOST_OPERATORS_OF_A_NODE = 20_000
+_LARGEST_SHARED_LITERAL = 16  # elements; equal constants up to this size are one Value
+
+
+def _usual_type(array: Array) -> DType:
+    """The type of a bare number or list, where the operator does not ask for another."""
+    if array.dtype == BOOL:
+        return BOOL
+    if array.dtype.kind in "iu" or not array.size:
+        return INT
+    return FLOAT
 
 
 class OnnxBuilder(Builder, OnnxOperators):
@@ -46,9 +56,10 @@ class OnnxBuilder(Builder, OnnxOperators):
         self.unpadded_caches = False  # attention may assume that its past cache is full, and no token is padding
         self.open_loops: list[bool] = []  # for each loop around the current node, whether it is being unrolled
         self.tensors: dict[str, Value] = {}  # of the source's main graph, by their names there
-        self.replacements: dict[str, Callable[[Value], Value]] = {}  # give what is read in place of a named tensor
+        # For a tensor's name, a function from that tensor to the one that later nodes read in its place.
+        self.replacements: dict[str, Callable[[Value], Value]] = {}
         self.stocks: dict[Stock, None] = {}  # the packed weights that the source gave
-        self._counted_origin = self.origin
+        self._counted_origin = self.origin  # the user's node that is being translated
         self._operator_count = 0  # how many operators that node has become
         self._emitted: dict[Hashable, list[Value]] = {}
         self._literals: dict[Hashable, Value] = {}
@@ -66,6 +77,7 @@ class OnnxBuilder(Builder, OnnxOperators):
             SPELLINGS[op](self, inputs, attributes)
         if op in RANDOM or any(isinstance(value, np.ndarray) and value.size > 1 for value in attributes.values()):
             return self._emit(op, inputs, output_count, attributes)
+        # The same operator on the same inputs with the same attributes is emitted only once.
         plain = [
             (name, (v.dtype, v.tobytes()) if isinstance(v, np.ndarray) else repr(v)) for name, v in attributes.items()
         ]
@@ -75,9 +87,10 @@ class OnnxBuilder(Builder, OnnxOperators):
         return list(self._emitted[key])
 
     def _count_operator(self) -> None:
-        """A window's size or the like may ask for billions of operators."""
+        """Refuses a node that grows without bound: a window's size, say, may ask for billions of operators."""
         if self._counted_origin is not self.origin:
-            self._counted_origin, self._operator_count = self.origin, 0
+            self._counted_origin = self.origin
+            self._operator_count = 0
         self._operator_count += 1
         if self._operator_count > _MOST_OPERATORS_OF_A_NODE:
             raise Unsupported(f"its attributes call for more than {_MOST_OPERATORS_OF_A_NODE:,} operators")
@@ -136,8 +149,7 @@ class OnnxBuilder(Builder, OnnxOperators):
         if isinstance(operand, list | tuple) and any(isinstance(item, Value) for item in operand):
             return self.Concat(*(self.Reshape(self.value(item, dtype), [1]) for item in operand), axis=0)
         array = np.array(operand)
-        usual = BOOL if array.dtype == BOOL else INT if array.dtype.kind in "iu" or not array.size else FLOAT
-        return self.constant(array.astype(usual if dtype is None else dtype))
+        return self.constant(array.astype(_usual_type(array) if dtype is None else dtype))
 
     def variable(self, dtype: DType, shape: Shape | None, name: str = "") -> Value:
         return Value(dtype, shape, name=name, emitter=self)
@@ -146,7 +158,7 @@ class OnnxBuilder(Builder, OnnxOperators):
         value = Value(array.dtype, array.shape, array, emitter=self)
         if isinstance(array, PackedWeight):
             self.stocks |= dict.fromkeys(array.stocks)
-        if array.size > 16 or array.dtype == object:
+        if array.size > _LARGEST_SHARED_LITERAL or array.dtype == object:
             return value
         return self._literals.setdefault((array.dtype, array.shape, array.tobytes()), value)
 
@@ -158,13 +170,15 @@ class OnnxBuilder(Builder, OnnxOperators):
         if not isinstance(key, str):
             return value
         if len(self._scopes) == 1 and not self._hidden_names(key):
-            value = self.tensors[key] = self.replacements[key](value) if key in self.replacements else value
+            if key in self.replacements:
+                value = self.replacements[key](value)
+            self.tensors[key] = value
         value.name = value.name or key
         return value
 
     @contextmanager
     def private_names(self, names: Container[str] | None = None) -> Iterator[None]:
-        """Within it, these names, or else all, are not those of the source's main graph."""
+        """Within the block, tensors with these names are not taken for the main graph's. None stands for all names."""
         outer = self._hidden_names
         self._hidden_names = lambda name: names is None or name in names or outer(name)
         try:
@@ -179,16 +193,20 @@ class OnnxBuilder(Builder, OnnxOperators):
 
     def stand_in(self, node: Node[Any], inputs: Sequence[Value | None], problem: Unsupported) -> list[Value]:
         """Guesses that the node keeps its first input's type and rank, as most do."""
-        like = next(iter(present(inputs)), self.variable(FLOAT, None))
-        rank = None if like.known_shape is None else like.rank
-        outputs = [self.variable(like.dtype, None if rank is None else unknown_shape(rank)) for _ in node.outputs]
-        if isinstance(problem, Opaque) and len(problem.results) == len(outputs):
+        if isinstance(problem, Opaque) and len(problem.results) == len(node.outputs):
             outputs = [self.variable(dtype, shape) for dtype, shape in problem.results]
+        else:
+            given = present(inputs)
+            like = given[0] if given else self.variable(FLOAT, None)
+            outputs = [self._of_same_type_and_rank(like) for _ in node.outputs]
         for value in outputs:
             value.guessed = True
         op = REFUSED + node.op if find_schema(node.op, CURRENT_OPSET) else node.op
         self.attach(op, inputs, outputs, {}).problem = problem
         return outputs
+
+    def _of_same_type_and_rank(self, x: Value) -> Value:
+        return self.variable(x.dtype, None if x.known_shape is None else unknown_shape(x.rank))
 
     # Shorthands for operators whose plain form is wordy.
 
@@ -249,7 +267,8 @@ class OnnxBuilder(Builder, OnnxOperators):
     def pad(self, x: Value, widths: Mapping[int, tuple[Size, Size]], fill: Any = None, mode: str = "constant") -> Value:
         """`widths` maps axes to the amounts before and after."""
         amounts = {x.axis(axis): pair for axis, pair in widths.items()}
-        pads = [amounts.get(axis, (0, 0))[side] for side in (0, 1) for axis in range(x.rank)]
+        pairs = [amounts.get(axis, (0, 0)) for axis in range(x.rank)]
+        pads = [before for before, _ in pairs] + [after for _, after in pairs]
         return self.Pad(x, pads, fill, mode=mode)
 
     def scalar(self, x: Value) -> Value:

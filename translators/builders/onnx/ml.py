@@ -38,8 +38,12 @@ def regressor(g: OnnxBuilder, op: str, x: Value, width: int, **attributes: Any) 
 
 def classifier(g: OnnxBuilder, op: str, x: Value, labels: Array, width: int, **attributes: Any) -> list[Value]:
     """The label and the scores."""
-    integers = "classlabels_int64s" if op == "TreeEnsembleClassifier" else "classlabels_ints"
-    attributes["classlabels_strings" if labels.dtype == STRING else integers] = labels
+    if labels.dtype == STRING:
+        attributes["classlabels_strings"] = labels
+    elif op == "TreeEnsembleClassifier":
+        attributes["classlabels_int64s"] = labels
+    else:
+        attributes["classlabels_ints"] = labels
     return emit(g, op, x, [(labels.dtype, x.shape[:1]), (FLOAT, (x.shape[0], width))], **attributes)
 
 
@@ -50,13 +54,13 @@ def labels_of(integers: Sequence[int] | None, strings: Sequence[str] | None) -> 
 
 
 def class_labels(node: Node[Value]) -> Array:
-    """Those of a classifier or a ZipMap."""
+    """The labels of a classifier or of a ZipMap."""
     integers = node.attributes.get("classlabels_ints") or node.attributes.get("classlabels_int64s")
     return labels_of(integers, node.attributes.get("classlabels_strings"))
 
 
 def rows(g: OnnxBuilder, x: Value) -> Value:
-    """A vector is one sample."""
+    """`x` as [samples, features]. A vector is one sample."""
     if x.rank not in (1, 2):
         raise Unsupported(f"its input has rank {x.rank}, and runtimes agree only on ranks 1 and 2")
     return g.unsqueeze(x, range(2 - x.rank))
@@ -65,13 +69,17 @@ def rows(g: OnnxBuilder, x: Value) -> Value:
 def post_transformed(g: OnnxBuilder, scores: Value, kind: str) -> Value:
     if kind == "SOFTMAX_ZERO":  # a score of zero stays zero
         return g.Softmax(g.Where(g.Greater(g.Abs(scores), 1e-7), scores, -math.inf), axis=1)
-    if kind not in ("NONE", "LOGISTIC", "SOFTMAX"):
-        raise Unsupported(f"attribute post_transform={kind!r} is not supported")
-    return scores if kind == "NONE" else g.Sigmoid(scores) if kind == "LOGISTIC" else g.Softmax(scores, axis=1)
+    if kind == "SOFTMAX":
+        return g.Softmax(scores, axis=1)
+    if kind == "LOGISTIC":
+        return g.Sigmoid(scores)
+    if kind == "NONE":
+        return scores
+    raise Unsupported(f"attribute post_transform={kind!r} is not supported")
 
 
 def normalized(g: OnnxBuilder, x: Value, norm: str) -> Value:
-    """Each row over its Max, Sum, L1 or L2, unless that is zero."""
+    """Each row divided by its norm, unless that is zero. `norm` is "Max", "Sum", "L1" or "L2"."""
     size = g.op(f"Reduce{norm}", x, [1])
     return x / g.Where(g.Greater(g.Abs(size), 0), size, 1)
 
@@ -87,7 +95,10 @@ def regression(g: OnnxBuilder, scores: Value, post_transform: str) -> Value:
 
 def require_width(x: Value, count: int, at_least: bool = False) -> None:
     width = x.shape[x.axis(-1)]
-    if isinstance(width, int) and (width < count if at_least else width != count):
+    if not isinstance(width, int):
+        return
+    fits = width >= count if at_least else width == count
+    if not fits:
         raise Invalid(f"it reads {count} features, and is given {width}")
 
 
@@ -124,7 +135,7 @@ def kernel_sum(g: OnnxBuilder, x: Value, vectors: Array, coefficients: Array, of
 
 
 def position_in(g: OnnxBuilder, x: Value, keys: Array) -> Value:
-    """Where each element of `x` is in `keys`, or their number if it is not among them."""
+    """Where each element of `x` is in `keys`, or `len(keys)` if it is not among them."""
     if x.dtype == STRING:
         positions = np.arange(len(keys))
         return transform(g, "CategoryMapper", x, INT, cats_strings=keys, cats_int64s=positions, default_int64=len(keys))
@@ -143,5 +154,8 @@ def best_label(g: OnnxBuilder, scores: Value, labels: Array) -> Value:
 
 def zip_map(g: OnnxBuilder, scores: Value, labels: Array) -> Value:
     require_width(scores, len(labels))
-    key, name = (STRING, "classlabels_strings") if labels.dtype.kind in "OU" else (INT, "classlabels_int64s")
+    if labels.dtype.kind in "OU":
+        key, name = STRING, "classlabels_strings"
+    else:
+        key, name = INT, "classlabels_int64s"
     return emit(g, "ZipMap", scores, [(dictionary_of(key), scores.shape[:1])], **{name: labels})[0]

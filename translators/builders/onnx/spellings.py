@@ -1,4 +1,4 @@
-"""Calls in their form at opset 18, which plugins were promised, changed in place to the current form.
+"""Plugins were promised operators in their form at opset 18. These functions change such a call to the current form.
 
 Only these operators differ. Where a call is valid in both forms and means two things, it keeps its meaning at 18.
 """
@@ -30,7 +30,7 @@ def _hamming_window(_g: Emitter, _inputs: Inputs, attributes: dict[str, Any]) ->
 
 
 def _group_normalization(g: Emitter, inputs: Inputs, attributes: dict[str, Any]) -> None:
-    """There was one scale and one bias for each group, not for each channel."""
+    """At opset 18 there is one scale and one bias for each group. Now there is one for each channel."""
     x, scale, bias = padded(inputs, 3)[:3]
     groups = attributes.get("num_groups")
     if x and scale and scale.known_shape == (groups,) and x.rank > 1 and x.shape[1] != groups:
