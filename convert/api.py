@@ -61,12 +61,11 @@ def convert_file(
     `verify` then compares the two as `verify_model` does, and warns unless they pass. `report` names an HTML page.
     """
     source, target = as_path(source, "source"), as_path(target, "target")
-    kind, to = format_of(source), format_of(target)
+    source_format, to = format_of(source), format_of(target)
     checks, options = Checks.split(keywords)
     labels = options.labels if isinstance(options.labels, str | os.PathLike) else None
-    check_target(
-        target, paths_in(source, params, labels, options.plugins, options.calibrate, checks.data, checks.expect)
-    )
+    read_files = paths_in(source, params, labels, options.plugins, options.calibrate, checks.data, checks.expect)
+    check_target(target, read_files)
     page = side_file(report, "report", REPORT)
     checks.prepare(is_verifying=verify, is_reporting=page is not None)
     if checks.data is not None:
@@ -76,8 +75,8 @@ def convert_file(
     progress.announce("converting")
 
     def open_source() -> Source:
-        opened = kind.open_file(source, params)
-        if kind is to:  # the two may then share a file that neither path names
+        opened = source_format.open_file(source, params)
+        if source_format is to:  # the two may then share a file that neither path names
             for file in to.target_files(target):
                 check_target(file, opened.files)
         return opened
@@ -85,7 +84,7 @@ def convert_file(
     exported = _convert(open_source, source, to, options, stacklevel=4)
     progress.announce("writing the target")
     files = exported.model.save(target)
-    summary, notes = tuple(exported.summary), exported.warnings
+    summary = tuple(exported.summary)
     done = Conversion(exported.min_ios, size_on_disk(*files), *exported.interface, summary, exported.compression)
     if not verify and page is None:
         return done
@@ -93,7 +92,8 @@ def convert_file(
     from convert.verification.api import Written, verify_paths
     from convert.verification.report.rows import as_converted
 
-    written = Written(as_converted(exported.graph), summary, notes, files[1] if to.has_params else None, not verify)
+    target_params = files[1] if to.has_params else None
+    written = Written(as_converted(exported.graph), summary, exported.warnings, target_params, not verify)
     del exported  # its weights would double the memory that the two runs need
     try:
         verification = verify_paths(source, target, params, options, checks, page, written)

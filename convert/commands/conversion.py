@@ -40,7 +40,8 @@ def conversion(source: str, target: str, as_json: bool, **options: Any) -> None:
         if done.verification is not None:
             result.lines += ["", *verify_command.describe(done.verification)]
             result.status = verify_command.STATUSES[done.verification.status] if options["verify"] else 0
-        result.lines += [f"wrote {options['report']}"] if options["report"] else []
+        if options["report"]:
+            result.lines.append(f"wrote {options['report']}")
 
 
 def _summary(target: str, done: "Conversion") -> list[str]:

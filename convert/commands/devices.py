@@ -59,7 +59,7 @@ def _describe_cause(alike: "Sequence[Departure]") -> list[str]:
 
 
 def _percent(share: float) -> str:
-    """Never rounded to none or to all."""
+    """Returns the share in percent. One between 0 and 1 is never rounded to 0% or to 100%."""
     share = round(share, 9)  # a sum of shares may miss 1 by a rounding error
     if 0 < share < 0.01:
         return "<1%"

@@ -25,7 +25,7 @@ def _parse_shapes(_context: click.Context, _option: click.Parameter, entries: tu
 def _parse_pairs(_context: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for flag in entries:
-        # The sign may be part of a metadata value, or else of the model's own name.
+        # A second "=" belongs to the value of metadata. In any other option it belongs to the name.
         name, sign, text = flag.partition("=") if option.name == "metadata" else flag.rpartition("=")
         if not name or not sign:
             raise click.BadParameter(f"{flag!r} is not of the form {option.metavar}")
@@ -39,7 +39,9 @@ def _parse_per_image(context: click.Context, option: click.Parameter, entries: t
     """One value for all images, or NAME=VALUE for each."""
     if len(entries) > 1 and not all("=" in flag for flag in entries):
         raise click.BadParameter("give it once, with commas between values, or once for each image as NAME=VALUE")
-    return _parse_pairs(context, option, entries) if entries and "=" in entries[0] else next(iter(entries), None)
+    if not entries:
+        return None
+    return _parse_pairs(context, option, entries) if "=" in entries[0] else entries[0]
 
 
 def _parse_names(_context: click.Context, _option: click.Parameter, entries: tuple[str, ...]) -> list[str]:
@@ -73,12 +75,14 @@ _FORMS: dict[Form, dict[str, Any]] = {
 
 
 def flags_of(command: str | None) -> list[click.Parameter]:
-    """Those that a command takes. None is a conversion, which takes all."""
+    """Returns the flags that a command takes. The command None is a conversion, which takes them all."""
     chosen = [(name, option) for name, option in ALL.items() if command is None or command in option.commands]
     return [_flag(name, option) for name, option in sorted(chosen, key=lambda pair: TOPICS.index(pair[1].topic))]
 
 
 def _flag(name: str, option: Option) -> click.Option:
-    settings: dict[str, Any] = _FORMS[option.form] | ({"type": click.Choice(option.choices)} if option.choices else {})
+    settings = dict(_FORMS[option.form])
+    if option.choices:
+        settings["type"] = click.Choice(option.choices)
     targets = f" For {' and '.join(f'.{to}' for to in option.targets)} targets." if option.targets else ""
     return click.Option([*flags(name), name], metavar=option.metavar, help=option.help + targets, **settings)

@@ -12,6 +12,7 @@ from convert.text import counted, show_size
 
 if TYPE_CHECKING:
     from convert.inspection.api import Inspection, TargetSupport
+    from convert.inspection.nodes import GraphNode
 
 _LONGEST_TEXT, _LABELS_SHOWN = 200, 8
 
@@ -31,8 +32,10 @@ def inspect(model: str, as_json: bool, **options: Any) -> None:
         oldest = f", for iOS {found.min_ios} and later" if found.min_ios else ""
         result.lines = [f"{model}: {found.kind}, {show_size(found.size)}{oldest}"]
         for title, lines in _sections(found):
-            result.lines += ["", title, *lines] if lines else []
-        result.lines += ["", f"wrote {options['dot']}"] if options["dot"] else []
+            if lines:
+                result.lines += ["", title, *lines]
+        if options["dot"]:
+            result.lines += ["", f"wrote {options['dot']}"]
 
 
 def _short(text: str) -> str:
@@ -42,7 +45,9 @@ def _short(text: str) -> str:
 def _sections(found: "Inspection") -> Iterator[tuple[str, list[str]]]:
     yield "inputs", columns((x.name, x.with_default(), _short(x.description)) for x in found.inputs)
     yield "outputs", columns((y.name, y.with_default(), _short(y.description)) for y in found.outputs)
-    labels = ", ".join(map(repr, found.labels[:_LABELS_SHOWN])) + ", ..." * (len(found.labels) > _LABELS_SHOWN)
+    labels = ", ".join(map(repr, found.labels[:_LABELS_SHOWN]))
+    if len(found.labels) > _LABELS_SHOWN:
+        labels += ", ..."
     yield counted(len(found.labels), "label"), [f"  {labels}"] if labels else []
     yield "metadata", columns((key, _short(text)) for key, text in found.metadata.items())
     yield "weights", columns((x.type, f"{x.count:,}", show_size(x.bytes)) for x in found.weights)
@@ -51,11 +56,13 @@ def _sections(found: "Inspection") -> Iterator[tuple[str, list[str]]]:
     of_what = "" if found.device_risks is not None else ", as a .mlpackage"
     yield f"Neural Engine (an estimate{of_what})", describe_estimate(found.neural_engine)
     yield "targets", [line for target in found.targets for line in _verdict(target)]
-    rows = (
-        (node.name, node.operator, f"{', '.join(node.inputs)} -> {', '.join(f'{y.name}: {y}' for y in node.outputs)}")
-        for node in found.nodes or ()
-    )
-    yield "graph", columns(rows)
+    yield "graph", columns(map(_node_row, found.nodes or ()))
+
+
+def _node_row(node: "GraphNode") -> tuple[str, str, str]:
+    inputs = ", ".join(node.inputs)
+    outputs = ", ".join(f"{y.name}: {y}" for y in node.outputs)
+    return node.name, node.operator, f"{inputs} -> {outputs}"
 
 
 def _verdict(target: "TargetSupport") -> list[str]:

@@ -1,9 +1,15 @@
 """`convert ops`."""
 
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
 import click
 
 from convert.commands.flags import flags_of
 from convert.commands.output import columns, json_flag, reporting
+
+if TYPE_CHECKING:
+    from convert.inspection.operators import OperatorSupport
 
 _SOURCES = ("onnx", "neuralnetwork", "mlprogram", "classical", "mxnet")
 
@@ -26,8 +32,22 @@ def ops(search: str, source: str | None, markdown: bool, plugins: tuple[str, ...
         listed = list_operators(plugins=plugins)
         found = [row for row in listed if source in (None, row.source) and search.lower() in row.operator.lower()]
         result.fields["operators"] = found
-        for kind, title in TITLES.items():
-            if rows := [row for row in found if row.source == kind]:
-                cells = [(row.operator, *(route or "no" for route in row.routes.values())) for row in rows]
-                result.lines += ["", *columns([(title, *(f"to {to}" for to in rows[0].routes)), *cells], indent="")]
-        result.lines = as_markdown(found).splitlines() if markdown else result.lines[1:] or ["no operator matches"]
+        if markdown:
+            result.lines = as_markdown(found).splitlines()
+        else:
+            result.lines = _tables(found, TITLES) or ["no operator matches"]
+
+
+def _tables(operators: "Sequence[OperatorSupport]", titles: Mapping[str, str]) -> list[str]:
+    """Returns a table for each kind of source, with an empty line between them."""
+    lines: list[str] = []
+    for source, title in titles.items():
+        rows = [row for row in operators if row.source == source]
+        if not rows:
+            continue
+        heading = (title, *(f"to {target}" for target in rows[0].routes))
+        cells = [(row.operator, *(route or "no" for route in row.routes.values())) for row in rows]
+        if lines:
+            lines.append("")
+        lines += columns([heading, *cells], indent="")
+    return lines

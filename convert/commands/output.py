@@ -18,6 +18,7 @@ from convert import progress
 from convert.text import printable
 
 FAILED, INTERRUPTED = 1, 130
+_WIDEST_COLUMN = 48  # a longer cell pushes only the rest of its own row
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result or the error as JSON.")
 
@@ -34,7 +35,8 @@ class Result:
 @contextmanager
 def reporting(as_json: bool, **fields: Any) -> Iterator[Result]:
     """Prints the result of the block, or its error, and exits. `fields` are in the JSON either way."""
-    result, error = Result(fields), None
+    result = Result(fields)
+    error = None
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, so that no temporary folder stays
     try:
@@ -45,7 +47,9 @@ def reporting(as_json: bool, **fields: Any) -> Iterator[Result]:
             try:
                 yield result
             except ConversionError as failure:
-                error, result.status, result.lines = str(failure), FAILED, []
+                error = str(failure)
+                result.status = FAILED
+                result.lines = []
                 result.fields |= {
                     "error": error,
                     "refusals": failure.refusals if isinstance(failure, RefusedError) else (),
@@ -55,7 +59,8 @@ def reporting(as_json: bool, **fields: Any) -> Iterator[Result]:
         sys.exit(INTERRUPTED)
     result.fields["warnings"] = [str(warning.message) for warning in caught]
     _echo((f"warning: {warning}" for warning in result.fields["warnings"]), err=True)
-    _echo(f"error: {error}".split("\n") if error else (), err=True)
+    if error:
+        _echo(f"error: {error}".split("\n"), err=True)
     with output_checked():
         _echo([json.dumps(plain(result.fields))] if as_json else result.lines)
     sys.exit(result.status)
@@ -85,7 +90,7 @@ def _echo(lines: Iterable[str], err: bool = False) -> None:
 
 
 def plain(value: Any) -> Any:
-    """As JSON holds it. JSON has no infinity or NaN, so those become text."""
+    """Returns the value in types that JSON holds. JSON has no infinity or NaN, so those become text."""
     if dataclasses.is_dataclass(value):
         items = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
         return {
@@ -101,7 +106,7 @@ def plain(value: Any) -> Any:
 
 
 def columns(rows: Iterable[Sequence[object]], indent: str = "  ") -> list[str]:
-    """Lined up and never wrapped, so that `grep` finds a whole row."""
+    """Returns a line for each row, with the cells lined up. Lines are never wrapped, so `grep` finds a whole row."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [min(max(map(len, column)), 48) for column in zip(*cells, strict=True)]
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*cells, strict=True)]
     return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

@@ -47,9 +47,10 @@ def run(
             result.fields["objects"] = [dataclasses.asdict(found) for found in done.objects]
         if done.class_shares is not None:
             result.fields["class_shares"] = [{"label": label, "share": share} for label, share in done.class_shares]
+        rows = [(group.removesuffix("s"), *_cells(entry)) for group, entries in summaries.items() for entry in entries]
         result.lines = [
             f"ran {model} on {done.engine}",
-            *columns((group[:-1], *_cells(entry)) for group, entries in summaries.items() for entry in entries),
+            *columns(rows),
             *_findings(done),
             *(f"note: {note}" for note in done.notes),
             *(f"wrote {options[name]}" for name in ("save", "save_inputs", "draw") if options[name]),
@@ -58,9 +59,13 @@ def run(
 
 def _findings(done: "Run") -> list[str]:
     if done.objects is not None:
+        if not done.objects:
+            return ["no objects"]
         rows = [(f"{x.score:.4f}", x.label, " ".join(f"{part:.3f}" for part in x.box)) for x in done.objects]
-        more = [f"  and {len(rows) - _OBJECTS_SHOWN} more"] if len(rows) > _OBJECTS_SHOWN else []
-        return ["objects (centre, width, height)", *columns(rows[:_OBJECTS_SHOWN]), *more] if rows else ["no objects"]
+        lines = ["objects (centre, width, height)", *columns(rows[:_OBJECTS_SHOWN])]
+        if len(rows) > _OBJECTS_SHOWN:
+            lines.append(f"  and {len(rows) - _OBJECTS_SHOWN} more")
+        return lines
     if done.class_shares is not None:
         return ["classes", *columns((f"{share:.1%}", label) for label, share in done.class_shares)]
     if done.top_labels:
@@ -77,9 +82,11 @@ def _summary(name: str, array: "Array") -> dict[str, Any]:
     found: dict[str, Any] = {"name": name, "type": "string" if is_text else array.dtype.name, "shape": array.shape}
     found["first_values"] = (first.astype(str) if is_text else first).tolist()
     if not is_text:
-        finite = (numbers := array.astype(float))[np.isfinite(numbers)]
+        numbers = array.astype(float)
+        finite = numbers[np.isfinite(numbers)]
         found["not_finite"] = array.size - finite.size
-        found |= {key: float(getattr(finite, key)()) for key in ("min", "max", "mean") if finite.size}
+        if finite.size:
+            found |= {"min": float(finite.min()), "max": float(finite.max()), "mean": float(finite.mean())}
     return found
 
 

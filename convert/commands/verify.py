@@ -31,16 +31,17 @@ def verify(source: str, target: str, as_json: bool, **options: Any) -> None:
 
         verification = verify_model(source, target, **options)
         result.fields |= plain(verification)
-        result.lines = describe(verification) + ([f"wrote {options['report']}"] if options["report"] else [])
+        result.lines = describe(verification)
+        if options["report"]:
+            result.lines.append(f"wrote {options['report']}")
         result.status = STATUSES[verification.status]
 
 
 def describe(verification: "Verification") -> list[str]:
     rows = [[y.name, *wording.measures(y), y.problem or "ok"] for y in verification.outputs]
-    return [
-        *columns(wording.facts(verification), indent=""),
-        *(["", *columns([["output", *wording.MEASURES, ""], *rows]), ""] if rows else []),
-        *(f"note: {note}" for note in verification.notes),
-        *wording.findings(verification),
-        wording.VERDICTS[verification.status],
-    ]
+    lines = columns(wording.facts(verification), indent="")
+    if rows:
+        heading = ["output", *wording.MEASURES, ""]
+        lines += ["", *columns([heading, *rows]), ""]
+    lines += [f"note: {note}" for note in verification.notes]
+    return [*lines, *wording.findings(verification), wording.VERDICTS[verification.status]]

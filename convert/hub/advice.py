@@ -3,7 +3,6 @@
 A translator knows why it refuses, but not whether pinning, a constant or a cut would help in this model.
 """
 
-import math
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -61,7 +60,8 @@ class Adviser:
 
     def _with_tried_remedies(self, refusals: Sequence[Refusal]) -> Iterator[Refusal]:
         nodes = _refused_nodes(self._model.source_graph, refusals)
-        pins, cut = self._pins(), self._cut(nodes)
+        pins = self._pins()
+        cut = self._cut(nodes)
         pinned = self._cured_by(pins, refusals) if pins else set()
         cures = dict.fromkeys(pinned or (), pins)
         if len(cures) < len(refusals) and (constants := self._first_that_works(self._constants(nodes))):
@@ -72,9 +72,13 @@ class Adviser:
             if cure := cures.get(refusal):
                 yield replace(refusal, remedy=cure.text)
                 continue
-            remedy = refusal.remedy if pinned is None else _PINNING.sub("", refusal.remedy) or _LAST_RESORT
+            remedy = refusal.remedy
+            if pinned is not None:  # pinning is known not to help
+                remedy = _PINNING.sub("", remedy) or _LAST_RESORT
             others, was_advised = _CUTTING.subn("", remedy)
-            ways = [others or _LAST_RESORT, *([cut.text] if cut and (was_advised or remedy == _LAST_RESORT) else [])]
+            ways = [others or _LAST_RESORT]
+            if cut and (was_advised or remedy == _LAST_RESORT):
+                ways.append(cut.text)
             yield replace(refusal, remedy=", or ".join(ways))
 
     def _first_that_works(self, ways: Iterable[_Way]) -> _Way | None:
@@ -88,7 +92,7 @@ class Adviser:
         return None
 
     def _cured_by(self, way: _Way, refusals: Sequence[Refusal]) -> set[Refusal] | None:
-        """None if it leads to another fault, which tells nothing: other sizes or values might do."""
+        """Returns the refusals that the way removes, or None if it meets a new fault: other sizes might still do."""
         failure = self._failure(way)
         if failure is not None and not isinstance(failure, RefusedError):
             return None
@@ -115,7 +119,7 @@ class Adviser:
         return _Way(options, f"pin the input sizes, as with {' '.join(flags[:_MOST_FLAGS])}{more}")
 
     def _constants(self, nodes: Sequence[Node[str]]) -> Iterator[_Way]:
-        """For the switches among the inputs, and for small inputs that are a refused node's parameters."""
+        """Yields ways that fix the boolean switches among the inputs, and small inputs that are a node's parameters."""
         ports = self._model.inputs
         small = {port.name: port for port in ports if _is_setting(port)}
         names = {name: None for name, port in small.items() if port.dtype == BOOL and set(port.sizes or ()) <= {1}}
@@ -134,15 +138,19 @@ class Adviser:
             yield _Way(options, f"fix the input at the value that you need, as with {flags}")
 
     def _cut(self, refused: Sequence[Node[str]]) -> _Way | None:
-        """At the last tensors that are computed from the inputs, and not from a refused node."""
-        graph, stops = self._model.source_graph, set(refused)
+        """Returns a way that ends at the last tensors which come from the inputs, and not from a refused node."""
+        graph = self._model.source_graph
+        stops = set(refused)
         inputs = {port.name for port in self._model.inputs}
-        computed, spoiled, ends = set[str](), set[str](), dict[str, None]()
+        computed: set[str] = set()
+        spoiled: set[str] = set()  # by a refused node before them
+        ends: dict[str, None] = {}
         for node in nodes_behind(graph, self._model.output_names, inputs):
             sources = reads(node)
             if node in stops or not spoiled.isdisjoint(sources):
                 spoiled.update(present(node.outputs))
-                ends |= dict.fromkeys(name for name in sources if node in stops and name in computed)
+                if node in stops:
+                    ends |= dict.fromkeys(name for name in sources if name in computed)
             elif any(name in computed or name in inputs for name in sources):
                 computed.update(present(node.outputs))
         names = [*(name for name in self._model.output_names if name in computed and name not in ends), *ends]
@@ -156,13 +164,15 @@ class Adviser:
 def _refused_nodes(graph: Graph[str], refusals: Sequence[Refusal]) -> list[Node[str]]:
     """The nodes of the main graph that are refused, or that hold or call one which is."""
     names = {refusal.node for refusal in refusals}
+    # A node that was inlined from a function is named "caller/node".
     callers = {name[: slash.start()] for name in names for slash in re.finditer("/", name)} | names
     return [node for node in graph.nodes if any(x.origin[1] in callers for x in Graph([], [node], []).all_nodes())]
 
 
 def _settings_behind(graph: Graph[str], settings: Iterable[str], data: set[str]) -> dict[str, set[str]]:
     """The settings from which each tensor is computed, for those that depend on no other input."""
-    found, from_data = {name: {name} for name in settings}, set(data)
+    found = {name: {name} for name in settings}
+    from_data = set(data)
     for node in graph.nodes:
         sources = reads(node)
         if from_data.isdisjoint(sources):
@@ -173,8 +183,10 @@ def _settings_behind(graph: Graph[str], settings: Iterable[str], data: set[str])
 
 
 def _is_setting(port: Port) -> bool:
-    sizes = [size for size in port.sizes or () if isinstance(size, int)]
-    return port.sizes == tuple(sizes) and len(sizes) <= 1 and math.prod(sizes) <= _LARGEST_SETTING
+    """Whether it is one number, or a short vector of a fixed length."""
+    if port.sizes is None or len(port.sizes) > 1:
+        return False
+    return all(isinstance(size, int) and size <= _LARGEST_SETTING for size in port.sizes)
 
 
 def _named_sizes(ports: Sequence[Port], shapes: Mapping[str, Sequence[int]]) -> dict[str, int] | None:

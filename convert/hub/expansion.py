@@ -11,7 +11,9 @@ class Expansion:
     """A node as simpler ONNX: by its decomposition, or else by ONNX's function body."""
 
     def __init__(self, g: OnnxBuilder) -> None:
-        self._g, self._decomposition, self._function_body = g, translators_of(decompose, g), Importer(g).function_body
+        self._g = g
+        self._decomposition = translators_of(decompose, g)
+        self._function_body = Importer(g).function_body
 
     def of(self, call: Call) -> Graph[Value] | None:
         self._g.origin, self._g.node = call.node.origin, call.node

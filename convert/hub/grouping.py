@@ -1,4 +1,4 @@
-"""Warnings of one kind as one warning. A decoder has dozens of inputs, of which the same is to be said."""
+"""Merges warnings of one kind into one. A decoder has dozens of inputs, which would each get the same warning."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ _MOST_NAMED = 3
 
 
 def grouped(warnings: Iterable[str]) -> list[str]:
-    """Of those that differ only in the names that they quote, the first is kept whole, and names the others."""
+    """Merges warnings that differ only in the names that they quote: the first stays whole, and lists the others."""
     kinds: dict[str, list[str]] = {}
     for warning in dict.fromkeys(warnings):
         kinds.setdefault(_NAME.sub("''", warning), []).append(warning)

@@ -68,9 +68,8 @@ class Importer:
         schema = find_schema(node.op, CURRENT_OPSET)
         if schema is None or not (schema.has_function or schema.has_context_dependent_function):  # type: ignore[attr-defined]
             return None
-        body = read_function(
-            _definition(schema, call), {**attribute_defaults(node.op, CURRENT_OPSET), **node.attributes}
-        )
+        attributes = {**attribute_defaults(node.op, CURRENT_OPSET), **node.attributes}
+        body = read_function(_definition(schema, call), attributes)
         for inner in body.all_nodes():
             inner.origin = node.origin
         return self._inline(body, call)
@@ -82,7 +81,8 @@ class Importer:
         omitted = set(body.inputs) - set(given)
         for inner in body.all_nodes():
             inner.inputs = [None if name in omitted else name for name in inner.inputs]
-        body.inputs, body.outputs = list(given), body.outputs[: len(call.node.outputs)]
+        body.inputs = list(given)
+        body.outputs = body.outputs[: len(call.node.outputs)]
         with self._g.private_names():
             return self.walker.walk(body, *given.values())
 

@@ -53,7 +53,7 @@ class Port:
 
     @staticmethod
     def of(name: str, y: Value, **details: Any) -> "Port":
-        """For a value of a built graph."""
+        """Returns the port for a value of a built graph."""
         sizes = None if y.known_shape is None else tuple(dim if isinstance(dim, int) else "" for dim in y.shape)
         return Port(name, y.dtype, sizes, **details)
 
@@ -85,14 +85,18 @@ class Port:
         if sizes is None:
             return self
         declared = self.sizes
-        if declared is not None and (
-            len(declared) != len(sizes)
-            or any(isinstance(old, int) and old not in (0, new) for old, new in zip(declared, sizes, strict=True))
-        ):
+        if declared is not None and not _fits(sizes, declared):
             raise ConversionError(
                 f"input {self.name!r} has the shape {show(declared)}, which {show(sizes)} does not fit"
             )
         return replace(self.without_limits(), sizes=sizes, declared=declared)
+
+
+def _fits(sizes: Sizes, declared: Sizes) -> bool:
+    """A declared 0 fits any size, since some exporters write it for a dynamic one."""
+    if len(sizes) != len(declared):
+        return False
+    return all(not isinstance(old, int) or old in (0, new) for old, new in zip(declared, sizes, strict=True))
 
 
 @dataclass

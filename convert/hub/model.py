@@ -16,7 +16,9 @@ from translators.ir.graph import DType, Graph, Value
 
 FEWEST_COMPRESSED = 64  # a smaller tensor would save a few bytes, for the same loss
 # The names by which Vision knows a detector.
-CONFIDENCE, COORDINATES, THRESHOLDS = "confidence", "coordinates", ("iouThreshold", "confidenceThreshold")
+CONFIDENCE = "confidence"
+COORDINATES = "coordinates"
+THRESHOLDS = ("iouThreshold", "confidenceThreshold")
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Request:
     keeps_roles: bool = False  # the target declares images, classifiers and states, for one item at a time
 
     def check_dtypes(self, ports: Sequence[Port]) -> None:
-        """For a source whose file gives its inputs' types."""
+        """Raises if a requested type is not the port's. It is for a source whose file gives its inputs' types."""
         found = {port.name: port.dtype for port in ports}
         for name, dtype in self.input_dtypes.items():
             check_name(name, found, "input")
@@ -84,7 +86,7 @@ class Imported:
 
 class Loadable(Protocol):
     def load(self, g: OnnxBuilder, request: Request) -> Imported:
-        """It stays unchanged, so it can be loaded again at other sizes."""
+        """Builds the model with `g`. The source stays unchanged, so it can be loaded again at other sizes."""
 
 
 class Source(Loadable, Protocol):
@@ -102,7 +104,7 @@ class Source(Loadable, Protocol):
         """`read` loads the model if that can be done, for a format whose files say little."""
 
     def graph(self) -> Graph[str] | None:
-        """As the file has it, if that can be had without loading it."""
+        """Returns the graph as the file has it, or None if only loading the model would tell."""
 
 
 class Load(Protocol):

@@ -36,7 +36,8 @@ def read_opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
 
 
 def operator_name(domain: str, name: str, overload: str) -> str:
-    return ("" if domain in _STANDARD_DOMAINS else f"{domain}::") + name + (f":{overload}" if overload else "")
+    qualified = name if domain in _STANDARD_DOMAINS else f"{domain}::{name}"
+    return f"{qualified}:{overload}" if overload else qualified
 
 
 @dataclass
@@ -62,9 +63,8 @@ class GraphReader:
         for node in map(self._node, protos):
             if node.op == "Constant" and len(node.attributes) == len(node.outputs) == 1:
                 ((kind, value),) = node.attributes.items()
-                constants[node.outputs[0] or ""] = np.asarray(
-                    value, object if "string" in kind else _CONSTANT_TYPES.get(kind)
-                )
+                dtype = object if "string" in kind else _CONSTANT_TYPES.get(kind)
+                constants[node.outputs[0] or ""] = np.asarray(value, dtype)
             else:
                 nodes.append(node)
         return Graph(list(inputs), _in_order(nodes), list(outputs), constants)

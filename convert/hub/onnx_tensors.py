@@ -53,15 +53,18 @@ def _read_external(tensor: onnx.TensorProto, file: Path | None) -> Array:
     location = Path(entries["location"])
     if file is None:
         raise ValueError(f"it is stored in {str(location)!r}; pass the model's path, or load it with its external data")
-    path, offset = inside(file, entries["location"]), int(entries.get("offset", 0))
+    path = inside(file, entries["location"])
+    offset = int(entries.get("offset", 0))
     if not path.is_file():
         raise ValueError(f"its data file {str(location)!r} is missing: it must be beside the model")
-    dtype, shape = helper.tensor_dtype_to_np_dtype(tensor.data_type), tuple(tensor.dims)
+    dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+    shape = tuple(tensor.dims)
     available = path.stat().st_size - offset
     length = int(entries.get("length", min(math.prod(shape) * dtype.itemsize, max(available, 0))))
-    if offset < 0 or not 0 <= length <= available or length < math.prod(shape):
-        check_file(path)
-    if offset < 0 or not 0 <= length <= available:
+    is_in_file = offset >= 0 and 0 <= length <= available
+    if not is_in_file or length < math.prod(shape):
+        check_file(path)  # raises a better message if it is, say, a Git LFS pointer
+    if not is_in_file:
         raise ValueError(f"its data file {str(location)!r} is cut short")
     data = map_file(path)[offset : offset + length]
     if dtype.isbuiltin == 1:

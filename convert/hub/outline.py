@@ -1,4 +1,4 @@
-"""An outline, in the same terms for every format."""
+"""A model's outline: its ports, metadata, weights and operators, in the same terms for every format."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -29,8 +29,9 @@ class Feature:
     color: str = field(default="", metadata=ONLY_WHERE_SET)  # of an image: "rgb", "bgr", "gray" or "float16 gray"
 
     def __str__(self) -> str:
-        shapes = self.allowed_shapes or ([] if self.shape is None else [self.shape])
-        return f"{self.type} {' or '.join(map(show_shape, shapes))}".rstrip()
+        if self.allowed_shapes:
+            return f"{self.type} {' or '.join(map(show_shape, self.allowed_shapes))}"
+        return self.type if self.shape is None else f"{self.type} {show_shape(self.shape)}"
 
     def with_default(self) -> str:
         """As `str` gives it, and then the default shape of a flexible one."""

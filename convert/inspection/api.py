@@ -77,7 +77,8 @@ def inspect_model(
     with plugins_loaded(settings.plugins):
         outline = file.outline
         nodes = list_nodes(file.graph(), file.try_reading()) if graph or drawing else ()
-        outputs, review = _outputs(file), _review(file)
+        outputs = _outputs(file)
+        review = _review(file)
         targets, estimates = zip(*(_try_target(file, to) for to in _other_formats(file)), strict=True)
     if drawing:
         refused = {refusal.node for target in targets for refusal in target.refusals}
@@ -101,7 +102,10 @@ def inspect_model(
 
 
 def _outputs(file: ModelFile) -> tuple[Feature, ...]:
-    """Our reader's shapes say nothing of the file's where it cuts the model, or gives an input a batch of its own."""
+    """Returns the outputs, with the shapes that the file leaves open taken from our reader.
+
+    Those do not hold for the file if the reader cuts the model, or adds a batch axis to an input.
+    """
     outline = file.outline
     is_cut = file.options.is_given("inputs") or file.options.is_given("outputs")
     if is_cut or not outline.open_outputs or (reading := file.try_reading()) is None:
@@ -138,4 +142,5 @@ def _try_target(file: ModelFile, to: Format) -> tuple[TargetSupport, NeuralEngin
     except ConversionError as error:
         refusals = error.refusals if isinstance(error, RefusedError) else ()
         return TargetSupport(to.name, False, str(error), refusals), None
-    return TargetSupport(to.name, True), None if file.format.device_module else to.estimate_target(exported)
+    estimate = None if file.format.device_module else to.estimate_target(exported)  # a Core ML file has its own
+    return TargetSupport(to.name, True), estimate

@@ -21,7 +21,8 @@ class GraphNode:
 
 def list_nodes(graph: Graph[str], reading: Reading | None) -> tuple[GraphNode, ...]:
     """Without a reading, as when an input's shape is missing, no type or shape is known."""
-    sizes, values = SizeNames(reading.imported if reading else None), reading.tensors if reading else {}
+    sizes = SizeNames(reading.imported if reading else None)
+    values = reading.tensors if reading else {}
     known = {*graph.inputs, *graph.constants, *(name for node in graph.nodes for name in node.outputs)}
 
     def tensor(name: str) -> Feature:

@@ -30,7 +30,9 @@ READING, INTERFACE, STORAGE, CHECKING = TOPICS = (
     "How the target is stored",
     "Checking the result",
 )
-CORE_ML, PACKAGE, ONNX = ("mlmodel", "mlpackage"), ("mlpackage",), ("onnx",)
+CORE_ML = ("mlmodel", "mlpackage")
+PACKAGE = ("mlpackage",)
+ONNX = ("onnx",)
 _DESCRIBING = ("verify", "inspect")  # these take every option of a conversion
 _ALSO_RUN = (*_DESCRIBING, "run")
 _IOS_VERSIONS = (15, 16, 17, 18, 26)
@@ -105,7 +107,7 @@ class _Declared:
 
 @dataclass(frozen=True)
 class Options(_Declared):
-    """Those of a conversion."""
+    """The options of a conversion."""
 
     input_shapes: Mapping[str, Sequence[Any]] | None = _reading(
         "An input's shape, as in x=1,3,224,224. A size may be a name (N), which stays dynamic, or a range (1:512). "
@@ -304,7 +306,7 @@ class Options(_Declared):
 
 @dataclass(frozen=True)
 class CheckOptions(_Declared):
-    """Those of a verification."""
+    """The options of a verification."""
 
     data: Data | Sequence[Data] | None = _check(
         "Inputs in place of random ones: .npz, .npy, .json, .csv, an image or a folder of them. May be repeated.",
@@ -323,7 +325,7 @@ class CheckOptions(_Declared):
 
 @dataclass(frozen=True)
 class _Named:
-    """The public functions take these by name."""
+    """The options that the public functions take as arguments of their own, and not among their keywords."""
 
     params: PathLike | None = _reading(
         "An MXNet source's weights. The default is the highest epoch.", "FILE", recorded=None

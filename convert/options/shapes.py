@@ -3,9 +3,10 @@
 import re
 
 _BRACKETED = re.compile(r"(?:torch\.Size\()?\[(.*)\]\)?|\((.*)\)", re.DOTALL)
-_NUMBER, _RANGE = re.compile(r"0*[1-9]\d{0,17}", re.ASCII), re.compile(r"\d*:\d*", re.ASCII)
+_NUMBER = re.compile(r"0*[1-9]\d{0,17}", re.ASCII)
+_RANGE = re.compile(r"\d*:\d*", re.ASCII)
 _OPEN = {"-1", "?", "None"}  # as frameworks print a dynamic size
-# Where x also parts the sizes, a name is in capitals, so that "max_len" stays one name.
+# Sizes with x between them, as in 1x3xHxW. Names must be capitals there, so that "max_len" is not split at its x.
 _CROSSED = re.compile(r"(?:[\d:?]+|-1|[A-Z]+)(?:\s*[x\N{MULTIPLICATION SIGN}*]\s*(?:[\d:?]+|-1|[A-Z]+))+|\d+(?:X\d+)+")
 
 

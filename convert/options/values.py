@@ -13,7 +13,7 @@ def read_options(keywords: Mapping[str, Any]) -> Options:
     known = declared_in(Options)
     if unknown := sorted(keywords.keys() - known):
         raise ConversionError(f"there is no option {unknown[0]!r}{suggestion(unknown[0], known)}")
-    # An option is read more than once.
+    # An option is read more than once, which would leave an iterator empty.
     values: dict[str, Any] = {name: list(x) if isinstance(x, Iterator) else x for name, x in keywords.items()}
     options = Options(**values)
     for name in options.given():
@@ -48,14 +48,14 @@ def check_for_target(options: Options, to: str) -> None:
 
 
 def suited_to_target(options: Options, to: str) -> Options:
-    """Without those that are for other targets, or that need one which is."""
+    """Returns the options without those that are for other targets, and without those that need a dropped one."""
     dropped = _not_for(options, to)
     dropped += [name for name in options.given() if ALL[name].needs in dropped]
     return replace(options, **{name: getattr(Options, name) for name in dropped})
 
 
 def for_reading(options: Options) -> Options:
-    """Only those that say how to read the source, which leave it its own names and layouts."""
+    """Returns only the options that say how to read the source. With these it keeps its own names and layouts."""
     names = (name for name, option in declared_in(Options).items() if option.topic == READING)
     return Options(**{name: getattr(options, name) for name in names})
 
@@ -66,7 +66,9 @@ def check_for_command(options: Options, command: str) -> None:
 
 
 def as_names(given: Any, option: str) -> list[str]:
-    names = [given] if isinstance(given, str) else () if given is None else given
+    if given is None:
+        return []
+    names = [given] if isinstance(given, str) else given
     if not isinstance(names, Iterable) or not all(isinstance(name, str) for name in names):
         raise ConversionError(f"{option} must be a name or a list of names, not {given!r}")
     return list(dict.fromkeys(names))

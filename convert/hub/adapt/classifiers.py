@@ -34,13 +34,15 @@ class Prediction:
 
 def find_prediction(model: Imported) -> Prediction | None:
     """A model is a classifier if it ends in ZipMap, gives the text of its best label, or was one in Core ML."""
-    outputs, declared = model.graph.outputs, model.output_with("label")
+    outputs = model.graph.outputs
+    declared = model.output_with("label")
     if declared and made_by(outputs[model.outputs.index(declared)], "Gather"):  # it has the target's form already
         return None
     choices = {position: choice for position, y in enumerate(outputs) if (choice := _choice(y))}
     for position, y in enumerate(outputs):
         if zip_map := made_by(y, f"{ML}ZipMap"):
-            scores, labels = present(zip_map.inputs)[0], onnx_ml.class_labels(zip_map)
+            scores = present(zip_map.inputs)[0]
+            labels = onnx_ml.class_labels(zip_map)
             agreeing = (
                 label
                 for label, (ranked, own) in choices.items()
@@ -61,7 +63,8 @@ def make_native(g: OnnxBuilder, model: Imported, found: Prediction) -> None:
     g.origin = ("output", model.output_names[present([found.label, found.probabilities])[0]])
     end = g.subgraph(lambda: classify(g, g.cast(found.scores, FLOAT), g.constant(found.labels)))
     label, probabilities = end.outputs
-    outputs, labels = list(model.graph.outputs), found.labels
+    outputs = list(model.graph.outputs)
+    labels = found.labels
     if found.probabilities is not None:
         old = model.outputs[found.probabilities]
         outputs[found.probabilities] = probabilities
@@ -91,7 +94,9 @@ def _choice(y: Value) -> tuple[Value, Array] | None:
     found = match(_BEST_LABEL, y)
     if found is None:
         return None
-    scores, labels, settings = found["scores"], found.array("labels"), found.node("best").attributes
+    scores = found["scores"]
+    labels = found.array("labels")
+    settings = found.node("best").attributes
     is_of_rows = scores.known_shape is not None and scores.shape[1:] == labels.shape and labels.ndim == 1
     if not is_of_rows or settings.get("axis") not in (1, -1) or settings.get("select_last_index"):
         return None
@@ -119,4 +124,4 @@ def _keeps_the_order(node: Node[Value]) -> bool:
         return x.dtype.kind == y.dtype.kind
     if node.op == "Softmax":
         return x.axis(node.attributes.get("axis", -1)) == x.rank - 1
-    return node.attributes.get("norm") != "MAX"  # which divides by a negative number if all the scores are
+    return node.attributes.get("norm") != "MAX"  # dividing by a negative maximum would reverse the order

@@ -52,11 +52,12 @@ def _from_text(text: str) -> Any:
 
 
 def in_type(name: str, array: Array, dtype: DType) -> Array:
-    with np.errstate(invalid="ignore", over="ignore"):
-        result = array.astype(dtype) if dtype.kind not in "OSU" and not dtype.names else None
-    if result is None:
+    if dtype.kind in "OSU" or dtype.names:
         raise ConversionError(f"input {name!r} does not hold numbers, so it cannot be made a constant")
-    is_kept = np.isfinite(result) == np.isfinite(array) if dtype.kind not in "biu" else result == array
+    with np.errstate(invalid="ignore", over="ignore"):
+        result = array.astype(dtype)
+    # An integer must stay exact. A float may be rounded, but must not overflow.
+    is_kept = result == array if dtype.kind in "biu" else np.isfinite(result) == np.isfinite(array)
     if not np.all(is_kept):
         raise ConversionError(f"the constant for {name!r} has a value that the input's type, {dtype}, cannot hold")
     return result
@@ -85,11 +86,12 @@ class WithConstants:
                 raise ConversionError(f"{port.name!r} is a state, so it cannot be made a constant")
             if port.name in self._constants and x in used:
                 model.graph.nodes[:0] = g.subgraph(partial(self._fill, g, port, x, kept)).nodes
-        model.inputs, model.graph.inputs = [port for port, _ in kept], [x for _, x in kept]
+        model.inputs = [port for port, _ in kept]
+        model.graph.inputs = [x for _, x in kept]
         return model
 
     def _replace(self, g: OnnxBuilder, name: str, x: Value) -> Value:
-        """`x` stays where its shape is only known at run time."""
+        """Returns the constant for the input `x`, or `x` itself if its shape is only known at run time."""
         if x.producer is not None or x.const is not None:  # not an input, which is reported later
             return x
         array = in_type(name, self._constants[name], x.dtype)
@@ -135,7 +137,8 @@ def drop_idle_ports(g: OnnxBuilder, model: Imported) -> None:
         )
         model.outputs = [port for port, _ in outputs if port.name not in empty]
         model.graph.outputs = [y for port, y in outputs if port.name not in empty]
-    inputs, used = list(zip(model.inputs, model.graph.inputs, strict=True)), sweep(model.graph)
+    inputs = list(zip(model.inputs, model.graph.inputs, strict=True))
+    used = sweep(model.graph)
     if unread := {port.name for port, x in inputs if x not in used and port.role != "state"}:
         g.warn(f"with these constants some inputs are not read, and are left out: {_in_order(unread, model.inputs)}")
         model.inputs = [port for port, _ in inputs if port.name not in unread]

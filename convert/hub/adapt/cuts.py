@@ -20,16 +20,14 @@ from translators.ir.opaque import Opaque
 def load_part(
     g: OnnxBuilder, source: Loadable, request: Request, inputs: Sequence[str], outputs: Sequence[str]
 ) -> Imported:
-    """From `inputs`, and any of the model's own that are still needed, to `outputs`. Either may be left empty."""
+    """Loads the part from `inputs` to `outputs`. Either may be empty. The model's own inputs stay while needed."""
     if not inputs and not outputs:
         return _with_tensor_outputs(source.load(g, request))
     inner = _inner_tensors(source, request, inputs)
-    shapes = {name: sizes for name, sizes in request.input_shapes.items() if name not in inner}
-    dtypes = {name: dtype for name, dtype in request.input_dtypes.items() if name not in inner}
     starts = _Starts(g, request)
     g.replacements = {name: partial(starts.replace, name) for name in inner}
     try:
-        model = source.load(g, replace(request, input_shapes=shapes, input_dtypes=dtypes))
+        model = source.load(g, _without(request, inner))
     finally:
         g.replacements = {}
     tensors = {**g.tensors, **dict(zip(model.output_names, model.graph.outputs, strict=True))}
@@ -47,7 +45,8 @@ def load_part(
         if candidates[name][1] not in used:
             raise ConversionError(f"no output depends on {name!r}, so it cannot be an input")
     kept = [candidates[name] for name in dict.fromkeys([*inputs, *candidates]) if candidates[name][1] in used]
-    model.inputs, model.graph.inputs = [port for port, _ in kept], [x for _, x in kept]
+    model.inputs = [port for port, _ in kept]
+    model.graph.inputs = [x for _, x in kept]
     return _with_tensor_outputs(model)
 
 
@@ -62,20 +61,22 @@ def _with_tensor_outputs(model: Imported) -> Imported:
 
 
 def _inner_tensors(source: Loadable, request: Request, names: Sequence[str]) -> list[str]:
-    """Those of `names` that are not the model's own inputs."""
+    """Returns those of `names` that are not the model's own inputs."""
     if not names:
         return []
+    try:
+        model = source.load(OnnxBuilder(), _without(request, names))
+    except ConversionError:  # one of `names` may be an input that needs its shape
+        model = source.load(OnnxBuilder(), request)
+    own = {port.name for port in model.inputs}
+    return [name for name in names if name not in own]
+
+
+def _without(request: Request, names: Sequence[str]) -> Request:
+    """Returns the request without the shapes and types of these tensors."""
     shapes = {name: sizes for name, sizes in request.input_shapes.items() if name not in names}
     dtypes = {name: dtype for name, dtype in request.input_dtypes.items() if name not in names}
-    for trial in (replace(request, input_shapes=shapes, input_dtypes=dtypes), request):
-        try:
-            own = {port.name for port in source.load(OnnxBuilder(), trial).inputs}
-        except ConversionError:  # one of `names` may be an input that needs its shape
-            if trial is request:
-                raise
-        else:
-            break
-    return [name for name in names if name not in own]
+    return replace(request, input_shapes=shapes, input_dtypes=dtypes)
 
 
 def _end_at(model: Imported, outputs: Mapping[str, Value]) -> None:
@@ -89,7 +90,7 @@ def _end_at(model: Imported, outputs: Mapping[str, Value]) -> None:
 def _needed_states(model: Imported, outputs: Sequence[Value]) -> list[str]:
     """The names of the updates of those states that the outputs depend on, directly or through another update."""
     states = [x for port, x in zip(model.inputs, model.graph.inputs, strict=True) if port.role == "state"]
-    updates = [pair for pair in zip(model.outputs, model.graph.outputs, strict=True) if pair[0].role == "state"]
+    updates = [(port, y) for port, y in zip(model.outputs, model.graph.outputs, strict=True) if port.role == "state"]
     needed: dict[str, Value] = {}
     while True:
         ends = [*outputs, *needed.values()]

@@ -15,14 +15,19 @@ from registry import ConversionError
 
 
 def given_shapes(source: Source, options: Options) -> dict[str, GivenShape]:
-    """Those that `input_shapes` and `dims` give the source's inputs."""
-    shapes, dims = read_shapes(options.input_shapes), _read_dims(options.dims)
-    return _with_dims(shapes, source.outline(options.function, lambda: None).inputs, dims) if dims else shapes
+    """Returns the shapes that `input_shapes` and `dims` give the source's inputs."""
+    shapes = read_shapes(options.input_shapes)
+    dims = _read_dims(options.dims)
+    if not dims:
+        return shapes
+    inputs = source.outline(options.function, lambda: None).inputs
+    return _with_dims(shapes, inputs, dims)
 
 
 def shape_of(port: Port, options: Options) -> GivenShape | None:
     """What the options say of one input, without a check of their names."""
-    shapes, dims = options.input_shapes or {}, _read_dims(options.dims)
+    shapes = options.input_shapes or {}
+    dims = _read_dims(options.dims)
     if port.name in shapes:
         return _sized(read_shapes({port.name: shapes[port.name]})[port.name], dims)
     return _sized(GivenShape(port.sizes), dims) if dims and port.sizes else None
@@ -67,7 +72,9 @@ def _check_names(dims: Iterable[str], shapes: Sequence[Sizes]) -> None:
 def _sized(shape: GivenShape, dims: Mapping[str, Bounds]) -> GivenShape:
     sizes, bounds = list(shape.sizes), dict(shape.bounds)
     for axis, size in enumerate(shape.sizes):
-        ends = None if isinstance(size, int) or axis in bounds else dims.get(size) or _pinned_by_parts(size, dims)
+        if isinstance(size, int) or axis in bounds:
+            continue
+        ends = dims.get(size) or _pinned_by_parts(size, dims)
         if ends and ends[0] == ends[1]:
             sizes[axis] = ends[0]
         elif ends:
@@ -76,6 +83,9 @@ def _sized(shape: GivenShape, dims: Mapping[str, Bounds]) -> GivenShape:
 
 
 def _pinned_by_parts(name: str, dims: Mapping[str, Bounds]) -> Bounds | None:
-    """Of a name such as "past + sequence". Its range, if its parts have ranges, follows with the model's bounds."""
+    """Returns the one size of a name such as "past + sequence", if all its parts are pinned.
+
+    If its parts have ranges, its own range is worked out later, with the model's bounds.
+    """
     size = names.meaning(name, {part: low for part, (low, high) in dims.items() if low == high})
     return (size, size) if isinstance(size, int) and size > 0 else None

@@ -31,8 +31,9 @@ def check_settings(options: Options) -> None:
             given = getattr(options, setting)
             if given is not None and not names:
                 raise ConversionError(f"{flag(setting)} describes an image; name one with {needed}")
-            for name in given if isinstance(given, Mapping) else ():
-                check_name(name, names, "image")
+            if isinstance(given, Mapping):
+                for name in given:
+                    check_name(name, names, "image")
 
 
 def _setting(options: Options, setting: str, name: str) -> Any:
@@ -43,7 +44,8 @@ def _setting(options: Options, setting: str, name: str) -> Any:
 def _number(given: Any) -> float:
     """Text may be a fraction, such as 1/127.5."""
     above, _, below = str(given).partition("/")
-    if not math.isfinite(number := float(above) / float(below or 1)):
+    number = float(above) / float(below or 1)
+    if not math.isfinite(number):
         raise ValueError(given)
     return number
 
@@ -58,13 +60,17 @@ def _numbers(options: Options, setting: str, name: str, channels: int) -> list[f
         raise ConversionError(f"{flag(setting)} takes finite numbers, not {given!r}") from error
     if len(numbers) not in (1, channels):
         raise ConversionError(f"{flag(setting)} has {len(numbers)} values, and {name!r} has {channels} channels")
-    return numbers * (channels // len(numbers))
+    return numbers * channels if len(numbers) == 1 else numbers
 
 
 def _arrangement(options: Options, name: str, sizes: Sequence[object]) -> tuple[str, bool]:
     """The order of the channels, and whether they are the last axis."""
-    color, layout = (_setting(options, setting, name) for setting in ("color", "layout"))
-    color, layout = color and str(color).lower().replace("grey", "gray"), layout and str(layout).lower()
+    color = _setting(options, "color", name)
+    if color:
+        color = str(color).lower().replace("grey", "gray")
+    layout = _setting(options, "layout", name)
+    if layout:
+        layout = str(layout).lower()
     if color not in (None, *_CHANNELS) or layout not in (None, "nchw", "nhwc"):
         raise ConversionError("--color is rgb, bgr or gray, and --layout is nchw or nhwc")
     counts = [_CHANNELS[color]] if color else [1, 3]
@@ -73,11 +79,15 @@ def _arrangement(options: Options, name: str, sizes: Sequence[object]) -> tuple[
     shown = show(tuple(size if isinstance(size, int | str) else "" for size in sizes))
     if not fits:
         wanted = f"{' or '.join(map(str, counts))} channels in {' or '.join(axes).upper()} order"
-        hint = f"; if its channels are dynamic, pin them with {shape_flag(name)}" * ("'" in shown)
+        is_fixed = all(isinstance(size, int) for size in sizes)
+        hint = "" if is_fixed else f"; if its channels are dynamic, pin them with {shape_flag(name)}"
         raise ConversionError(f"{name!r} has the shape {shown}, and an image needs {wanted}{hint}")
     if len(fits) > 1:
         raise ConversionError(f"the shape {shown} of {name!r} may be NCHW or NHWC; say which with --layout")
-    return color or ("rgb" if sizes[axes[fits[0]]] == 3 else "gray"), fits[0] == "nhwc"
+    (order,) = fits
+    if not color:
+        color = "rgb" if sizes[axes[order]] == 3 else "gray"
+    return color, order == "nhwc"
 
 
 def input_image(options: Options, name: str, sizes: Sequence[object]) -> Image:
@@ -94,7 +104,8 @@ def input_image(options: Options, name: str, sizes: Sequence[object]) -> Image:
                 "--mean and --std are on the scale of 0 to 1, and --std is above 0; "
                 "divide values meant for pixels by 255, or give --scale and --bias"
             )
-        scale, bias = [1 / (255 * s) for s in std], [-m / s for m, s in zip(mean, std, strict=True)]
+        scale = [1 / (255 * s) for s in std]
+        bias = [-m / s for m, s in zip(mean, std, strict=True)]
     return Image(color, channels_last, tuple(scale or [1.0] * count), tuple(bias or [0.0] * count))
 
 
@@ -124,10 +135,12 @@ def _affine(x: Value, image: Image) -> Value:
 
 
 def make_inputs(g: OnnxBuilder, model: Imported, options: Options) -> None:
-    names, inputs = [port.name for port in model.inputs], list(model.graph.inputs)
+    names = [port.name for port in model.inputs]
+    inputs = list(model.graph.inputs)
     for name in as_names(options.image, "image"):
         check_name(name, names, "input")
-        port, tensor = model.inputs[position := names.index(name)], inputs[position]
+        position = names.index(name)
+        port, tensor = model.inputs[position], inputs[position]
         image = input_image(options, name, port.sizes or ())
         is_raw = set(image.scale) == {1} and set(image.bias) == {0}
         if "float" not in port.dtype.name and not (is_raw and is_integer(port.dtype) and port.dtype != np.int8):
@@ -145,7 +158,8 @@ def _prepend(g: OnnxBuilder, model: Imported, pixels: Value, tensor: Value, imag
         x = g.Transpose(x, perm=[0, 2, 3, 1]) if image.channels_last else x
         return [g.cast(g.squeeze(x, range(4 - tensor.rank)), tensor.dtype)]
 
-    front, graph = g.subgraph(emit), model.graph
+    graph = model.graph
+    front = g.subgraph(emit)
     (new,) = front.outputs
     for node in graph.all_nodes():
         node.inputs = [new if x is tensor else x for x in node.inputs]
@@ -176,7 +190,8 @@ def make_outputs(g: OnnxBuilder, model: Imported, options: Options) -> None:
         outputs = list(model.graph.outputs)
         for name in as_names(options.image_output, "image_output"):
             check_name(name, model.output_names, "output")
-            y = outputs[position := model.output_names.index(name)]
+            position = model.output_names.index(name)
+            y = outputs[position]
             if y.guessed:  # the refusal that it follows says more
                 continue
             image = output_image(options, name, y.known_shape or ())
@@ -214,7 +229,7 @@ def _extent(sizes: Sizes) -> str:
 
 def _formula(image: Image, operand: str) -> str:
     def shown(numbers: Sequence[float]) -> str:
-        texts = [f"{number + 0:.6g}" for number in numbers]
+        texts = [f"{number + 0:.6g}" for number in numbers]  # adding 0 turns -0.0 into 0.0
         return texts[0] if len(set(texts)) == 1 else f"({', '.join(texts)})"
 
     if set(image.scale) == {1} and not any(image.bias):

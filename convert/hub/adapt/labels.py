@@ -23,7 +23,9 @@ def find_scores(model: Imported, options: Options, count: int) -> int:
     if options.labels_for is not None:
         check_name(options.labels_for, names, "output")
         return names.index(options.labels_for)
-    fits = [position for position, y in enumerate(outputs) if len(outputs) == 1 or _classes(y) == count or y.guessed]
+    if len(outputs) == 1:
+        return 0
+    fits = [position for position, y in enumerate(outputs) if _classes(y) == count or y.guessed]
     if len(fits) != 1:
         sizes = ", ".join(
             f"{name!r} has {_classes(y) or 'no fixed number'}" for name, y in zip(names, outputs, strict=True)
@@ -64,17 +66,14 @@ def make_classifier(g: OnnxBuilder, model: Imported, options: Options, labels: A
         rows = g.Softmax(rows, axis=1) if options.softmax else rows
         return classify(g, rows, g.constant(labels))
 
-    end, outputs = g.subgraph(emit), list(model.graph.outputs)
-    outputs[position : position + 1] = end.outputs
+    end = g.subgraph(emit)
+    label, probabilities = end.outputs
+    outputs = list(model.graph.outputs)
+    outputs[position : position + 1] = [label, probabilities]
+    description = model.outputs[position].description
     model.outputs[position : position + 1] = [
-        Port.of(names[0], end.outputs[0], role="label", labels=labels),
-        Port.of(
-            names[1],
-            end.outputs[1],
-            role="probabilities",
-            labels=labels,
-            description=model.outputs[position].description,
-        ),
+        Port.of(names[0], label, role="label", labels=labels),
+        Port.of(names[1], probabilities, role="probabilities", labels=labels, description=description),
     ]
     model.graph.nodes += end.nodes
     model.graph.outputs = outputs

@@ -29,7 +29,7 @@ from translators.ir.graph import DType, Value
 
 
 class Loader:
-    """A `Load`. The options use the source's names and layouts; a call's shapes, the target's.
+    """A `Load`. The options use the source's names and layouts. The shapes given to a call use the target's.
 
     A target that `keeps_roles` declares images, classifiers, states and ranges, and holds one item at a time.
     """
@@ -42,10 +42,12 @@ class Loader:
         self.source, self._options, self._keeps_roles = source, options, keeps_roles
         self._is_visual = options.detector or options.segmenter
         self._finds_classifiers = keeps_roles and not has_stages and options.labels is None and not self._is_visual
-        self._shapes, self._dtypes = given_shapes(source, options), _read_dtypes(options.input_dtypes)
+        self._shapes = given_shapes(source, options)
+        self._dtypes = _read_dtypes(options.input_dtypes)
         self._constants = read_constants(options.constants)
         self._labels = None if options.labels is None else read_labels(options.labels)
-        self._ports: dict[str, tuple[Port, Port]] = {}  # by its name in the target, an input before and after
+        # Each input as the source and as the target have it, by its name in the target. The first load fills it.
+        self._ports: dict[str, tuple[Port, Port]] = {}
         self._functions: list[Loader] = []
         self._decoder: StatefulDecoder | None = None
 
@@ -94,18 +96,17 @@ class Loader:
     def _load_at(self, g: OnnxBuilder, shapes: Mapping[str, GivenShape]) -> Imported:
         sizes = {name: shape.named(name) for name, shape in shapes.items()}
         request = Request(sizes, self._dtypes, self._options.function, self._keeps_roles)
-        cuts = as_names(self._options.inputs, "inputs"), as_names(self._options.outputs, "outputs")
-        model = load_part(
-            g, WithConstants(self.source, self._constants) if self._constants else self.source, request, *cuts
-        )
+        starts = as_names(self._options.inputs, "inputs")
+        ends = as_names(self._options.outputs, "outputs")
+        source = WithConstants(self.source, self._constants) if self._constants else self.source
+        model = load_part(g, source, request, starts, ends)
         if self._constants:
             drop_idle_ports(g, model)
         if self._keeps_roles:
             text.refuse_tokenizing(model.graph)
         model.inputs = [shapes[port.name].on(port) if port.name in shapes else port for port in model.inputs]
-        if (
-            self._options.input_shapes or self._options.dims or self._constants or cuts[0]
-        ):  # what the file says of its outputs held for other inputs
+        if self._options.input_shapes or self._options.dims or self._constants or starts:
+            # The limits that the file gives its outputs held for other inputs.
             model.outputs = [port.without_limits() for port in model.outputs]
         return model
 
@@ -133,7 +134,8 @@ class Loader:
                 if port.bounds.keys() & axes or port.listed:
                     raise ConversionError(f"the batch of {port.name!r} must be 1 for a Core ML image or classifier")
                 sizes = tuple(1 if axis in axes else size for axis, size in enumerate(port.sizes))
-                self._shapes[port.name], pinned = GivenShape(sizes, port.bounds), True
+                self._shapes[port.name] = GivenShape(sizes, port.bounds)
+                pinned = True
                 g.warn(f"the batch of {port.name!r} is pinned to 1: Core ML's images and classifiers hold one item")
         return pinned
 

@@ -57,20 +57,23 @@ def read_range(entry: Any, label: str) -> Bounds | None:
         entry = f"{entry.start}:{entry.stop - 1}"
     if not isinstance(entry, str) or not (ends := _RANGE.fullmatch(entry)):
         return None
-    low, high = int(ends[1] or 1), int(ends[2]) if ends[2] else None
-    if not 1 <= low <= (low if high is None else high):
+    low = int(ends[1] or 1)
+    high = int(ends[2]) if ends[2] else None
+    if low < 1 or (high is not None and high < low):
         raise ConversionError(f"{label} has the range {entry}; it must rise, from 1 or more")
     return low, high
 
 
 def _ranged(name: str, entries: Sequence[Any]) -> GivenShape:
-    sizes, bounds = list(entries), dict[int, Bounds]()
+    sizes = list(entries)
+    bounds: dict[int, Bounds] = {}
     for axis, entry in enumerate(entries):
         ends = read_range(entry, f"the shape of {name!r}")
         if ends and ends[0] == ends[1]:
             sizes[axis] = ends[0]
         elif ends:
-            sizes[axis], bounds[axis] = _symbol(name, axis), ends
+            sizes[axis] = _symbol(name, axis)
+            bounds[axis] = ends
         elif _is_sequence(entry):
             raise ConversionError(f"the shape of {name!r} has the size {entry!r}; write a range as '1:512'")
         elif isinstance(entry, str) and not entry.isidentifier():
@@ -83,7 +86,8 @@ def _listed(name: str, entries: Sequence[Any]) -> GivenShape:
     if len(given) == 1:
         return given[0]
     shapes = [tuple(size for size in shape.sizes if isinstance(size, int)) for shape in given]
-    if len({len(shape) for shape in (*shapes, *(shape.sizes for shape in given))}) > 1:
+    has_one_rank = len({len(shape.sizes) for shape in given}) == 1
+    if not has_one_rank or shapes != [shape.sizes for shape in given]:
         raise ConversionError(f"the shapes listed for {name!r} must have one rank, and only numbers as sizes")
     columns = enumerate(zip(*shapes, strict=True))
     sizes = tuple(column[0] if len(set(column)) == 1 else _symbol(name, axis) for axis, column in columns)

@@ -16,7 +16,7 @@ def _dynamic_quantizers(graph: Graph[Value]) -> int:
 
 
 def mention_dynamic_quantization(g: OnnxBuilder, graph: Graph[Value]) -> None:
-    """For a Core ML target."""
+    """Warns that dynamic quantization gains nothing on a Core ML target."""
     if _dynamic_quantizers(graph):
         g.warn(
             "the model quantizes its activations as it runs, which in Core ML only costs time and needs float32; "
@@ -32,9 +32,7 @@ def with_float_activations(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
 
     def rule(node: Node[Value]) -> list[Value] | None:
         if node.op == "DequantizeLinear":
-            quantizer = _quantizer(*node.inputs[::2]) if len(node.inputs) == 3 else None
-            is_undone = quantizer is not None and node.inputs[1] is quantizer.outputs[1]
-            return present(quantizer.inputs) if quantizer and is_undone else None
+            return _before_quantizing(node)
         result = _float_layer(g, node) if node.op == "Mul" else None
         return None if result is None else [result]
 
@@ -42,6 +40,17 @@ def with_float_activations(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
     if left := _dynamic_quantizers(graph):
         g.warn(f"--float-activations leaves {counted(left, 'DynamicQuantizeLinear node')}, whose integers are read")
     return graph
+
+
+def _before_quantizing(dequantizer: Node[Value]) -> list[Value] | None:
+    """Returns the floats that a dynamic quantizer read, if this node only undoes it."""
+    if len(dequantizer.inputs) != 3:
+        return None
+    codes, scale, zero = dequantizer.inputs
+    quantizer = _quantizer(codes, zero)
+    if quantizer is None or scale is not quantizer.outputs[1]:
+        return None
+    return present(quantizer.inputs)
 
 
 def _quantizer(codes: Value | None, zero: Value | None) -> Node[Value] | None:
@@ -73,7 +82,7 @@ def _taken_floats(codes: Value, zero: Value | None, factors: list[Value]) -> Val
 
 
 def _float_layer(g: OnnxBuilder, product: Node[Value]) -> Value | None:
-    """For a product of an integer layer's result, the scale of its activations, and anything else."""
+    """Computes a product in floats, if its factors include an integer layer's result and its activations' scale."""
     factors = _factors(product)
     result = next(filter(_integer_layer, factors), None)
     if result is None or (layer := _integer_layer(result)) is None:

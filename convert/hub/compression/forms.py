@@ -54,7 +54,7 @@ def table_count(weight: PackedWeight) -> int:
 
 
 def as_palette(weight: PackedWeight) -> PackedWeight:
-    """With its scales and zero points folded into a table for each block. Its codes must be small."""
+    """Returns the weight with its scales and zero points folded into a table for each block. Codes must fit a byte."""
     shape, codes = weight.shape, weight.codes
     if weight.table is not None and len(weight.parameters) == 1:
         return weight
@@ -73,7 +73,7 @@ def as_palette(weight: PackedWeight) -> PackedWeight:
 
 
 def with_bits(palette: PackedWeight, bits: int) -> PackedWeight:
-    """Its tables are filled up with zeros."""
+    """Returns the palette with codes of that width. Its tables are filled up with zeros."""
     assert palette.table is not None
     values = palette.table.values
     if palette.bits == bits:
@@ -83,7 +83,7 @@ def with_bits(palette: PackedWeight, bits: int) -> PackedWeight:
 
 
 def without_mask(weight: PackedWeight) -> PackedWeight | None:
-    """With a code for 0 in place of its mask, if there is room for one."""
+    """Returns the weight with a code for 0 in place of its mask, or None if there is no room for such a code."""
     if weight.mask is None:
         return weight
     if weight.table is None:
@@ -92,12 +92,12 @@ def without_mask(weight: PackedWeight) -> PackedWeight | None:
             return None
         filler = Blockwise(grid.zero, grid.scale.block).spread(weight.shape, slice(None))
     elif weight.bits < 8:
-        filler, weight = np.array(2**weight.bits), with_bits(as_palette(weight), weight.bits + 1)
+        filler = np.array(2**weight.bits)  # the first of the zeros with which one more bit fills the table
+        weight = with_bits(as_palette(weight), weight.bits + 1)
     else:
         return None
-    return replace(
-        weight, codes=np.where(plain(weight.mask), weight.codes, filler.astype(weight.codes.dtype)), mask=None
-    )
+    codes = np.where(plain(weight.mask), weight.codes, filler.astype(weight.codes.dtype))
+    return replace(weight, codes=codes, mask=None)
 
 
 def stored_entries(weight: PackedWeight) -> tuple[Array, Array | None]:
@@ -105,5 +105,9 @@ def stored_entries(weight: PackedWeight) -> tuple[Array, Array | None]:
     codes, mask = weight.codes, weight.mask
     if weight.vector_axis is not None:
         firsts = (slice(None),) * weight.vector_axis + (slice(None, None, weight.vector_length),)
-        codes, mask = codes[firsts], None if mask is None else mask[firsts]
-    return (codes, None) if mask is None else (plain(codes)[plain(mask) != 0], mask)
+        codes = codes[firsts]
+        if mask is not None:
+            mask = mask[firsts]
+    if mask is not None:
+        codes = plain(codes)[plain(mask) != 0]
+    return codes, mask

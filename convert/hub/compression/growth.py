@@ -28,15 +28,18 @@ def note_stored(weight: PackedWeight, stored_bytes: int, cause: str) -> None:
 
 
 def growth_warnings(stocks: Iterable[Stock], float_bytes: int) -> list[str]:
-    """At most one. `float_bytes` is the size of an expanded element in the target."""
-    before, growth, count, total = 0, 0, 0, 0
+    """Returns one warning or none. `float_bytes` is the size of an expanded element in the target."""
+    total = 0  # bytes of all packed weights
+    count = before = growth = 0  # of those that grow
     causes: dict[str, None] = {}
     for stock in stocks:
         total += stock.stored_bytes
         is_expanded = bool(stock.expansions) and not stock.is_stored
         own = stock.size * float_bytes - stock.stored_bytes if is_expanded else stock.growth
         if own > 0:
-            before, growth, count = before + stock.stored_bytes, growth + own, count + 1
+            count += 1
+            before += stock.stored_bytes
+            growth += own
             causes[stock.cause or _COMPUTED_ON] = None
     if growth < max(_LEAST_REPORTED, _LEAST_REPORTED_SHARE * total):
         return []

@@ -49,7 +49,7 @@ class Scheme:
 
 
 class Plan:
-    """Make it before the models, which are a target's functions, are lowered."""
+    """`models` has one for each of the target's functions. Make the plan before they are lowered."""
 
     def __init__(self, models: Sequence[Imported], options: Options) -> None:
         self.scheme = Scheme.of(options.quantize)
@@ -57,7 +57,7 @@ class Plan:
         nodes = (node for model in models for node in model.graph.all_nodes())
         self._learned = {node.origin for node in nodes if node.op in _LEARNED} if self.scheme else set()
         self._saved, self._count = 0, 0
-        self._worst: tuple[float, float, str] = (0.0, 0.0, "")
+        self._worst: tuple[float, float, str] = (0.0, 0.0, "")  # the error, its share of the magnitude, the node
 
     def fit(
         self,

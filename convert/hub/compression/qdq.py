@@ -20,7 +20,7 @@ def has_quantized_activations(graph: Graph[Value]) -> bool:
 
 
 def as_qdq(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
-    """The sums are no longer exact, so a value near the middle of two levels may go to the other one."""
+    """Rewrites the integer layers. Their sums are then not exact, so a value between two levels may go to either."""
     if not any(node.op == "DequantizeLinear" or _is_integer_layer(node) for node in graph.all_nodes()):
         return graph
 
@@ -46,10 +46,10 @@ def _is_integer_layer(node: Node[Value]) -> bool:
     if node.op not in _INTEGER_LAYERS or node.problem:
         return False
     _, x_scale, x_zero, w, w_scale, w_zero, scale, zero, *_bias = present(node.inputs)
-    has_fixed_weights = all(x.const is not None for x in (w, w_scale, w_zero)) and w_scale.rank <= 1 < w.rank
-    return (
-        _are_fixed(x_scale, x_zero) and _are_fixed(scale, zero) and (has_fixed_weights or _are_fixed(w_scale, w_zero))
-    )
+    if not (_are_fixed(x_scale, x_zero) and _are_fixed(scale, zero)):
+        return False
+    has_constant_weights = all(x.const is not None for x in (w, w_scale, w_zero))
+    return (has_constant_weights and w_scale.rank <= 1 and w.rank > 1) or _are_fixed(w_scale, w_zero)
 
 
 def _float_layer(g: OnnxBuilder, node: Node[Value]) -> Value:

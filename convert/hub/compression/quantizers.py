@@ -130,8 +130,10 @@ def fit_palette(weights: Array, bits: int, dtype: DType) -> Fit | None:
 
 
 def _sorted_sample(weights: Array) -> Array:
-    """It has the least and the greatest weight."""
-    share, random, parts, extremes = _PALETTE_SAMPLE / weights.size, np.random.default_rng(0), [], []
+    """Returns a random sample of the weights, sorted, that includes the least and the greatest."""
+    share = _PALETTE_SAMPLE / weights.size
+    random = np.random.default_rng(0)
+    parts, extremes = [], []
     for block in blocks(weights):
         flat = cast(block, FLOAT).reshape(-1)
         parts.append(flat.copy() if share >= 1 else flat[random.integers(flat.size, size=math.ceil(flat.size * share))])
@@ -140,7 +142,7 @@ def _sorted_sample(weights: Array) -> Array:
 
 
 def _k_means(sample: Array, count: int) -> Array:
-    """In one dimension it needs only a sorted sample and its running sum."""
+    """Returns the centres of `count` clusters. In one dimension that needs only a sorted sample and its running sum."""
     centres = np.unique(sample)
     if len(centres) <= count:
         return centres
@@ -151,5 +153,7 @@ def _k_means(sample: Array, count: int) -> Array:
     sums = np.append(0, np.cumsum(sample))
     for _ in range(_PALETTE_ROUNDS):
         ends = np.r_[0, np.searchsorted(sample, (centres[1:] + centres[:-1]) / 2), sample.size]
-        centres = np.sort(np.where(np.diff(ends), np.diff(sums[ends]) / np.maximum(np.diff(ends), 1), centres))
+        members = np.diff(ends)
+        means = np.diff(sums[ends]) / np.maximum(members, 1)
+        centres = np.sort(np.where(members > 0, means, centres))
     return centres
