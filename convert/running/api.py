@@ -79,11 +79,13 @@ def run_model(
     check_settings(options)
     check_task(options)
     drawing = side_file(draw, "picture to draw", PICTURES, data)
-    paths = [side_file(path, "file to save", ARRAYS, data) for path in (save, save_inputs)]
-    if save is not None and paths[0] == paths[1]:
+    outputs_file = side_file(save, "file to save", ARRAYS, data)
+    inputs_file = side_file(save_inputs, "file to save", ARRAYS, data)
+    if outputs_file is not None and outputs_file == inputs_file:
         raise ConversionError("the inputs and the outputs cannot be saved in the same file")
     progress.announce("reading the model")
-    file, notes = ModelFile(model, "model", options, params), list[str]()
+    file = ModelFile(model, "model", options, params)
+    notes: list[str] = []
     with within_limits(), plugins_loaded(options.plugins), Runner(file, mxnet_python) as runner:
         labels = file.outline.labels if options.labels is None else read_labels(options.labels).tolist()
         raw = RawModel(file) if options.detector or options.segmenter else None
@@ -105,7 +107,8 @@ def run_model(
             inside = _look_inside(runner, feeds, names, tensors)
         except RunFailed as error:
             raise ConversionError(f"the model does not run: {error}") from error
-    notes += [f"the model was read back, as {runner.fallback_reason}"] if runner.fallback_reason else []
+    if runner.fallback_reason:
+        notes.append(f"the model was read back, as {runner.fallback_reason}")
     scene = raw.scene(feeds, outputs) if raw else finished_scene(file, outputs, labels)
     top_labels = () if scene else _top_labels(outputs, labels)
     if options.labels is not None and not top_labels and not scene:
@@ -114,9 +117,10 @@ def run_model(
         if scene is None:
             raise ConversionError("--draw finds no boxes and no mask in the outputs of this run")
         save_drawing(drawing, picture_of(data, wanted, feeds), scene)
-    for path, arrays in zip(paths, ({**outputs, **inside}, feeds), strict=True):
-        if path:
-            save_arrays(path, arrays, runner.is_read_back and arrays is not feeds)
+    if outputs_file:
+        save_arrays(outputs_file, {**outputs, **inside}, runner.is_read_back)
+    if inputs_file:
+        save_arrays(inputs_file, feeds, is_read_back=False)
     objects = scene.objects if scene and scene.classes is None else None
     class_shares = shares(scene.classes, scene.labels) if scene and scene.classes is not None else None
     return Run(runner.engine.name, dict(feeds), outputs, inside, top_labels, tuple(notes), objects, class_shares)
@@ -142,7 +146,8 @@ def _look_inside(
         ends = outputs if set(outputs) <= set(known) else graph.outputs
         needed = (name for node in nodes_behind(graph, ends, feeds) for name in present(node.outputs))
         return runner.look_inside(feeds, [name for name in needed if name not in outputs])
-    for name in (names := as_names(tensors, "tensors")):
+    names = as_names(tensors, "tensors")
+    for name in names:
         check_name(name, known, "tensor")
     found = runner.look_inside(feeds, names)
     if missing := [name for name in names if name not in found]:
@@ -154,7 +159,10 @@ def _top_labels(outputs: Mapping[str, Array], labels: Sequence[str | int]) -> tu
     if not labels:
         return ()
     for y in outputs.values():
-        if y.dtype.kind == "f" and y.size and len(labels) in (y.size, y.size // len(np.atleast_1d(y))):
+        if y.dtype.kind != "f" or not y.size:
+            continue
+        item_size = y.size // len(np.atleast_1d(y))  # if the first axis is a batch
+        if len(labels) in (y.size, item_size):
             scores = y.ravel()[: len(labels)]
             return tuple((labels[i], float(scores[i])) for i in np.argsort(-scores, kind="stable")[:_LABELS_SHOWN])
     return ()

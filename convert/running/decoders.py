@@ -36,7 +36,7 @@ class SourceDecoder:
         self.vocabulary = self._roles.vocabulary
 
     def start(self, run: Run, others: Arrays, note: Callable[[str], None]) -> Step:
-        """With an empty cache. `others` are the inputs that stay the same."""
+        """Starts a text with an empty cache. `others` are the inputs that stay the same from call to call."""
         step = self._start(run, others)
         if self._takes_prompts(others):
             return step
@@ -70,7 +70,8 @@ class SourceDecoder:
         return feeds
 
     def _start(self, run: Run, others: Arrays) -> Step:
-        past, held = self._empty_caches(others), 0
+        past = self._empty_caches(others)
+        held = 0  # tokens in the cache
         presents = [self._outputs[cache.present] for cache in self._roles.caches]
 
         def step(tokens: Array) -> Array:
@@ -99,7 +100,8 @@ class StatefulTarget:
     """A package made with `--kv-cache`. Core ML keeps its states. A read-back has each as an input and an output."""
 
     def __init__(self, runner: Runner) -> None:
-        self._runner, file = runner, runner.file
+        self._runner = runner
+        file = runner.file
         ports, self._outputs = ReadBack(file).interface()
         self._states = [port for port in ports if port.role == "state"]
         self._inputs = [port for port in ports if port.role != "state"]
@@ -120,12 +122,13 @@ class StatefulTarget:
         return range(axis.low, min(axis.high or most, most) + 1)
 
     def start(self, others: Sequence[Array]) -> Step:
-        """With an empty cache."""
+        """Starts a text with an empty cache."""
         if len(others) != len(self.others):
             raise CannotRun("its inputs are not those of the source")
         passed = [] if self._runner.keep_state() else self._states
         states = {port.name: np.zeros(list(map(int, port.sizes or ())), port.dtype) for port in passed}
-        updates, held = self._outputs[len(self._outputs) - len(states) :], 0
+        updates = self._outputs[-len(states) :] if states else []
+        held = 0  # tokens in the cache
 
         def step(tokens: Array) -> Array:
             nonlocal held

@@ -31,15 +31,18 @@ def picture_of(data: object, inputs: Sequence[Wanted], feeds: Mapping[str, Array
     encoding = wanted.image or guess_encoding(wanted.port)
     planes = encoding.decode(feeds[wanted.port.name])
     planes = planes.reshape(-1, *planes.shape[-3:])[0]
-    pixels = np.moveaxis(planes[::-1] if encoding.is_bgr else planes, 0, -1).round().clip(0, 255).astype(np.uint8)
+    if encoding.is_bgr:
+        planes = planes[::-1]
+    pixels = np.moveaxis(planes, 0, -1).round().clip(0, 255).astype(np.uint8)
     return module.fromarray(pixels[..., 0] if len(planes) == 1 else pixels).convert("RGB")
 
 
 def save_drawing(path: Path, picture: Any, scene: Scene) -> None:
     module = require("PIL.Image", "Pillow")
-    drawn = (
-        _with_objects(picture, scene) if scene.classes is None else _with_classes(picture, scene.classes, scene.labels)
-    )
+    if scene.classes is None:
+        drawn = _with_objects(picture, scene)
+    else:
+        drawn = _with_classes(picture, scene.classes, scene.labels)
     with staged(path) as draft:
         drawn.save(draft, module.registered_extensions()[path.suffix.lower()])
 
@@ -56,15 +59,17 @@ class _Pen:
     """Its lines and letters grow with the picture."""
 
     def __init__(self, picture: Any) -> None:
-        self.draw, self._size = require("PIL.ImageDraw", "Pillow").Draw(picture), picture.size
+        self.draw = require("PIL.ImageDraw", "Pillow").Draw(picture)
+        self._size = picture.size
         self.line_height = max(12, min(picture.size) // 30)
         self._font = require("PIL.ImageFont", "Pillow").load_default(self.line_height - 2)
 
     def tag(self, x: float, y: float, text: str, colour: tuple[int, ...]) -> None:
-        """It is moved into the picture."""
+        """Draws text on a coloured box, which is moved as far as needed to lie inside the picture."""
         text = " ".join(text.split())
         width = self.draw.textlength(text, self._font) + 4
-        x, y = max(min(x, self._size[0] - width), 0), max(min(y, self._size[1] - self.line_height), 0)
+        x = max(min(x, self._size[0] - width), 0)
+        y = max(min(y, self._size[1] - self.line_height), 0)
         self.draw.rectangle((x, y, x + width, y + self.line_height), colour)
         self.draw.text((x + 2, y), text, "black", self._font)
 
@@ -72,7 +77,8 @@ class _Pen:
 def _with_objects(picture: Any, scene: Scene) -> Any:
     pen = _Pen(picture)
     for found in reversed(scene.objects):  # the best is drawn over the others
-        box, colour = np.nan_to_num(found.box), _colour_of(found.label, scene.labels)
+        box = np.nan_to_num(found.box)
+        colour = _colour_of(found.label, scene.labels)
         centre, half = box[:2], np.abs(box[2:]) / 2
         left, top, right, bottom = np.hstack([centre - half, centre + half]).clip(0, 1) * np.tile(picture.size, 2)
         pen.draw.rectangle((left, top, right, bottom), outline=colour, width=pen.line_height // 6)

@@ -31,7 +31,7 @@ def read_scores(head: Head, count: int, output: Array) -> Array:
     if kind == "one with its class":
         return np.where(rows[:, 5:] == np.arange(count), rows[:, 4:5], 0)
     if kind == "sigmoid":
-        return 0.5 + 0.5 * np.tanh(rows / 2)
+        return 0.5 + 0.5 * np.tanh(rows / 2)  # unlike exp, this cannot overflow
     if kind == "softmax":
         powers = np.exp(rows - rows.max(1, keepdims=True))
         return (powers / powers.sum(1, keepdims=True))[:, :count]
@@ -57,7 +57,8 @@ def overlaps(box: Array, others: Array) -> Array:
 
 def suppress(scores: Array, boxes: Array, iou: float, confidence: float) -> list[int]:
     """The rows that Core ML's suppression keeps, the best first."""
-    best, classes, kept = scores.max(1), scores.argmax(1), list[int]()
+    best, classes = scores.max(1), scores.argmax(1)
+    kept: list[int] = []
     for row in np.argsort(-best, kind="stable")[: np.count_nonzero(best >= confidence)]:
         rivals = [other for other in kept if classes[other] == classes[row]]
         if not (overlaps(boxes[row], boxes[rivals]) > iou).any():
@@ -69,7 +70,8 @@ def as_objects(scores: Array, boxes: Array, labels: Sequence[str | int]) -> tupl
     """Rows of zeros, with which a detector may fill its outputs, are left out. A class with no label is its number."""
     found = []
     for row, (x, y, width, height) in zip(scores, boxes.tolist(), strict=True):
-        if row[best := int(row.argmax())] > 0:
+        best = int(row.argmax())
+        if row[best] > 0:
             label = labels[best] if best < len(labels) else best
             found.append(DetectedObject(label, float(row[best]), (x, y, width, height)))
     return tuple(sorted(found, key=lambda each: -each.score))

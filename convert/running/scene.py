@@ -30,7 +30,8 @@ class RawModel:
     """A model with the options `--detector` or `--segmenter`, as it is before its conversion."""
 
     def __init__(self, file: ModelFile) -> None:
-        options, self._model = file.options, file.read().imported
+        options = file.options
+        self._model = file.read().imported
         option = "--detector" if options.detector else "--segmenter"
         raise_problems(self._model.graph)
         ports = [x for x in self._model.inputs if x.image or x.name in as_names(options.image, "image")]
@@ -63,7 +64,7 @@ class RawModel:
 
 
 def is_detector(file: ModelFile) -> bool:
-    """By the outputs that Vision looks for."""
+    """Whether the model has the outputs that Vision looks for."""
     return {CONFIDENCE, COORDINATES} <= {feature.name for feature in file.outline.outputs}
 
 

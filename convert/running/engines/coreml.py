@@ -40,7 +40,8 @@ class CoreMLEngine:
 
     @cached_property
     def _model(self) -> Any:
-        coremltools, outline = require("coremltools", "coremltools"), self._file.outline
+        coremltools = require("coremltools", "coremltools")
+        outline = self._file.outline
         if not _CUSTOM.isdisjoint(outline.operators):
             raise CannotRun("Core ML needs an app's own code for its custom layers")
         try:
@@ -65,10 +66,12 @@ class CoreMLEngine:
 
     def run(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> Arrays:
         outline = self._file.outline
-        inputs, outputs = ({x.name: x for x in side} for side in (outline.inputs, outline.outputs))
+        inputs = {x.name: x for x in outline.inputs}
+        outputs = {y.name: y for y in outline.outputs}
         if not (inputs.keys() >= set(feeds) and outputs.keys() >= set(wanted)):
             raise CannotRun("Core ML does not show the tensors inside a model")
-        results = list(map(self._predict, _each_item({name: as_items(inputs[name], x) for name, x in feeds.items()})))
+        batches = {name: as_items(inputs[name], x) for name, x in feeds.items()}
+        results = [self._predict(item) for item in _each_item(batches)]
         tensors = {name: as_tensor(outputs[name], [item[name] for item in results], outline.labels) for name in wanted}
         scores = [name for name in wanted if outputs[name].role == "probabilities"]
         if scores and len(set(outline.labels)) < len(outline.labels):

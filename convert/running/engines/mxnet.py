@@ -34,7 +34,8 @@ class MxnetEngine:
             greeting = self._reply()
             if "version" not in greeting:
                 raise ConversionError(f"{self._python!r} (--mxnet-python) cannot import MXNet: {greeting['error']}")
-            self.name, self._resources = f"MXNet {greeting['version']}", stack.pop_all()
+            self.name = f"MXNet {greeting['version']}"
+            self._resources = stack.pop_all()
 
     def _start(self) -> "subprocess.Popen[str]":
         command = [self._python, "-c", _START, str(Path(__file__).with_name("mxnet_worker.py"))]
@@ -48,12 +49,14 @@ class MxnetEngine:
 
     def _reply(self) -> dict[str, Any]:
         assert self._process.stdout
-        if (line := self._process.stdout.readline()).startswith("{"):
+        line = self._process.stdout.readline()
+        if line.startswith("{"):
             return json.loads(line)
         self._process.kill()
         self._process.wait()
         self._log.seek(0)
-        return {"error": " ".join(self._log.read().strip().splitlines()[-1:]) or "it ended without an answer"}
+        logged = self._log.read().strip().splitlines()
+        return {"error": logged[-1] if logged else "it ended without an answer"}
 
     def interface(self) -> tuple[list[Port], list[str]]:
         return ReadBack(self._file).interface()
@@ -66,23 +69,27 @@ class MxnetEngine:
         if not set(feeds) <= {x.name for x in self._file.outline.inputs}:
             raise CannotRun("real MXNet cannot start at a tensor inside the model")
         symbol, *params = self._file.files
+        feeds_file = self._folder / "feeds.npz"
+        results_file = self._folder / "results.npz"
         request = {
             "symbol": str(symbol),
             "params": str(params[0]) if params else None,
             "inputs": list(feeds),
             "outputs": outputs,
             "wanted": list(dict.fromkeys(wanted)),
-            "feeds": str(self._folder / "feeds.npz"),
-            "results": str(results := self._folder / "results.npz"),
+            "feeds": str(feeds_file),
+            "results": str(results_file),
         }
-        np.savez(self._folder / "feeds.npz", *feeds.values())
+        np.savez(feeds_file, *feeds.values())
         print(json.dumps(request), file=self._process.stdin, flush=True)
-        if "error" in (reply := self._reply()):
+        reply = self._reply()
+        if "error" in reply:
+            # The frames of its C++ and Python tracebacks are left out.
             lines = (line for line in reply["error"].splitlines() if not re.match(r"\s+(\[bt\]|File )", line))
             raise RunFailed(" ".join(" ".join(lines).split()))
         if not reply["names"]:
             return {}
-        with np.load(results) as arrays:
+        with np.load(results_file) as arrays:
             return {name: arrays[f"arr_{position}"] for position, name in enumerate(reply["names"])}
 
     def close(self) -> None:

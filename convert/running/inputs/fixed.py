@@ -18,13 +18,11 @@ def with_fixed_inputs(file: ModelFile, feeds: Mapping[str, Array]) -> Arrays:
     constants = read_constants(file.options.constants)
     shapes = given_shapes(file.source, file.options)
     ports = [port_of(feature) for feature in file.outline.inputs]
-    sizes = {
-        name: size
-        for port in ports
-        if port.name in feeds
-        for name, size in zip(port.sizes or (), feeds[port.name].shape, strict=False)
-        if isinstance(name, str)
-    }
+    sizes: dict[str, int] = {}  # of the named dimensions, as the feeds have them
+    for port in ports:
+        if port.name in feeds:
+            pairs = zip(port.sizes or (), feeds[port.name].shape, strict=False)
+            sizes |= {name: size for name, size in pairs if isinstance(name, str)}
     fixed = {}
     for port in ports:
         value = constants.get(port.name, np.zeros(()))

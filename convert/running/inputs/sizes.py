@@ -39,7 +39,7 @@ class Space:
     is_known: bool = True
 
     def limits(self, is_second: bool) -> dict[int, Bounds]:
-        """Of each axis. Where shapes are listed, the first or the last of them."""
+        """Returns each axis's bounds. A list of shapes pins them to its first, or for a second size to its last."""
         if self.choices:
             return {number: (size, size) for number, size in enumerate(self.choices[-1 if is_second else 0])}
         return {number: (axis.low, axis.high and max(axis.low, axis.high)) for number, axis in enumerate(self.axes)}
@@ -49,7 +49,10 @@ def _bounds(size: int | str) -> tuple[int, int | None]:
     if isinstance(size, int):
         return (size, size) if size else (1, None)  # some exporters write 0 for any size
     found = re.fullmatch(r"(\d+):(\d*)", size)
-    return (max(1, int(found[1])), int(found[2]) if found[2] else None) if found else (1, None)
+    if not found:
+        return 1, None
+    low, high = found.groups()
+    return max(1, int(low)), int(high) if high else None
 
 
 def limits_of(port: Port) -> Feature:
@@ -71,7 +74,8 @@ def space_of(port: Port, declared: Sequence[Feature]) -> Space:
     shapes = [shape for shape in (port.sizes, *(feature.shape for feature in declared)) if shape is not None]
     if not shapes:
         return Space((), is_known=port.dtype.kind == "O")
-    axes, rank = [], len(shapes[0])
+    rank = len(shapes[0])
+    axes = []
     for axis, size in enumerate(shapes[0]):
         bounds = [_bounds(shape[axis - rank]) for shape in shapes if rank - axis <= len(shape)]
         low = max(low for low, _ in bounds)
