@@ -211,3 +211,15 @@ def test_drawing_is_refused_where_it_would_lose_the_picture_or_show_nothing(tmp_
         run_model(target, picture, draw=picture)
     with pytest.raises(ConversionError, match="say which with --detector or --segmenter"):
         run_model(tmp_path / "m.onnx", picture, draw=tmp_path / "out.png")
+
+
+@pytest.mark.parametrize("to", ["mlmodel", "mlpackage"])
+def test_a_detector_that_loses_its_suppression_stage_gets_a_warning(to, tmp_path, recwarn):
+    source = tmp_path / "detector.mlmodel"
+    convert_onnx(vision.yolov8(), **OPTIONS).save(source)
+
+    convert_file(source, tmp_path / f"carried.{to}", author="A name")
+    assert not [warning for warning in recwarn if "suppression stage" in str(warning.message)]
+
+    with pytest.warns(ConversionWarning, match="no longer take it for an object detector"):
+        convert_file(source, tmp_path / f"small.{to}", quantize="int8")

@@ -5,7 +5,8 @@ from typing import Any
 
 from convert.formats.coreml import outline
 from convert.formats.coreml.schema import Model
-from convert.hub.model import CONFIDENCE, COORDINATES, THRESHOLDS, Exported, Suppression
+from convert.formats.coreml.source import CoreMLSource
+from convert.hub.model import CONFIDENCE, COORDINATES, THRESHOLDS, Exported, Source, Suppression
 from registry import ConversionError
 from translators.builders.coreml.nn_weights import Message
 from translators.ir.dims import is_static
@@ -28,6 +29,21 @@ def with_suppression(exported: Exported) -> Exported:
         f"Default thresholds: {suppression.iou:g} for IoU, {suppression.confidence:g} for confidence",
     ]
     return replace(exported, interface=outline.interface(model.spec), min_ios=model.min_ios, summary=summary)
+
+
+def noting_lost_suppression(exported: Exported, source: Source) -> Exported:
+    """Adds a warning where the source is a detector for Vision, and the target is not."""
+    if not isinstance(source, CoreMLSource):
+        return exported
+    _, *stages = outline.models_in(source.spec)
+    was_a_detector = bool(stages) and stages[-1].HasField("nonMaximumSuppression")
+    if not was_a_detector or (exported.imported and exported.imported.suppression):
+        return exported
+    warning = (
+        "the target has no suppression stage, so Vision and Xcode no longer take it for an object detector; "
+        "to keep one, convert the detector's original model with --detector"
+    )
+    return replace(exported, warnings=[*exported.warnings, warning])
 
 
 def _rows_of(width: int, fewest: int) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from convert.formats.coreml.carried import carry
-from convert.formats.coreml.detector import with_suppression
+from convert.formats.coreml.detector import noting_lost_suppression, with_suppression
 from convert.formats.coreml.nn.target import export_network
 from convert.formats.coreml.prediction import give_scores_for_label, scores_behind
 from convert.hub.model import Exported, Imported, Load
@@ -20,6 +20,10 @@ def target_files(path: Path) -> list[Path]:
 def export(load: Load, options: Options) -> Exported:
     if carried := carry(load.source, options, as_package=False):
         return carried
+    return noting_lost_suppression(_converted(load, options), load.source)
+
+
+def _converted(load: Load, options: Options) -> Exported:
     g = OnnxBuilder()
     imported = load(g)
     if _needs_stages(imported):

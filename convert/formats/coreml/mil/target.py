@@ -6,7 +6,7 @@ from pathlib import Path
 
 from convert.formats.coreml.carried import carry
 from convert.formats.coreml.description import check_inputs, check_lists
-from convert.formats.coreml.detector import with_suppression
+from convert.formats.coreml.detector import noting_lost_suppression, with_suppression
 from convert.formats.coreml.device.warnings import forms_without_twin
 from convert.formats.coreml.mil import ports
 from convert.formats.coreml.mil.compress import compress
@@ -69,7 +69,7 @@ def export(load: Load, options: Options) -> Exported:
         plan.result(program.byte_size()),
         trace=first.trace,
     )
-    return with_suppression(exported)
+    return noting_lost_suppression(with_suppression(exported), load.source)
 
 
 def _loaded(function: str | None, load: Load, g: OnnxBuilder) -> Imported:
