@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from registry import Unsupported, onnx_to_mil
-from translators.builders.coreml.mil import INT32, MilBuilder
-from translators.ir.graph import Value
+from translators.builders.coreml.mil import MilBuilder
+from translators.ir.graph import INT32, Value
 
 _DIGIT_BITS = 4
 _BASE = 2**_DIGIT_BITS
