@@ -29,7 +29,8 @@ def _slice_width(y: Value, axis: int) -> int | None:
     sliced = list(range(starts.size(0))) if axes is None else [y.axis(each) for each in axes.const.tolist()]
     if axis not in sliced or (steps is not None and steps.const[sliced.index(axis)] < 1):
         return None
-    (start_base, start), (end_base, end) = (_as_sum(bounds, sliced.index(axis)) for bounds in (starts, ends))
+    start_base, start = _as_sum(starts, sliced.index(axis))
+    end_base, end = _as_sum(ends, sliced.index(axis))
     if start_base is not end_base:
         return None
     if start_base is not None:

@@ -55,7 +55,8 @@ def non_max_suppression(
     low, high = _corners(g, boxes, bool(center_point_box))
     limit = g.scalar(most_boxes)
     threshold = g.scalar(iou) if iou else 0.0
-    positions, ranks = g.arange(g.dim(scores, 2)), g.Max(scores, _LOWEST)
+    positions = g.arange(g.dim(scores, 2))
+    ranks = g.Max(scores, _LOWEST)
 
     def pick(round_number: Value, is_left: Value) -> list[Value]:
         chosen = g.ArgMax(g.Where(is_left, ranks, -np.inf), axis=2)

@@ -7,7 +7,7 @@ from translators.analysis.lengths import most_entries
 from translators.builders.onnx import flow, sequences
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.builders.onnx.sequences import Layout, TensorSequence
-from translators.ir.graph import Body, Graph, Node, Value, is_integer
+from translators.ir.graph import Body, Graph, Node, Value, is_integer, present
 from translators.ir.match import Number, Op, match
 
 
@@ -19,14 +19,12 @@ def if_(g: OnnxBuilder, condition: Value, *, then_branch: Body, else_branch: Bod
     if _squeezes_a_short_slice(condition, *arms):
         g.warn(f"{g.origin[1]!r} squeezes a slice of one entry. Where that slice is empty, this model fails")
         return then_branch()
-    failures = [_failure(arm) for arm in arms]
-    for side, failure in enumerate(failures):
-        if failure and not failures[1 - side] and (arm := _failing_arm(g, arms[1 - side])):
-            arms[side] = arm
-            g.warn(
-                f"the {('then', 'else')[side]} branch of {g.origin[1]!r} cannot run at these input sizes "
-                f"({failure.origin[1]!r}: {failure.problem}). Where the source model would fail, this one gives NaN"
-            )
+    then_arm, else_arm = arms
+    then_failure, else_failure = _failure(then_arm), _failure(else_arm)
+    if then_failure and not else_failure:
+        arms[0] = _arm_of_nans(g, "then", then_failure, else_arm) or then_arm
+    elif else_failure and not then_failure:
+        arms[1] = _arm_of_nans(g, "else", else_failure, then_arm) or else_arm
     layouts = _sequence_layouts(*(arm.outputs for arm in arms))
     outputs = flow.branch(g, condition, *(_giving_tensors(g, arm, layouts) for arm in arms))
     for value in outputs:
@@ -41,7 +39,8 @@ def _squeezes_a_short_slice(condition: Value, then_arm: Graph[Value], else_arm: 
         return False
     if len(then_arm.outputs) != 1 or len(else_arm.outputs) != 1:
         return False
-    squeezed, x, size = then_arm.outputs[0], else_arm.outputs[0], found["size"].elements.item()
+    squeezed, x = then_arm.outputs[0], else_arm.outputs[0]
+    size = found["size"].elements.item()
     if squeezed.known_shape is None or x.known_shape is None or squeezed.rank == x.rank or size not in x.shape:
         return False
     return most_entries(x, x.shape.index(size)) == 1
@@ -64,14 +63,24 @@ def _giving_tensors(g: OnnxBuilder, arm: Graph[Value], layouts: dict[int, Layout
 def _failure(arm: Graph[Value]) -> Node[Value] | None:
     """The node at which this arm fails whenever it is taken."""
     node = next((node for node in arm.nodes if node.problem), None)
-    certain = node and isinstance(node.problem, Invalid) and not any(x and x.guessed for x in node.inputs)
-    return node if certain and any(x.guessed for x in arm.outputs) else None
+    if node is None or not isinstance(node.problem, Invalid):
+        return None
+    follows_a_guess = any(x.guessed for x in present(node.inputs))
+    reaches_an_output = any(x.guessed for x in arm.outputs)
+    return node if reaches_an_output and not follows_a_guess else None
 
 
-def _failing_arm(g: OnnxBuilder, other: Graph[Value]) -> Graph[Value] | None:
-    """Models choose a branch by an input, such as a sample rate, and pinned sizes may suit only one of them."""
+def _arm_of_nans(g: OnnxBuilder, side: str, failure: Node[Value], other: Graph[Value]) -> Graph[Value] | None:
+    """An arm to take the place of one that always fails. None if the `other` arm's outputs cannot hold NaN.
+
+    Models choose a branch by an input, such as a sample rate, and pinned sizes may suit only one of the branches.
+    """
     if any(is_integer(x.dtype) or x.dtype == bool or x.known_shape is None or x.guessed for x in other.outputs):
         return None
+    g.warn(
+        f"the {side} branch of {g.origin[1]!r} cannot run at these input sizes "
+        f"({failure.origin[1]!r}: {failure.problem}). Where the source model would fail, this one gives NaN"
+    )
     shapes = [[dim if isinstance(dim, int) else 1 for dim in x.shape] for x in other.outputs]
     return g.subgraph(
         lambda: [g.full(shape, float("nan"), x.dtype) for shape, x in zip(shapes, other.outputs, strict=True)]

@@ -23,7 +23,8 @@ def _packed(g: OnnxBuilder, sequence: Value, *more_items: Value) -> PackedSequen
 def _fixed_position(position: Value, count: int, may_be_the_end: bool = False) -> int:
     assert position.const is not None
     index = int(position.const.item())
-    if not -count <= index < count + may_be_the_end:
+    last = count if may_be_the_end else count - 1
+    if not -count <= index <= last:
         raise Invalid(f"position {index} is outside its sequence of {count}")
     return index
 
@@ -65,7 +66,8 @@ def sequence_length(g: OnnxBuilder, sequence: Value) -> Value:
 def sequence_insert(g: OnnxBuilder, sequence: Value, item: Value, position: Value | None = None) -> Value:
     if isinstance(sequence, TensorList) and (position is None or position.const is not None):
         items = list(sequence.items)
-        items.insert(len(items) if position is None else _fixed_position(position, len(items), True), item)
+        index = len(items) if position is None else _fixed_position(position, len(items), may_be_the_end=True)
+        items.insert(index, item)
         return TensorList(items)
     packed = _packed(g, sequence, item)
     return sequences.inserted(g, packed, item, position and _from_the_front(g, position, packed))
@@ -102,7 +104,8 @@ def split_to_sequence(g: OnnxBuilder, x: Value, split: Value | None = None, *, a
     if split is not None and split.rank:
         return _split_by_lengths(g, x, axis, g.cast(split, INT))
     keeps_axis = bool(keepdims) or split is not None
-    size, step = g.dim(x, axis), g.value(1) if split is None else g.cast(split, INT)
+    size = g.dim(x, axis)
+    step = g.value(1) if split is None else g.cast(split, INT)
     fixed_step = None if step.const is None else int(step.const)
     if fixed_step is not None and fixed_step < 1:
         raise Invalid(f"input 'split' is {fixed_step}, and must be positive")

@@ -41,7 +41,7 @@ def loop(
     """`body(iteration, *carried)` returns whether to go on, then the next carried values."""
     shapes = [x.known_shape for x in initial]
     varying: set[tuple[int, int]] = set()
-    while True:
+    while True:  # the body is built again until the shapes that it gives fit those that it was given
         carried = [g.variable(x.dtype, shape) for x, shape in zip(initial, shapes, strict=True)]
         with _inside_a_loop(g):
             graph = g.subgraph(lambda i, _, *xs: body(i, *xs), [g.variable(INT, ()), g.variable(BOOL, ()), *carried])
@@ -82,7 +82,8 @@ def collecting_loop(
     def step(iteration: Value, *carried: Value) -> list[Value]:
         results = body(iteration, *carried[:count])
         pairs = zip(carried[count:], results[1 + count :], strict=True)
-        return [*results[: 1 + count], *(_append(g, iteration, stack, g.Unsqueeze(row, [0])) for stack, row in pairs)]
+        stacks = [_append(g, iteration, stack, g.Unsqueeze(row, [0])) for stack, row in pairs]
+        return [*results[: 1 + count], *stacks]
 
     outputs = loop(g, trips, condition, [*initial, *spares], step)
     return [*outputs[:count], *(g.slice(stack, 0, 1) for stack in outputs[count:])]
@@ -98,7 +99,8 @@ def scan(
     g: OnnxBuilder, states: Sequence[Value], sequences: Sequence[Value], step: Callable[..., Sequence[Value]]
 ) -> list[Value]:
     """`step(*states, *items)` returns the next states, then any rows. Returns the last states and the stacked rows."""
-    count, length = len(states), g.dim(sequences[0], 0)
+    count = len(states)
+    length = g.dim(sequences[0], 0)
     if isinstance(length, int) and 0 < length <= g.most_unrolled_steps and not any(g.open_loops):
         rows = []
         for index in range(length):

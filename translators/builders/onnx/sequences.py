@@ -79,7 +79,7 @@ def common_layout(sequences: Iterable[Value], known: Layout | None = None) -> La
 
 
 def packed(g: OnnxBuilder, sequence: Value, layout: Layout) -> PackedSequence:
-    """`layout` suits its items."""
+    """The sequence as two tensors. `layout` must suit all its items."""
     if isinstance(sequence, PackedSequence):
         return PackedSequence(layout, sequence.data, sequence.shapes)
     assert isinstance(sequence, TensorList)
@@ -93,10 +93,12 @@ def pieces(g: OnnxBuilder, x: Value, axis: int, lengths: Value, length: int | No
     sizes = list(layout_of(x).sizes)
     if keepdims:
         sizes[axis] = length
-        layout, columns = Layout(x.dtype, tuple(sizes), axis), [lengths, *columns]
+        layout = Layout(x.dtype, tuple(sizes), axis)
+        columns = [lengths, *columns]
     else:
         del sizes[axis]
-        layout, columns = Layout(x.dtype, tuple(sizes)), columns or [lengths]
+        layout = Layout(x.dtype, tuple(sizes))
+        columns = columns or [lengths]
     return _after_a_spare(g, layout, [(g.Reshape(moved, [-1]), g.stack(columns, 1))])
 
 
@@ -131,7 +133,8 @@ def _stored_sizes(g: OnnxBuilder, sequence: PackedSequence, position: Size) -> l
 
 
 def item_at(g: OnnxBuilder, sequence: PackedSequence, position: Value) -> Value:
-    layout, sizes = sequence.layout, _stored_sizes(g, sequence, position)
+    layout = sequence.layout
+    sizes = _stored_sizes(g, sequence, position)
     count = g.count(sizes)
     start = _start(g, sequence, position) if None in layout.sizes else position * count + 1
     item = g.Reshape(g.Gather(sequence.data, start + g.arange(count)), sizes if layout.sizes else [], allowzero=1)
@@ -163,12 +166,15 @@ def stacked(g: OnnxBuilder, sequence: PackedSequence, axis: int) -> Value:
     layout = sequence.layout
     sizes = _stored_sizes(g, sequence, 0) if layout.sizes else []
     rows = g.Reshape(g.slice(sequence.data, 0, 1), [length(g, sequence), *sizes], allowzero=1)
-    return g.move_axis(g.move_axis(rows, 1, layout.front + 1) if layout.sizes else rows, 0, axis)
+    if layout.sizes:
+        rows = g.move_axis(rows, 1, layout.front + 1)
+    return g.move_axis(rows, 0, axis)
 
 
 def concatenated(g: OnnxBuilder, sequence: PackedSequence, axis: int) -> Value:
     """`axis` is counted from the front. The items may differ in size along it."""
-    front, sizes = sequence.layout.front, _stored_sizes(g, sequence, 0)
+    front = sequence.layout.front
+    sizes = _stored_sizes(g, sequence, 0)
     stored_order = [front, *(other for other in range(len(sizes)) if other != front)]
     stored_axis = stored_order.index(axis)
     lengths = g.slice(g.Gather(sequence.shapes, stored_axis, axis=1), 0, 1)
