@@ -11,10 +11,10 @@ import numpy as np
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import DOUBLE, FLOAT, Body, Graph, Node, Value, padded, present
+from translators.ir.graph import DOUBLE, FLOAT, INT8, UINT8, Body, Graph, Node, Value, padded, present
 from translators.mxnet_to_onnx import ranges
 from translators.mxnet_to_onnx.aliases import canonical
-from translators.mxnet_to_onnx.ranges import INT8, UINT8, Quantized
+from translators.mxnet_to_onnx.ranges import Quantized
 
 _PARTS = dict.fromkeys(
     ("with_bn", "with_act", "with_relu", "with_postsum_act", "with_postsum_relu", "with_eltwise"),

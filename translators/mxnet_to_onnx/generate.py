@@ -5,7 +5,7 @@ import numpy as np
 
 from registry import Array, Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, INT, DType, Size, Value
+from translators.ir.graph import FLOAT, INT, INT32, DType, Size, Value
 from translators.mxnet_to_onnx.arguments import (
     DEVICE,
     Ints,
@@ -16,7 +16,6 @@ from translators.mxnet_to_onnx.numbers import as_type, scalar_like
 
 _FILL_VALUES = {"_zeros": 0, "_zeros_without_dtype": 0, "_ones": 1}
 FILLS = {*_FILL_VALUES, "_full"}
-_INT32 = np.dtype(np.int32)
 
 
 def open_axes(shape: Ints, numpy_shapes: bool) -> list[int]:
@@ -147,7 +146,7 @@ def tri(g: OnnxBuilder, *, N: int, M: int | None = None, k: int = 0, dtype: DTyp
 
 
 @mxnet_to_onnx("_npi_indices", ignore=DEVICE)
-def indices(g: OnnxBuilder, *, dimensions: Ints, dtype: DType = _INT32) -> Value:
+def indices(g: OnnxBuilder, *, dimensions: Ints, dtype: DType = INT32) -> Value:
     bounded(math.prod(dimensions) * len(dimensions), "elements")
     return g.constant(np.indices(dimensions, INT).astype(dtype))
 

@@ -6,13 +6,13 @@ from typing import Literal
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, Value
+from translators.ir.graph import FLOAT, INT8, INT32, UINT8, Value
 from translators.mxnet_to_onnx import ranges
 from translators.mxnet_to_onnx.arguments import TUNING, Ints, training
 from translators.mxnet_to_onnx.conv import Layout
 from translators.mxnet_to_onnx.index import embedding
 from translators.mxnet_to_onnx.pool import Convention, pooling
-from translators.mxnet_to_onnx.ranges import INT8, INT32, STEPS, UINT8, Quantized, rescaled, scale_for
+from translators.mxnet_to_onnx.ranges import STEPS, Quantized, rescaled, scale_for
 
 
 @mxnet_to_onnx("_contrib_quantized_flatten")

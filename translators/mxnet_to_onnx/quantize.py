@@ -6,10 +6,10 @@ import numpy as np
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, DType, Value
+from translators.ir.graph import FLOAT, INT8, INT32, UINT8, DType, Value
 from translators.mxnet_to_onnx import ranges
 from translators.mxnet_to_onnx.numbers import at_least_1d
-from translators.mxnet_to_onnx.ranges import INT8, INT32, STEPS, UINT8, Quantized
+from translators.mxnet_to_onnx.ranges import STEPS, Quantized
 
 OutType = Literal["auto", "int8", "uint8"]
 

@@ -5,12 +5,11 @@ import math
 
 from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, INT, DType, Size, Value
+from translators.ir.graph import FLOAT, INT, INT32, DType, Size, Value
 from translators.mxnet_to_onnx import distributions
 from translators.mxnet_to_onnx.arguments import DEVICE, Ints, bounded
 from translators.mxnet_to_onnx.distributions import Distribution
 from translators.mxnet_to_onnx.numbers import as_type, is_real
-from translators.mxnet_to_onnx.ranges import INT32
 
 _MOST_CHOICES = 2**24  # that a uniform float32 tells apart
 

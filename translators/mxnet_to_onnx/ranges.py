@@ -7,9 +7,7 @@ import numpy as np
 
 from registry import Invalid
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, DType, Value
-
-INT8, UINT8, INT32 = np.dtype(np.int8), np.dtype(np.uint8), np.dtype(np.int32)
+from translators.ir.graph import FLOAT, INT8, INT32, UINT8, DType, Value
 
 # How many steps lie between zero and the further end of a range.
 STEPS = {INT8: 127.5, UINT8: 255.5, INT32: 2.0**31}

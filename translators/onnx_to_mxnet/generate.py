@@ -7,10 +7,10 @@ from onnx import helper
 
 from registry import Array, onnx_to_mxnet
 from translators.builders.mxnet.builder import MxnetBuilder
-from translators.builders.mxnet.limits import INT32, check_constant, working_type
+from translators.builders.mxnet.limits import check_constant, working_type
 from translators.builders.mxnet.sizes import Extent, arange, count_up_to, extents, full
 from translators.ir.dims import Symbol
-from translators.ir.graph import DOUBLE, DType, Value, is_integer
+from translators.ir.graph import DOUBLE, INT32, DType, Value, is_integer
 from translators.onnx_to_mxnet.numbers import known_number
 
 _NOT_SEEDED = {"seed": "MXNet is seeded as a whole, which the warning says"}

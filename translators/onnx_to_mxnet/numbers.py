@@ -6,9 +6,9 @@ import numpy as np
 
 from translators.analysis.elements import elements_of
 from translators.builders.mxnet.builder import MxnetBuilder
-from translators.builders.mxnet.limits import INT32, LARGEST_EXACT_SCALAR, working_type
+from translators.builders.mxnet.limits import LARGEST_EXACT_SCALAR, working_type
 from translators.ir.dims import Dim
-from translators.ir.graph import DType, Value, is_integer
+from translators.ir.graph import INT32, DType, Value, is_integer
 
 
 def scalar_of(x: Value, other: Value) -> float | None:

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from registry import Array, Unsupported
-from translators.ir.graph import DOUBLE, FLOAT, INT, DType, Value, is_integer
-
-INT32 = np.dtype(np.int32)
+from translators.ir.graph import DOUBLE, FLOAT, INT, INT32, DType, Value, is_integer
 
 MAX_RANK = 5
 MOST_ELEMENTS = 2**31 - 1  # of one tensor, in the published builds
