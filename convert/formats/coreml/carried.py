@@ -12,7 +12,7 @@ from pathlib import Path
 
 from convert.files.reading import PathLike, inside
 from convert.files.staging import staged
-from convert.formats.coreml import outline
+from convert.formats.coreml import contents, outline
 from convert.formats.coreml.description import add_metadata
 from convert.formats.coreml.features import read_metadata
 from convert.formats.coreml.package import staged_package
@@ -54,7 +54,7 @@ def carry(source: Source, options: Options, as_package: bool) -> Exported | None
     asked = set(options.given()) - _NEED_NO_GRAPH
     if options.precision == "float32" and not as_package:  # for a package, a precision asks for an ML Program
         asked.remove("precision")
-    if asked or not source.spec.WhichOneof("Type") or (outline.holds_a_program(source.spec) and not as_package):
+    if asked or not source.spec.WhichOneof("Type") or (contents.holds_a_program(source.spec) and not as_package):
         return None
     spec = Model()
     spec.CopyFrom(source.spec)
@@ -68,8 +68,8 @@ def carry(source: Source, options: Options, as_package: bool) -> Exported | None
     mended = mend(spec, source.path)
     writers: dict[str, Callable[[Path], object]] = {name: partial(shutil.copyfile, x) for name, x in copied.items()}
     writers |= {name: program.write_weights for name, program in mended.programs.items()}
-    needed = {name: writers[name] for name in outline.weight_file_names(spec)}
-    model = CarriedModel(spec, outline.min_ios(spec), as_package, needed)
+    needed = {name: writers[name] for name in contents.weight_file_names(spec)}
+    model = CarriedModel(spec, contents.min_ios(spec), as_package, needed)
     apart = f", apart from {mended.stages} converted again to mend device risks" if mended.stages else ""
     summary = [f"Its stages are carried over as they are{apart}"]
     return Exported(model, outline.interface(spec), None, Graph([], [], []), mended.warnings, model.min_ios, summary)
@@ -77,7 +77,7 @@ def carry(source: Source, options: Options, as_package: bool) -> Exported | None
 
 def _weight_files(source: CoreMLSource) -> dict[str, Path]:
     files = {}
-    for name in outline.weight_file_names(source.spec):
+    for name in contents.weight_file_names(source.spec):
         try:
             files[name] = inside(source.path or Path(), name)
         except ValueError as error:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from convert.formats.coreml import outline
+from convert.formats.coreml import contents, outline
 from convert.formats.coreml.schema import Model
 from convert.formats.coreml.source import CoreMLSource
 from convert.hub.model import CONFIDENCE, COORDINATES, THRESHOLDS, Exported, Source, Suppression
@@ -23,7 +23,7 @@ def with_suppression(exported: Exported) -> Exported:
     for feature, y in zip(model.spec.description.output, exported.imported.graph.outputs, strict=True):
         _declare_shape(feature.type.multiArrayType, y)
     model.spec = _pipeline(model.spec, suppression)
-    model.min_ios = outline.min_ios(model.spec)
+    model.min_ios = contents.min_ios(model.spec)
     summary = [
         *exported.summary,
         f"Default thresholds: {suppression.iou:g} for IoU, {suppression.confidence:g} for confidence",

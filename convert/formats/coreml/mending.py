@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from convert.formats.coreml import outline, target
+from convert.formats.coreml import contents, outline, target
 from convert.formats.coreml.device.reading import stages_of
 from convert.formats.coreml.device.risks import find_risks
 from convert.formats.coreml.device.warnings import warning_of
@@ -31,7 +31,7 @@ class Mending:
 def mend(pipeline: Message, path: Path | None) -> Mending:
     """Changes `pipeline` itself. A stage that cannot be replaced stays, with a warning for each of its risks."""
     done = Mending()
-    sources = [CoreMLSource(model, path) for model in outline.models_in(pipeline)]
+    sources = [CoreMLSource(model, path) for model in contents.models_in(pipeline)]
     for number, source in enumerate(sources):
         if not (source.is_network or source.is_program):
             continue
@@ -55,7 +55,7 @@ def _replace(source: CoreMLSource, pipeline: Message, weight_file: str, done: Me
     model: Any = exported.model
     _check_fit(old, model.spec, pipeline)
     if isinstance(model, ProgramModel):
-        for value in outline.stored_values(model.spec):
+        for value in contents.stored_values(model.spec):
             value.blobFileValue.fileName = MODEL_PATH + weight_file
         done.programs[weight_file] = model
     # The next stage declares these outputs too, and may need a shape that we would leave open.
@@ -72,8 +72,8 @@ def _replace(source: CoreMLSource, pipeline: Message, weight_file: str, done: Me
 
 
 def _containers(pipeline: Message, stage: Message) -> list[Message]:
-    around = (model for model in outline.models_in(pipeline) if model is not stage)
-    return [model for model in around if any(inner is stage for inner in outline.models_in(model))]
+    around = (model for model in contents.models_in(pipeline) if model is not stage)
+    return [model for model in around if any(inner is stage for inner in contents.models_in(model))]
 
 
 def _equal_to(declared: Message, features: Iterable[Message]) -> list[Message]:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from convert.formats.coreml import outline
+from convert.formats.coreml import contents
 from convert.formats.coreml.device.layers import as_program_op, constant_of
 from convert.formats.coreml.device.stage import Shapes, Stage
 from convert.formats.coreml.features import is_image, read_input
@@ -25,7 +25,7 @@ from translators.ir.graph import FLOAT, HALF, DType, Graph, Node, Value, present
 
 def stages_of(model: CoreMLSource, function: str | None) -> Iterator[Stage]:
     """Yields each network and each function, the default function first. A named `function` leaves out the others."""
-    for spec in outline.models_in(model.spec):
+    for spec in contents.models_in(model.spec):
         source = CoreMLSource(spec, model.path)
         if source.is_network:
             yield _network(source)
@@ -58,14 +58,14 @@ def _program(source: CoreMLSource, name: str) -> Stage:
         raise ConversionError(f"the program has no function {name!r}")
     function = source.spec.mlProgram.functions[name]
     graph = FunctionReader(function, source.path).graph
-    ops = outline.block_ops(function.block_specializations[function.opset])
+    ops = contents.block_ops(function.block_specializations[function.opset])
     typed = list(function.inputs)
     for op in ops:
         typed += op.outputs
         for block in op.blocks:
             typed += block.inputs
     declared = {item.name: _declared(item) for item in typed}
-    ports = _ports(outline.description_of(source.spec, name))
+    ports = _ports(contents.description_of(source.spec, name))
     return Stage(_linked(graph, declared, {}, FLOAT), True, ports, partial(_shapes_at, source, name))
 
 

@@ -1,11 +1,11 @@
 """The review of a Core ML file, or of a target that is not yet written."""
 
+from convert.formats.coreml.contents import models_in
 from convert.formats.coreml.device.neural_engine import estimate
 from convert.formats.coreml.device.reading import stages_of
 from convert.formats.coreml.device.risks import find_risks
 from convert.formats.coreml.device.stage import Stage
 from convert.formats.coreml.mil.writer import ProgramModel
-from convert.formats.coreml.outline import models_in
 from convert.formats.coreml.source import CoreMLSource
 from convert.hub.device_review import DeviceReview, NeuralEngineEstimate
 from convert.hub.model import Exported

@@ -18,8 +18,9 @@ class Precision:
         self.trace: Trace | None = None
 
     def settle(self, graph: Graph[Value]) -> Graph[Value]:
-        """It is given the model first, and then each graph that stands for the node being translated."""
-        whole, float32 = self._target.node, self._target.float32_nodes
+        """Is called with the whole model first, and later with each graph into which one node is expanded."""
+        whole = self._target.node  # the node that is expanded, if any
+        float32 = self._target.float32_nodes
         if self._settings.dtype == FLOAT or whole in float32:
             graph = shift_log_sum_exps(self._g, graph)
             float32.update(graph.all_nodes())

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from convert.formats.coreml import outline
+from convert.formats.coreml import contents
 from convert.formats.coreml.description import SEVERAL_LISTS_SINCE
 from convert.formats.coreml.mil.compress import first_ios_of, ios_for_compression
 from convert.formats.coreml.mil.ports import FLOAT16_PORTS_SINCE, STATES_SINCE
@@ -27,12 +27,12 @@ class Settings:
     def __init__(self, options: Options, source: Source, models: Sequence[Imported]) -> None:
         program = source.spec if isinstance(source, CoreMLSource) and source.is_program else None
         self.scheme = Scheme.of(options.quantize)
-        own_ios = outline.min_ios(program) if program else None
+        own_ios = contents.min_ios(program) if program else None
         self.min_ios = self._ios(options, models, own_ios if own_ios in SPECIFICATION_VERSIONS else None)
         self.dtype = np.dtype(options.precision or "float16")
         self._float32_in_source: set[tuple[str, str]] = set()
         if program and options.precision is None:
-            halves = outline.float16_results(program)
+            halves = contents.float16_results(program)
             self.dtype = np.dtype("float16" if halves else "float32")
             nodes = (node for model in models for node in model.source_graph.all_nodes())
             self._float32_in_source = {

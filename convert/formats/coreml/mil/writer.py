@@ -41,7 +41,7 @@ class ProgramModel:
         self.spec, self._weights, self.min_ios = spec, weights, min_ios
 
     def byte_size(self) -> int:
-        """Of the spec and the weights."""
+        """Returns the size of the spec and the weights together."""
         return self.spec.ByteSize() + sum(next_offset(0, len(weight.stored)) for weight in self._weights)
 
     def save(self, path: PathLike) -> list[Path]:
@@ -69,8 +69,10 @@ class Function:
 def write_model(functions: Mapping[str, Function]) -> ProgramModel:
     """The first function is the default one. A lone one is called main."""
     first = next(iter(functions.values()))
-    ios, are_several = first.g.ios, len(functions) > 1
-    spec, weights = Model(specificationVersion=SPECIFICATION_VERSIONS[ios]), _WeightFile(ios, by_content=are_several)
+    ios = first.g.ios
+    are_several = len(functions) > 1
+    spec = Model(specificationVersion=SPECIFICATION_VERSIONS[ios])
+    weights = _WeightFile(ios, by_content=are_several)
     described.add_metadata(spec, first.model.metadata)
     spec.mlProgram.version = 1
     if are_several:
@@ -105,7 +107,8 @@ def _write_function(function: Function, description: Message, proto: Message, we
     for variable, (port, y) in zip(returned, results, strict=True):
         declared = port if port.image else port.without_limits()  # as in Apple's converter
         interface.add_output(names.of(variable), declared, y, with_shape=is_static(variable.shape))
-    writer, block = _BlockWriter(names, weights), proto.block_specializations[proto.opset]
+    block = proto.block_specializations[proto.opset]
+    writer = _BlockWriter(names, weights)
     writer.write_main(graph, block)
     if classifier := model.classifier:
         by_role = {port.role: names.of(y) for y, port in returned.items()}
@@ -115,7 +118,7 @@ def _write_function(function: Function, description: Message, proto: Message, we
 
 
 def _largest_size(g: MilBuilder, port: Port, default: tuple[int, ...]) -> int:
-    """For the dynamic sizes that have no upper bound of their own."""
+    """Returns the upper bound for the dynamic sizes that have none of their own."""
     largest = max(LARGEST_SAFE_DIMENSION, *default, 0)
     if described.is_unbounded(port):
         g.warn(
@@ -147,15 +150,15 @@ def _set_text(value: Message, string: str) -> None:
 
 class _BlockWriter:
     def __init__(self, names: Names, weights: "_WeightFile") -> None:
-        self._names, self._value, self._ios = names, weights.value, weights.ios
+        self._names = names
+        self._value = weights.value
+        self._ios = weights.ios
         self._types: dict[Hashable, Message] = {}
 
     def _name(self, value: Value, fallback: str) -> str:
-        return (
-            self._names.of(value)
-            if value in self._names
-            else self._names.assign(value, legal_name(value.name or fallback))
-        )
+        if value in self._names:
+            return self._names.of(value)
+        return self._names.assign(value, legal_name(value.name or fallback))
 
     def write_main(self, graph: Graph[Value], block: Message) -> None:
         for node in graph.nodes:
@@ -205,9 +208,12 @@ class _BlockWriter:
         # Compression ops from before iOS 18 have their arguments as attributes.
         is_old = node.op == "constexpr_affine_dequantize" or self._ios < BLOCKS_IOS
         label = f"{node.origin[1]}_{node.op}"
-        op = self._add(block, node.op, present(node.outputs), label, **(literals if is_old else {}))
-        for parameter, value in () if is_old else literals.items():
-            op.inputs[parameter].arguments.add(value=value)
+        if is_old:
+            op = self._add(block, node.op, present(node.outputs), label, **literals)
+        else:
+            op = self._add(block, node.op, present(node.outputs), label)
+            for parameter, value in literals.items():
+                op.inputs[parameter].arguments.add(value=value)
         for parameter, x in zip(node.input_names or (), present(node.inputs), strict=True):
             op.inputs[parameter].arguments.add(name=self._names.of(x))
         for graph in node.subgraphs:
