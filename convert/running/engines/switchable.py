@@ -18,7 +18,7 @@ from convert.hub.float16.slots import float_slots, has_precision
 from convert.hub.float16.trace import Trace
 from convert.hub.interface import Metadata, Port
 from convert.running.engines.base import Arrays
-from convert.running.engines.onnxruntime import Session, unwrapped
+from convert.running.engines.onnxruntime import Session
 from registry import Array
 from translators.analysis.schema import CURRENT_OPSET, RANDOM
 from translators.ir.graph import BOOL, DOUBLE, FLOAT, HALF, DType, Graph, Node, Value, present
@@ -34,11 +34,13 @@ class Switchable:
     """
 
     def __init__(self, trace: Trace, inputs: Sequence[Port], folder: Path) -> None:
-        self._trace, self._g, self._path = trace, trace.g, folder / "switchable.onnx"
+        self._trace, self._g = trace, trace.g
+        self._path = folder / "switchable.onnx"
         self._switches = self._g.variable(BOOL, None)
         self._positions: dict[Origin, int] = {}
         self._narrowing = set[Node[Value]]()
-        self._readers: dict[Value, set[Origin]] = {}  # of each tensor of the main graph that is rounded, or its writer
+        # For each rounded tensor of the main graph, the nodes that round it as they read or write it.
+        self._readers: dict[Value, set[Origin]] = {}
         graph = self._with_rounding(trace.flat_graph(), is_main=True)
         self.origins = list(self._positions)
         self._switches.known_shape = (len(self.origins),)
@@ -61,11 +63,9 @@ class Switchable:
         self._session = None
 
     def _run(self, feeds: Arrays, in_float32: Collection[Origin]) -> list[Array]:
-        if self._is_random:  # a seed gives the same numbers only in a new session
-            self.close()
-        self._session = self._session or Session(self._path)
-        given = {name: unwrapped(array) for name, array in feeds.items()}
-        return self._session.run(given | {_SWITCHES: np.array([x not in in_float32 for x in self.origins], bool)})
+        self._session = self._session or Session(self._path, restarts=self._is_random)
+        switches = np.array([origin not in in_float32 for origin in self.origins], bool)
+        return self._session.run({**feeds, _SWITCHES: switches})
 
     def _with_rounding(self, graph: Graph[Value], is_main: bool = False) -> Graph[Value]:
         rounded: dict[Value, Value] = {}
@@ -74,7 +74,8 @@ class Switchable:
             if is_main:
                 self._readers.setdefault(result or x, set()).add(node.origin)
             if x not in rounded:
-                rounded[x] = self._cast(narrow := self._cast(x, HALF), x.dtype)
+                narrow = self._cast(x, HALF)
+                rounded[x] = self._cast(narrow, x.dtype)
                 self._narrowing.update(present([narrow.producer]))
             position = self._g.value(self._positions.setdefault(node.origin, len(self._positions)))
             is_on = self._emit("Gather", [self._switches, position], self._g.variable(BOOL, ()))
@@ -124,9 +125,8 @@ class Switchable:
         return self._cast(self._emit("ReduceMax", [sizes], self._g.variable(x.dtype, ()), keepdims=0), DOUBLE)
 
     def _cast(self, x: Value, dtype: DType) -> Value:
-        return self._emit(
-            "Cast", [x], self._g.variable(dtype, x.known_shape), to=helper.np_dtype_to_tensor_dtype(dtype)
-        )
+        y = self._g.variable(dtype, x.known_shape)
+        return self._emit("Cast", [x], y, to=helper.np_dtype_to_tensor_dtype(dtype))
 
     def _emit(self, op: str, inputs: list[Value], y: Value, **attributes: int) -> Value:
         """Nothing is folded, which would copy the weights."""
