@@ -61,7 +61,7 @@ class GraphReader:
     ) -> Graph[str]:
         nodes = []
         for node in map(self._node, protos):
-            if node.op == "Constant" and len(node.attributes) == len(node.outputs) == 1:
+            if node.op == "Constant" and not node.problem and len(node.attributes) == len(node.outputs) == 1:
                 ((kind, value),) = node.attributes.items()
                 dtype = object if "string" in kind else _CONSTANT_TYPES.get(kind)
                 constants[node.outputs[0] or ""] = np.asarray(value, dtype)

@@ -44,6 +44,7 @@ def test_onnx_nonsense_is_refused_with_its_cause(row, cause, to):
     [
         ("splitND", {"numSplits": 2**40}, "and it has 1 outputs"),
         ("upsample", {"scalingFactor": [2]}, "has 1 entries, and needs 2"),
+        ("loadConstant", {"shape": [2**60, 1, 1]}, "out of range"),
         ("lrn", {"localSize": 0}, "must be positive"),
         ("transpose", {"axes": [2**64 - 1, 0, 1]}, "out of range"),
         ("resizeBilinear", {"mode": {"samplingMethod": 99}}, "not in Core ML's schema"),
@@ -52,4 +53,11 @@ def test_onnx_nonsense_is_refused_with_its_cause(row, cause, to):
 def test_a_layers_nonsense_is_refused_with_its_cause(kind, parameters, cause):
     spec = nn_cases.network({"x": (2, 3, 4)}, "y", nn_cases.layer(kind, "x", "y", **parameters))
     with pytest.raises(ConversionError, match=cause):
+        convert_coreml(spec)
+
+
+def test_two_inputs_of_one_name_are_refused():
+    spec = nn_cases.network({"x": (2, 3)}, "y", nn_cases.layer("sign", "x", "y"))
+    spec.description.input.append(spec.description.input[0])
+    with pytest.raises(ConversionError, match="same name"):
         convert_coreml(spec)

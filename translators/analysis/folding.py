@@ -7,11 +7,11 @@ from weakref import WeakValueDictionary
 import numpy as np
 import onnx
 
-from registry import Array
+from registry import Array, Invalid
 from translators.analysis.evaluation import evaluate
 from translators.analysis.packed_folding import fold_packed
 from translators.analysis.schema import ELEMENTWISE, REDUCTIONS
-from translators.ir.dims import is_static
+from translators.ir.dims import is_absurd, is_static
 from translators.ir.graph import Value, present
 from translators.ir.large_arrays import converted
 from translators.ir.match import RESHAPES
@@ -72,6 +72,8 @@ def fold(
     shapes = [value.static_shape for value in outputs if value.known_shape is not None and is_static(value.shape)]
     are_shapes_fixed = len(shapes) == len(outputs)
     if are_shapes_fixed and all(0 in shape for shape in shapes):
+        if any(map(is_absurd, shapes)):
+            raise Invalid(f"its output would have the shape {list(shapes[0])}")
         return [np.zeros(value.static_shape, value.dtype) for value in outputs]
     if op not in _FOLDABLE or any(value.const is None for value in present(inputs)):
         return None

@@ -43,6 +43,11 @@ def is_static(dims: Iterable[object]) -> bool:
     return True
 
 
+def is_absurd(sizes: Iterable[int]) -> bool:
+    """Whether no memory could hold that shape. NumPy refuses it even if one size is 0."""
+    return math.prod(size for size in sizes if size) >= 2**56
+
+
 def _parts(dim: Dim) -> tuple[int, tuple[Unknown, ...]]:
     return (dim, ()) if isinstance(dim, int) else (dim.factor, dim.unknowns)
 

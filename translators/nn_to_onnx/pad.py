@@ -42,5 +42,7 @@ def crop(g: OnnxBuilder, x: Value, like: Value | None = None, *, cropAmounts: Me
         return g.Slice(x, [top, left], [-bottom or END, -right or END], [-2, -1])
     if not offset:
         raise Invalid("it crops to the size of a second input, and has no offset")
+    if not offset:
+        raise Invalid("it has two inputs and no offset")
     top, left = offset
     return g.Slice(x, [top, left], [top + g.dim(like, -2), left + g.dim(like, -1)], [-2, -1])

@@ -68,6 +68,10 @@ class CoreMLSource:
     def load(self, g: OnnxBuilder, request: Request) -> Imported:
         if self.spec.WhichOneof("Type") is None:
             raise ConversionError("this Core ML file holds no model")
+        for description in (self.spec.description, *self.spec.description.functions):
+            names = [feature.name for feature in (*description.input, *description.state)]
+            if len(set(names)) < len(names):
+                raise ConversionError("two inputs of the model have the same name")
         # The targets import this file too, and need none of the readers.
         from convert.formats.coreml.classic.source import prepare_stages
         from convert.formats.coreml.mil.source import prepare_program

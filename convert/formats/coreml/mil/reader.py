@@ -16,6 +16,7 @@ from registry import Array, ConversionError
 from translators.builders.coreml.mil_types import BY_NUMBER, MilType
 from translators.builders.coreml.nn_weights import Message
 from translators.ir.bit_fields import BitFields
+from translators.ir.dims import is_absurd
 from translators.ir.graph import DType, Graph, Node, present
 
 _BLOCK_NAMES = {"cond": ("true_block", "false_block"), "while_loop": ("condition", "body")}
@@ -111,6 +112,8 @@ class FunctionReader:
                 return np.array([entry.item() for entry in entries], entries[0].dtype if entries else object)
             kind = element_type(value.type)
             shape = [dim.constant.size for dim in value.type.tensorType.dimensions]
+            if is_absurd(shape):
+                raise ValueError(f"its shape {shape} is out of range")
             if value.HasField("blobFileValue"):
                 place = value.blobFileValue
                 return _from_bytes(self._blob(place.fileName).read(place.offset, kind), kind, shape)

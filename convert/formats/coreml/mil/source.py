@@ -34,8 +34,6 @@ def prepare_program(
     states = [feature for feature in (*description.input, *description.state) if feature.type.HasField("stateType")]
     inputs = [feature for feature in description.input if not feature.type.HasField("stateType")]
     features = {feature.name: feature for feature in (*inputs, *states)}
-    if len(features) < len(inputs) + len(states):
-        raise ConversionError("two inputs of the model have the same name")
     if set(features) != set(declared) or not description.output:
         raise ConversionError(f"the description's inputs {list(features)} or its outputs are not the function's")
     given = check_input_shapes(input_shapes, list(features))

@@ -19,6 +19,8 @@ _LENGTHS: dict[str, dict[str, tuple[int, ...]]] = {
     "upsample": dict.fromkeys(("scalingFactor", "fractionalScalingFactor"), (2,)),
 }
 _JOINS = {"add", "average", "concat", "concatND", "max", "min", "multiply", "stack"}
+_SIZE_LIMIT = 2**48
+_LIMITS = {"maxLoopIterations": 2**63}  # it may stand for "no end"
 _OUTPUT_COUNTS = {"split": "nOutputs", "splitND": "numSplits"}
 _POSITIVE = {"lrn": "localSize", "reorganizeData": "blockSize"}
 # Weights are checked against their shapes, and a network's layers when they are read.
@@ -51,7 +53,7 @@ def _field_reasons(message: Message, is_nested: bool) -> Iterator[str]:
     """A layer's own enums are left to its translator, whose message lists the choices."""
     for field, value in message.ListFields():
         items: Any = value if hasattr(value, "append") else [value]
-        if field.type == field.TYPE_UINT64 and max(items) >= 2**63:
+        if field.type == field.TYPE_UINT64 and max(items) >= _LIMITS.get(field.name, _SIZE_LIMIT):
             yield f"{field.name}={max(items)} is out of range"
         elif field.enum_type and is_nested and not set(items) <= set(field.enum_type.values_by_number):
             yield f"{field.name}={value} is not in Core ML's schema"
