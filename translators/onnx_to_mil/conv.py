@@ -12,9 +12,10 @@ def padding(g: MilBuilder, window: Window) -> dict[str, Any]:
         raise Unsupported(f"it has {window.rank} spatial axes, and Core ML has up to 3")
     if window.auto_pad == "SAME_LOWER" and (g.ios < 16 or window.rank == 1):  # it is wrong for 1-D pooling
         raise Unsupported("attribute auto_pad='SAME_LOWER' is not supported")
-    kind = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower"}.get(
-        window.auto_pad, "custom" if any(window.pads) else "valid"
-    )
+    if window.same:
+        kind = "same" if window.auto_pad == "SAME_UPPER" else "same_lower"
+    else:
+        kind = "custom" if any(window.pads) else "valid"
     pad = [amount for pair in zip(window.before, window.after, strict=True) for amount in pair]
     return {"strides": window.strides, "pad_type": kind, "pad": pad}
 
@@ -73,7 +74,7 @@ def conv_transpose(
 
 
 def _output_shape(x: Value, window: Window, channels: int) -> list[int] | None:
-    """Apple's converter gives it wherever the sizes are fixed."""
+    """The argument `output_shape`, which Apple's converter writes wherever the sizes are fixed."""
     if not is_static(x.shape):
         return None
     axes = zip(x.static_shape[2:], window.strides, window.spans, window.before, strict=True)

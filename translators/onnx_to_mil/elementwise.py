@@ -1,29 +1,36 @@
 import math
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from onnx import helper
 
 from registry import Unsupported, onnx_to_mil
 from translators.analysis.values import is_from_zero_up, is_whole
+from translators.builders.coreml.common_limits import check_cast, is_narrow_integer
 from translators.builders.coreml.mil import MilBuilder
 from translators.builders.coreml.mil_shapes import broadcast, sizes_of
 from translators.ir.graph import BOOL, FLOAT, INT32, DType, Value, is_integer
-from translators.ir.match import made_by
 
 _BINARY = {
-    **{"And": "logical_and", "Or": "logical_or", "Xor": "logical_xor", "Equal": "equal", "Less": "less"},
-    **{"LessOrEqual": "less_equal", "Greater": "greater", "GreaterOrEqual": "greater_equal"},
+    "And": "logical_and",
+    "Or": "logical_or",
+    "Xor": "logical_xor",
+    "Equal": "equal",
+    "Less": "less",
+    "LessOrEqual": "less_equal",
+    "Greater": "greater",
+    "GreaterOrEqual": "greater_equal",
 }
 
 
 def wrapped(g: MilBuilder, y: Value, dtype: DType) -> Value:
-    """The overflow of 8-bit and 16-bit integers, which are held in int32."""
-    if dtype.kind not in "iu" or dtype.itemsize > 2:
+    """`y` wrapped round into the range of `dtype`, if that is an 8-bit or 16-bit integer. Those are held in int32."""
+    if not is_narrow_integer(dtype):
         return y
-    low, span = int(np.iinfo(dtype).min), 256**dtype.itemsize
-    return g.sub(x=y, y=g.mul(x=g.floor_div(x=g.sub(x=y, y=low), y=span), y=span))
+    low = int(np.iinfo(dtype).min)
+    span = 256**dtype.itemsize
+    turns = g.floor_div(x=g.sub(x=y, y=low), y=span)
+    return g.sub(x=y, y=g.mul(x=turns, y=span))
 
 
 def _register_unary(op: str, name: str) -> None:
@@ -35,7 +42,8 @@ def _register_unary(op: str, name: str) -> None:
 def _register_binary(op: str, name: str, wraps: bool = False) -> None:
     @onnx_to_mil(op)
     def binary(g: MilBuilder, a: Value, b: Value) -> Value:
-        return wrapped(g, g.op(name, x=a, y=b), a.dtype) if wraps else g.op(name, x=a, y=b)
+        y = g.op(name, x=a, y=b)
+        return wrapped(g, y, a.dtype) if wraps else y
 
 
 def _register_extreme(op: str, name: str) -> None:
@@ -90,7 +98,7 @@ def div(g: MilBuilder, a: Value, b: Value) -> Value:
 
 @onnx_to_mil("Mod")
 def mod(g: MilBuilder, a: Value, b: Value, *, fmod: int) -> Value:
-    """Devices and Apple's folder disagree on the sign of `mod`, so it is given only positive numbers."""
+    """Devices and Apple's constant folding disagree on the sign of `mod`, so it is given only positive numbers."""
     if is_from_zero_up(a) and is_from_zero_up(b):
         return g.mod(x=a, y=b)
     remainder = g.mul(x=g.mod(x=g.abs(x=a), y=g.abs(x=b)), y=g.sign(x=a))
@@ -121,15 +129,14 @@ def pow_(g: MilBuilder, base: Value, exponent: Value) -> Value:
         y = g.pow(x=x, y=power)
     if not is_integer(base.dtype):
         return y
-    # A float power may fall just short of the whole number.
-    return wrapped(
-        g, g.cast(g.add(x=y, y=g.mul(x=g.sign(x=y), y=0.25)) if is_whole(exponent) else y, INT32), base.dtype
-    )
+    if is_whole(exponent):  # a float power may fall just short of the whole number
+        y = g.add(x=y, y=g.mul(x=g.sign(x=y), y=0.25))
+    return wrapped(g, g.cast(y, INT32), base.dtype)
 
 
 @onnx_to_mil("Round")
 def round_(g: MilBuilder, x: Value) -> Value:
-    """Compute units differ on halves, so those are rounded at half their size, where they are no ties."""
+    """Compute units round ties differently. So a tie is halved, rounded and doubled, which gives the even neighbour."""
     nearest = g.round(x=x)
     is_tie = g.equal(x=g.abs(x=g.sub(x=x, y=nearest)), y=0.5)
     return g.select(cond=is_tie, a=g.mul(x=g.round(x=g.mul(x=x, y=0.5)), y=2.0), b=nearest)
@@ -155,13 +162,16 @@ def where(g: MilBuilder, condition: Value, a: Value, b: Value) -> Value:
     return g.select(cond=full[0], a=full[1], b=full[2])
 
 
-def _spread(g: MilBuilder, x: Value, others: list[Value]) -> Any:
+def _may_enlarge(other: Value, x: Value) -> bool:
+    """Whether broadcasting with `other` may change the shape of `x`."""
+    from_the_right = zip(reversed(other.shape), reversed(x.shape), strict=False)
+    return other.rank > x.rank or any(size not in (1, own) for size, own in from_the_right)
+
+
+def _spread(g: MilBuilder, x: Value, others: list[Value]) -> Value:
+    """`x`, broadcast with the others."""
     sizes = broadcast(*map(sizes_of, [x, *others]))
-    larger = [
-        y
-        for y in others
-        if y.rank > x.rank or any(d not in (1, own) for d, own in zip(y.shape[::-1], x.shape[::-1], strict=False))
-    ]
+    larger = [y for y in others if _may_enlarge(y, x)]
     if larger and None not in sizes:
         x = g.unsqueeze(x, range(len(sizes) - x.rank))
         return g.tile(x=x, reps=[size if dim == 1 else 1 for size, dim in zip(sizes, x.shape, strict=True)])
@@ -181,10 +191,7 @@ def cast(g: MilBuilder, x: Value, *, to: int) -> Value:
     dtype = helper.tensor_dtype_to_np_dtype(to)
     if dtype == BOOL:
         return g.not_equal(x=x, y=0)
-    # Integers narrower than a byte are what quantizing clips to.
-    is_saturated = is_integer(dtype) and made_by(x, "Clip") is not None and is_whole(x)
-    if not (issubclass(dtype.type, np.integer | np.floating) or dtype.name == "bfloat16" or is_saturated):
-        raise Unsupported(f"attribute to={'string' if dtype.kind == 'O' else dtype} is not supported")
+    check_cast(x, dtype)
     if is_integer(dtype):
         y = g.cast(x, INT32)
         return wrapped(g, y, dtype) if is_integer(x.dtype) and not np.can_cast(x.dtype, dtype) else y

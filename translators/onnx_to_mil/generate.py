@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from registry import Array, onnx_to_mil
+from translators.builders.coreml.common_limits import warn_of_random_numbers
 from translators.builders.coreml.mil import MilBuilder
 from translators.ir.graph import INT32, Value
 from translators.onnx_to_mil.shape import fixed_length
@@ -23,14 +24,16 @@ def range_(g: MilBuilder, start: Value, limit: Value, delta: Value) -> Value:
 
 
 def _seed(g: MilBuilder, seed: float | None) -> int:
-    g.warn(f"node {g.origin[1]!r} draws random numbers: from the same distribution as in ONNX, but not the same ones")
+    warn_of_random_numbers(g)
     return -1 if seed is None else int(np.float32(seed).view(np.uint32)) % 2**31
 
 
 def _random(g: MilBuilder, op: str, like: Value | list[int], seed: float | None, **arguments: Any) -> Value:
     rank = like.rank if isinstance(like, Value) else len(like)
-    shape = [1] if not rank else g.sizes(like, range(rank)) if isinstance(like, Value) else like
-    return g.squeeze(g.op(op, shape=shape, seed=_seed(g, seed), **arguments), [0] * (not rank))
+    if rank == 0:  # the shape of a scalar would be an empty tensor
+        return g.squeeze(g.op(op, shape=[1], seed=_seed(g, seed), **arguments), [0])
+    shape = g.sizes(like, range(rank)) if isinstance(like, Value) else like
+    return g.op(op, shape=shape, seed=_seed(g, seed), **arguments)
 
 
 @onnx_to_mil("RandomNormal", ignore=_ANY_FLOAT)

@@ -32,16 +32,26 @@ def gemm(g: MilBuilder, a: Value, b: Array, c: Array | None = None, *, alpha: fl
 def mat_mul(g: MilBuilder, a: Value, b: Value) -> Value:
     if b.const is not None and b.rank == 2 and not is_integer(b.dtype):
         return _linear(g, a, b.const.T, None)
-    (x, swap_x), (y, swap_y) = map(_before_swap, (a, b))
-    # A 1-D operand is reported to give wrong results.
-    x, y = g.unsqueeze(x, [0] * (a.rank == 1)), g.unsqueeze(y, [1] * (b.rank == 1))
+    x, swap_x = _before_swap(a)
+    y, swap_y = _before_swap(b)
+    # A 1-D operand is reported to give wrong results. It becomes a matrix, and the result loses that axis again.
+    if a.rank == 1:
+        x = g.unsqueeze(x, [0])
+    if b.rank == 1:
+        y = g.unsqueeze(y, [1])
     z = g.matmul(x=x, y=y, transpose_x=swap_x, transpose_y=swap_y)
-    return g.squeeze(z, [z.rank - 2] * (a.rank == 1) + [z.rank - 1] * (b.rank == 1))
+    added = []
+    if a.rank == 1:
+        added.append(z.rank - 2)
+    if b.rank == 1:
+        added.append(z.rank - 1)
+    return g.squeeze(z, added)
 
 
 def _before_swap(x: Value) -> tuple[Value, bool]:
-    """The op can transpose its operands itself."""
-    node, swap = made_by(x, "Transpose"), [*range(x.rank - 2), x.rank - 1, x.rank - 2]
+    """The operand to give `matmul`, and whether to transpose it. That saves a Transpose of the last two axes."""
+    node = made_by(x, "Transpose")
+    swap = [*range(x.rank - 2), x.rank - 1, x.rank - 2]
     if node and node.attributes.get("perm") == swap and (source := node.inputs[0]):
         return source, True
     return x, False

@@ -12,7 +12,7 @@ from translators.recipes.norm import normalized_shape
 def batch_normalization(
     g: MilBuilder, x: Value, scale: Array, bias: Array, mean: Array, variance: Array, *, epsilon: float
 ) -> Value:
-    if x.rank not in (3, 4):  # at rank 5 the op has ended the process
+    if x.rank not in (3, 4):  # at rank 5 the op has crashed on devices
         raise Unsupported(f"its input has rank {x.rank}")
     return g.batch_norm(x=x, mean=mean, variance=variance, gamma=scale, beta=bias, epsilon=epsilon)
 
@@ -29,12 +29,15 @@ def layer_normalization(
     g: MilBuilder, x: Value, scale: Array, bias: Array | None = None, *, axis: int, epsilon: float
 ) -> Value:
     axes = list(range(x.axis(axis), x.rank))
-    if not is_static(x.shape[axes[0] :]) or max(scale.ndim, 0 if bias is None else bias.ndim) > len(axes):
+    has_outer_axes = scale.ndim > len(axes) or (bias is not None and bias.ndim > len(axes))
+    if has_outer_axes or not is_static(x.shape[axes[0] :]):  # the op's gamma and beta need the normalized shape
         y = g.layer_norm(x=x, axes=axes, epsilon=epsilon)
-        y = y if scale.size == 1 and scale.item() == 1 else g.mul(x=y, y=scale)
+        if scale.size != 1 or scale.item() != 1:
+            y = g.mul(x=y, y=scale)
         return y if bias is None else g.add(x=y, y=bias)
     shape = normalized_shape(x, axis, scale, bias)
-    gamma, beta = np.broadcast_to(scale, shape), None if bias is None else np.broadcast_to(bias, shape)
+    gamma = np.broadcast_to(scale, shape)
+    beta = None if bias is None else np.broadcast_to(bias, shape)
     return g.layer_norm(x=x, axes=axes, gamma=gamma, beta=beta, epsilon=epsilon)
 
 

@@ -28,10 +28,10 @@ def pad(
 
 def _pad_at_run_time(g: MilBuilder, x: Value, pads: Value, fill: float) -> Value:
     """Positive amounts are added, then negative ones are cut."""
+    # ONNX lists all the amounts before and then all those after. Core ML takes a pair for each axis.
     order = [axis + side for axis in range(x.rank) for side in (0, x.rank)]
-    padded = g.pad(
-        x=x, pad=g.gather(x=g.maximum(x=pads, y=0), indices=order, axis=0), mode="constant", constant_val=fill
-    )
+    pairs = g.gather(x=g.maximum(x=pads, y=0), indices=order, axis=0)
+    padded = g.pad(x=x, pad=pairs, mode="constant", constant_val=fill)
     if is_from_zero_up(pads):
         return padded
     begin, cut = g.multi("split", x=g.maximum(x=g.mul(x=pads, y=-1), y=0), split_sizes=[x.rank] * 2, axis=0)

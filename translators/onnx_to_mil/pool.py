@@ -14,7 +14,8 @@ def _geometry(g: MilBuilder, window: Window, ceil_mode: int) -> dict[str, Any]:
         raise Unsupported("attribute pads is as large as the kernel")
     # Without padding Core ML keeps a last window that starts past the input, and ONNX drops it.
     axes = zip(window.strides, window.kernel, window.before, strict=True)
-    if rounds_up and (window.rank > 2 or window.before != window.after or any(s > k and not pad for s, k, pad in axes)):
+    may_start_outside = any(stride > size and not pad for stride, size, pad in axes)
+    if rounds_up and (window.rank > 2 or window.before != window.after or may_start_outside):
         raise Unsupported("attribute ceil_mode=1 is not supported with this window")
     if max(window.dilations) > 1:
         raise Unsupported("attribute dilations is not supported")
@@ -78,6 +79,5 @@ def lp_pool(
 ) -> Value:
     if len(kernel_shape) > 2:
         raise Unsupported("it has more than two spatial axes")
-    return g.op(
-        f"l{p}_pool", x=x, **_geometry(g, Window.of(kernel_shape, strides, dilations, pads, auto_pad), ceil_mode)
-    )
+    window = Window.of(kernel_shape, strides, dilations, pads, auto_pad)
+    return g.op(f"l{p}_pool", x=x, **_geometry(g, window, ceil_mode))

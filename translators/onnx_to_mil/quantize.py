@@ -15,7 +15,7 @@ _IGNORED = dict.fromkeys(("axis", "block_size", "output_dtype"), "it is read fro
 
 @onnx_to_mil("DequantizeLinear", ignore=_IGNORED)
 def dequantize(g: MilBuilder, x: Value, _scale: Value, _zero: Value | None = None) -> Value | None:
-    """With its QuantizeLinear, as the pair of ops that the Neural Engine can compute in integers."""
+    """Writes this node and its QuantizeLinear as the pair of ops that the Neural Engine can compute in integers."""
     assert g.node is not None
     if g.ios < QUANTIZE_SINCE or (quantizer := quantizer_of(g.node)) is None:
         return None
@@ -31,6 +31,7 @@ def dequantize(g: MilBuilder, x: Value, _scale: Value, _zero: Value | None = Non
 
 
 def _float_type(levels: Levels, wanted: DType) -> DType:
+    """`wanted` if float16 holds the scale and all 256 levels, and otherwise float32."""
     limits = np.finfo(HALF)
     fits = levels.scale.min() >= limits.smallest_normal and levels.scale.max() * 255 <= limits.max
     return wanted if fits else FLOAT

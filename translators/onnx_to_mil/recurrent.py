@@ -15,10 +15,12 @@ _LSTM_GATES = (0, 2, 1, 3)  # Core ML has input, forget, output, cell; ONNX has 
 
 
 def _name(function: Activation) -> str:
-    """Core ML's recurrent layers clip each gate's input, which only the functions that level off do not notice."""
-    if function.name not in ("Sigmoid", "Tanh") and not function.is_usual_hard_sigmoid:
+    """Core ML's recurrent layers clip each gate's input. That is harmless only for functions that level off."""
+    if function.is_usual_hard_sigmoid:
+        return "hard_sigmoid"
+    if function.name not in ("Sigmoid", "Tanh"):
         raise Unsupported(f"the activation {function.name} is not supported")
-    return function.name.lower().replace("hardsigmoid", "hard_sigmoid")
+    return function.name.lower()
 
 
 def _reordered(stacked: Array, order: Sequence[int]) -> Array:
@@ -27,7 +29,7 @@ def _reordered(stacked: Array, order: Sequence[int]) -> Array:
 
 
 def _bias(bias: Array) -> Array:
-    """ONNX has one for the input and one for the recurrence."""
+    """The sum of ONNX's two biases, for the input and for the recurrence."""
     return bias.astype(np.float32).reshape(2, -1).sum(axis=0)
 
 
@@ -37,17 +39,13 @@ def _state(g: MilBuilder, state: Value | None, x: Value, directions: int, hidden
     if state is None and isinstance(batch, int):
         return np.zeros((batch, directions * hidden), np.float32)
     if state is None:
-        return g.fill(
-            shape=g.concat(values=(g.sizes(x, [1]), np.array([directions * hidden])), axis=0, interleave=False),
-            value=0.0,
-        )
+        shape = g.concat(values=(g.sizes(x, [1]), np.array([directions * hidden])), axis=0, interleave=False)
+        return g.fill(shape=shape, value=0.0)
     if state.const is not None:
         return np.concatenate(list(state.const), axis=1)
-    return (
-        g.squeeze(state, [0])
-        if directions == 1
-        else g.reshape(x=g.transpose(x=state, perm=[1, 0, 2]), shape=[-1, 2 * hidden])
-    )
+    if directions == 1:
+        return g.squeeze(state, [0])
+    return g.reshape(x=g.transpose(x=state, perm=[1, 0, 2]), shape=[-1, 2 * hidden])
 
 
 def _outputs(g: MilBuilder, results: Sequence[Value], x: Value, directions: int, hidden: int) -> list[Value]:
@@ -56,11 +54,9 @@ def _outputs(g: MilBuilder, results: Sequence[Value], x: Value, directions: int,
     if directions == 1:
         return [g.unsqueeze(y, [1]), *(g.unsqueeze(state, [0]) for state in states)]
     known = [dim if isinstance(dim, int) else -1 for dim in x.shape[:2]]
-    shape = (
-        [*known, 2, hidden]
-        if known != [-1, -1]
-        else g.concat(values=(g.sizes(x, [0, 1]), np.array([2, hidden])), axis=0, interleave=False)
-    )
+    shape: Value | list[int] = [*known, 2, hidden]
+    if known == [-1, -1]:  # a reshape can infer only one size
+        shape = g.concat(values=(g.sizes(x, [0, 1]), np.array([2, hidden])), axis=0, interleave=False)
     lasts = (g.transpose(x=g.reshape(x=state, shape=[-1, 2, hidden]), perm=[1, 0, 2]) for state in states)
     return [g.transpose(x=g.reshape(x=y, shape=shape), perm=[0, 2, 1, 3]), *lasts]
 
@@ -83,7 +79,8 @@ def rnn(
     activations: list[str],
 ) -> list[Value]:
     _require_full_length(lengths, x)
-    hidden, (function,) = r.shape[2], read_activations("RNN", 1, activations, None, None)[0]
+    hidden = r.shape[2]
+    (function,) = read_activations("RNN", 1, activations, None, None)[0]
     results = g.multi(
         "rnn",
         x=x,
@@ -116,18 +113,23 @@ def lstm(
     direction: Literal["forward", "bidirectional"],
 ) -> list[Value]:
     _require_full_length(lengths, x)
-    directions, hidden = 1 if direction == "forward" else 2, r.shape[2]
+    directions = 1 if direction == "forward" else 2
+    hidden = r.shape[2]
     forward, *backward = read_activations("LSTM", directions, activations, activation_alpha, activation_beta)
     if backward not in ([], [forward]):
         raise Unsupported("its two directions have different activations")
-    arguments: dict[str, Any] = dict(
-        zip(("recurrent_activation", "cell_activation", "activation"), map(_name, forward), strict=True)
-    )
-    for i, suffix in enumerate(("", "_back")[:directions]):
+    of_gates, of_cell, of_output = forward
+    arguments: dict[str, Any] = {
+        "recurrent_activation": _name(of_gates),
+        "cell_activation": _name(of_cell),
+        "activation": _name(of_output),
+    }
+    for i in range(directions):
+        suffix = "" if i == 0 else "_back"
         arguments[f"weight_ih{suffix}"] = _reordered(w[i], _LSTM_GATES)
         arguments[f"weight_hh{suffix}"] = _reordered(r[i], _LSTM_GATES)
         arguments[f"bias{suffix}"] = None if bias is None else _reordered(_bias(bias[i]), _LSTM_GATES)
         arguments[f"peephole{suffix}"] = None if peepholes is None else _reordered(peepholes[i], _LSTM_GATES[:3])
-    states = {name: _state(g, state, x, directions, hidden) for name, state in (("initial_h", h), ("initial_c", c))}
+    states = {"initial_h": _state(g, h, x, directions, hidden), "initial_c": _state(g, c, x, directions, hidden)}
     results = g.multi("lstm", x=x, direction=direction, output_sequence=True, **states, **arguments)
     return _outputs(g, results, x, directions, hidden)

@@ -2,32 +2,25 @@ from typing import Literal
 
 from registry import Unsupported, onnx_to_mil
 from translators.builders.coreml.mil import MilBuilder
+from translators.builders.coreml.mil_limits import REDUCTION_OPS
 from translators.ir.graph import Value, is_integer
 
-_REDUCTIONS = {
-    **{"L1": "l1_norm", "L2": "l2_norm", "LogSum": "log_sum", "LogSumExp": "log_sum_exp", "Max": "max", "Mean": "mean"},
-    **{"Min": "min", "Prod": "prod", "Sum": "sum", "SumSquare": "sum_square"},
-}
-_OF_ONE_ELEMENT = {"Max", "Mean", "Min", "Prod", "Sum"}  # these return that element
+_OF_ONE_ELEMENT = {"ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum"}  # these return that element
 
 
-def _register_reduction(kind: str, name: str) -> None:
-    @onnx_to_mil(f"Reduce{kind}")
+def _register_reduction(op: str, name: str) -> None:
+    @onnx_to_mil(op)
     def reduction(
         g: MilBuilder, x: Value, axes: list[int] | None = None, *, keepdims: Literal[0, 1], noop_with_empty_axes: int
     ) -> Value:
-        if kind == "Mean" and is_integer(x.dtype):
+        if op == "ReduceMean" and is_integer(x.dtype):
             raise Unsupported("a float would round the mean of large integers")
         if not x.rank or (noop_with_empty_axes and not axes):
-            if kind not in _OF_ONE_ELEMENT:
+            if op not in _OF_ONE_ELEMENT:
                 raise Unsupported("it reduces over no axis")
             return x
-        return g.op(
-            f"reduce_{name}",
-            x=x,
-            axes=sorted({x.axis(axis) for axis in axes or range(x.rank)}),
-            keep_dims=bool(keepdims),
-        )
+        chosen = sorted({x.axis(axis) for axis in axes or range(x.rank)})
+        return g.op(name, x=x, axes=chosen, keep_dims=bool(keepdims))
 
 
 def _register_arg(op: str) -> None:
@@ -36,8 +29,8 @@ def _register_arg(op: str) -> None:
         return g.op(f"reduce_{op.lower()}", x=x, axis=x.axis(axis), keep_dims=bool(keepdims))
 
 
-for _kind, _name in _REDUCTIONS.items():
-    _register_reduction(_kind, _name)
+for _op, _name in REDUCTION_OPS.items():
+    _register_reduction(_op, _name)
 _register_arg("ArgMax")
 _register_arg("ArgMin")
 

@@ -43,8 +43,10 @@ def _by_axis(factors: Sequence[float] | None) -> dict[str, Any]:
 
 
 def _grid(g: MilBuilder, grid: str) -> dict[str, Any]:
-    centres = grid == "half_pixel" if g.ios >= 16 else None
-    return {"align_corners": grid == "align_corners", "half_pixel_centers": centres}
+    arguments = {"align_corners": grid == "align_corners"}
+    if g.ios >= 16:
+        arguments["half_pixel_centers"] = grid == "half_pixel"
+    return arguments
 
 
 @onnx_to_mil("GridSample")
@@ -59,9 +61,8 @@ def grid_sample(
 ) -> Value:
     if x.rank != 4 or x.dtype.kind != "f" or g.variable_of(grid).shape[-1] != 2 or g.ios < 16:
         raise Unsupported("it does not sample a float image")
-    padding = {"zeros": "constant", "border": "border"}.get(
-        padding_mode, "reflection" if align_corners else "symmetric"
-    )
+    reflection = "reflection" if align_corners else "symmetric"
+    padding = {"zeros": "constant", "border": "border", "reflection": reflection}[padding_mode]
     return g.resample(
         x=x,
         coordinates=grid,

@@ -1,8 +1,8 @@
 from typing import Literal
 
 from registry import Unsupported, onnx_to_mil
-from translators.analysis.elements import elements_of
 from translators.analysis.repeats import counts_beside_broadcasts, fixed_repeats
+from translators.analysis.shape_operands import even_split_sizes, may_hold_zero
 from translators.analysis.simplify import permutation
 from translators.builders.coreml.mil import MilBuilder
 from translators.ir.graph import Value
@@ -13,8 +13,7 @@ def reshape(g: MilBuilder, x: Value, shape: Value, *, allowzero: int) -> Value:
     """A 0 is never passed on: iOS 17 matches it from the right, and ONNX from the left."""
     if not shape.size(0):
         return g.squeeze(x, range(x.rank))
-    known = elements_of(shape)
-    if not allowzero and (known is None or any(size in (0, None) for size in known)):
+    if not allowzero and may_hold_zero(shape):
         raise Unsupported("input 'shape' may hold a 0, which copies a size")
     if not x.rank:
         return g.unsqueeze(x, range(shape.size(0)))
@@ -22,7 +21,7 @@ def reshape(g: MilBuilder, x: Value, shape: Value, *, allowzero: int) -> Value:
 
 
 def fixed_length(g: MilBuilder, shape: Value) -> Value:
-    """A 1-D tensor whose length Core ML can see."""
+    """`shape`, reshaped if Core ML could not otherwise infer its length."""
     return shape if g.variable_of(shape).shape == shape.static_shape else g.reshape(x=shape, shape=[shape.size(0)])
 
 
@@ -54,9 +53,7 @@ def concat(g: MilBuilder, *parts: Value, axis: int) -> Value:
 
 @onnx_to_mil("Split")
 def split(g: MilBuilder, x: Value, sizes: list[int] | None = None, *, axis: int, num_outputs: int = 0) -> list[Value]:
-    if not sizes:
-        step = -(-x.size(axis) // num_outputs)
-        sizes = [step] * (num_outputs - 1) + [x.size(axis) - step * (num_outputs - 1)]
+    sizes = sizes or even_split_sizes(x.size(axis), num_outputs)
     if len(sizes) < 2 or min(sizes) < 1:
         raise Unsupported("it has a single or an empty part")
     return g.multi("split", x=x, split_sizes=sizes, axis=x.axis(axis))
@@ -81,9 +78,9 @@ def tile(g: MilBuilder, x: Value, repeats: Value) -> Value:
 def depth_to_space(g: MilBuilder, x: Value, *, blocksize: int, mode: Literal["DCR", "CRD"]) -> Value:
     if blocksize == 1:
         return x
-    return (
-        g.depth_to_space(x=x, block_size=blocksize) if mode == "DCR" else g.pixel_shuffle(x=x, upscale_factor=blocksize)
-    )
+    if mode == "DCR":
+        return g.depth_to_space(x=x, block_size=blocksize)
+    return g.pixel_shuffle(x=x, upscale_factor=blocksize)
 
 
 @onnx_to_mil("SpaceToDepth")

@@ -13,12 +13,13 @@ def update_state(g: MilBuilder, before: Value, entries: Value, position: Value, 
     """
     old = g.cast(before, HALF)
     assert old.producer is not None and old.producer.op == "read_state"
-    state, (_, heads, tokens, width) = present(old.producer.inputs)[0], old.static_shape
+    state = present(old.producer.inputs)[0]
+    _, heads, tokens, width = old.static_shape
 
     def corner(first: list[int], token: Value, last: int) -> Value:
         return g.concat(values=(np.array(first), token, np.array([last])), axis=0, interleave=False)
 
-    closed = g.cast(np.zeros(4, bool), BOOL)
+    closed = g.cast(np.zeros(4, bool), BOOL)  # no bound is open, and no axis is dropped
     plain = {"stride": g.cast([1] * 4, INT32), "begin_mask": closed, "end_mask": closed, "squeeze_mask": closed}
     end = g.add(x=position, y=g.sizes(entries, [2]))
     place = {"begin": corner([layer, 0], position, 0), "end": corner([layer + 1, heads], end, width)}
@@ -27,7 +28,6 @@ def update_state(g: MilBuilder, before: Value, entries: Value, position: Value, 
     g.write("write_state", {"input": state, "data": updated}, [])
     (new,) = g.write("read_state", {"input": state}, [g.variable(old.dtype, old.shape)])
     bounds = {"begin": g.cast([layer, 0, 0, 0], INT32), "end": g.cast([layer + 1, heads, tokens, width], INT32)}
-    (own,) = g.write(
-        "slice_by_index", {"x": new, **bounds, **plain}, [g.variable(old.dtype, (1, heads, tokens, width))]
-    )
-    return [own, new]
+    this_layer = g.variable(old.dtype, (1, heads, tokens, width))
+    g.write("slice_by_index", {"x": new, **bounds, **plain}, [this_layer])
+    return [this_layer, new]

@@ -1,14 +1,13 @@
 from collections.abc import Sequence
 
 from registry import UnknownShape, onnx_to_nn
+from translators.builders.coreml.common_limits import ENDLESS_TRIP_COUNT
 from translators.builders.coreml.nn import NeuralNetworkBuilder
 from translators.ir.graph import Body, Value
 
-_NO_LIMIT = 2**31 - 1  # exporters write a while loop with this trip count, or a larger one
-
 
 def _assign_all(g: NeuralNetworkBuilder, variables: Sequence[Value], results: Sequence[Value]) -> None:
-    """All at once: a result may itself be one of the variables."""
+    """Assigns each result to its variable. One that is itself a variable is copied before any is overwritten."""
     changes = [(variable, g.blob(result)) for variable, result in zip(variables, results, strict=True)]
     if any(variable.rank != blob.rank for variable, blob in changes) and not any(x.guessed for x in results):
         raise UnknownShape("the rank of a result depends on the path taken, and a Core ML blob has one rank")
@@ -25,7 +24,8 @@ def if_(g: NeuralNetworkBuilder, condition: Value, *, then_branch: Body, else_br
 
     def arm(body: Body) -> None:
         results = body()
-        outputs.extend(g.variable(g.blob(result).rank) for result in results[len(outputs) :])
+        if not outputs:  # the first arm makes the variables that both write
+            outputs.extend(g.variable(g.blob(result).rank) for result in results)
         _assign_all(g, outputs, results)
 
     arms = {"ifBranch": g.network(lambda: arm(then_branch)), "elseBranch": g.network(lambda: arm(else_branch))}
@@ -37,8 +37,19 @@ def if_(g: NeuralNetworkBuilder, condition: Value, *, then_branch: Body, else_br
 def loop(
     g: NeuralNetworkBuilder, trips: Value | None = None, condition: Value | None = None, *initial: Value, body: Body
 ) -> list[Value]:
-    limit = None if trips is None or trips.const is None else int(trips.const.item())
-    starts = [g.blob(x) for x in (0.0, 0.0 if limit is not None and limit <= 0 else condition or 1.0, *initial)]
+    inputs = []
+    most_iterations = 0  # to the layer, this means no limit
+    first_condition: Value | float = 1.0 if condition is None else condition
+    if trips is not None and trips.const is None:
+        inputs = [trips]
+    elif trips is not None and trips.const is not None:
+        count = int(trips.const.item())
+        if count <= 0:
+            first_condition = 0.0
+        elif count < ENDLESS_TRIP_COUNT:
+            most_iterations = count
+
+    starts = [g.blob(x) for x in (0.0, first_condition, *initial)]
     variables = [g.variable(x.rank) for x in starts]
     _assign_all(g, variables, starts)
     iteration, going, *carried = variables
@@ -49,10 +60,10 @@ def loop(
         conditions.append(go_on)
         _assign_all(g, variables, [g.add(iteration, alpha=1.0), g.reshapeLike(go_on, going, rank=going.rank), *results])
 
-    parameters = {"bodyNetwork": g.network(step), "maxLoopIterations": limit if limit and 0 < limit < _NO_LIMIT else 0}
-    inputs = [trips] if trips is not None and limit is None else []
+    parameters = {"bodyNetwork": g.network(step), "maxLoopIterations": most_iterations}
+    is_counted = bool(inputs) or most_iterations > 0
     always_true = all(x.const is not None and x.const.all() for x in conditions)
-    if not (always_true and (inputs or parameters["maxLoopIterations"])):
+    if not (is_counted and always_true):
         test = g.subgraph(lambda: [g.notEqual(going, alpha=0.0)])
         parameters |= {"conditionNetwork": test, "conditionVar": test.outputs[0]}
     g.write("loop", inputs, [], parameters)

@@ -12,8 +12,13 @@ def _emit(
     g: NeuralNetworkBuilder, x: Value, w: Value, bias: Array | None, window: Window, group: int, **transposed: Any
 ) -> Value:
     """`transposed` holds the further parameters of a deconvolution."""
-    first, second = w.size(0), w.size(1)
-    outputs, inputs = (second * group, first) if transposed else (first, second * group)
+    if transposed:  # the weights are [inputs, outputs / group, ...]
+        inputs = kernel_channels = w.size(0)
+        outputs = w.size(1) * group
+    else:  # they are [outputs, inputs / group, ...]
+        outputs = w.size(0)
+        kernel_channels = w.size(1)
+        inputs = kernel_channels * group
     shared = {
         "outputChannels": outputs,
         "nGroups": group,
@@ -32,9 +37,10 @@ def _emit(
         return g.convolution3d(x, inputChannels=inputs, **shared, **geometry, **padding_3d(window), **transposed)
     height = [2] if window.rank == 1 else []
     window = window.as_2d()
+    operands = [x, w] if w.const is None else [x]
     y = g.convolution(
-        *(g.unsqueeze(operand, height) for operand in ([x] if w.const is not None else [x, w])),
-        kernelChannels=first if transposed else second,
+        *(g.unsqueeze(operand, height) for operand in operands),
+        kernelChannels=kernel_channels,
         kernelSize=window.kernel,
         stride=window.strides,
         dilationFactor=window.dilations,
@@ -59,9 +65,8 @@ def conv(
     pads: list[int] | None = None,
     strides: list[int] | None = None,
 ) -> Value:
-    return _emit(
-        g, x, w, bias, Window.of(kernel_shape or w.static_shape[2:], strides, dilations, pads, auto_pad), group
-    )
+    window = Window.of(kernel_shape or w.static_shape[2:], strides, dilations, pads, auto_pad)
+    return _emit(g, x, w, bias, window, group)
 
 
 @onnx_to_nn("ConvTranspose")
@@ -80,10 +85,8 @@ def conv_transpose(
     strides: list[int] | None = None,
 ) -> Value:
     window = Window.of(kernel_shape or w.shape[2:], strides, dilations, pads, auto_pad)
-    if max(window.dilations) > 1 or any(output_padding or ()):
-        raise Unsupported(
-            "attributes dilations and output_padding are not supported"
-        )  # the schema says it ignores dilation
+    if max(window.dilations) > 1 or any(output_padding or ()):  # the schema says that a deconvolution ignores dilation
+        raise Unsupported("attributes dilations and output_padding are not supported")
     if window.before != window.after:  # Apple's converter crops instead
         raise Unsupported("attribute pads differs on the two sides of an axis")
     sizes = None

@@ -4,11 +4,11 @@ from functools import reduce
 import numpy as np
 from onnx import helper
 
-from registry import Unsupported, onnx_to_nn
+from registry import onnx_to_nn
 from translators.analysis.values import is_whole
+from translators.builders.coreml.common_limits import check_cast
 from translators.builders.coreml.nn import NeuralNetworkBuilder
 from translators.ir.graph import BOOL, Value, is_integer
-from translators.ir.match import made_by
 from translators.onnx_to_nn.numbers import scalar_of, typed, wrapped
 
 
@@ -34,21 +34,24 @@ def _register_comparison(op: str, layer: str) -> None:
 def _register_commutative(op: str, layer: str) -> None:
     @onnx_to_nn(op)
     def commutative(g: NeuralNetworkBuilder, a: Value, b: Value) -> Value:
-        """The older layer runs on more compute units, but does not broadcast."""
         if op == "Mul" and a.dtype.kind in "iu" and a.dtype.itemsize == 2:
             return _product_of_16_bits(g, a, b)
         for x, other in ((a, b), (b, a)):
             if (alpha := scalar_of(other, x)) is not None:
                 return wrapped(g, g.layer(layer, x, alpha=alpha), a.dtype)
-        return wrapped(g, g.layer(layer if a.shape == b.shape else f"{layer}Broadcastable", a, b), a.dtype)
+        # The older layer runs on more compute units, but does not broadcast.
+        kind = layer if a.shape == b.shape else f"{layer}Broadcastable"
+        return wrapped(g, g.layer(kind, a, b), a.dtype)
 
 
 def _product_of_16_bits(g: NeuralNetworkBuilder, a: Value, b: Value) -> Value:
-    """A byte of `b` at a time, since a float would round the whole product before it wraps."""
+    """Multiplies by one byte of `b` at a time, since a float would round the whole product before it wraps."""
     high = g.floor(g.affine(b, 1 / 256))
     low = g.addBroadcastable(b, g.affine(high, -256.0))
-    upper, lower = (wrapped(g, g.multiplyBroadcastable(a, byte), a.dtype) for byte in (high, low))
-    return wrapped(g, g.addBroadcastable(wrapped(g, g.affine(upper, 256.0), a.dtype), lower), a.dtype)
+    upper = wrapped(g, g.multiplyBroadcastable(a, high), a.dtype)
+    lower = wrapped(g, g.multiplyBroadcastable(a, low), a.dtype)
+    shifted = wrapped(g, g.affine(upper, 256.0), a.dtype)
+    return wrapped(g, g.addBroadcastable(shifted, lower), a.dtype)
 
 
 def _register_extreme(op: str) -> None:
@@ -104,11 +107,12 @@ def div(g: NeuralNetworkBuilder, a: Value, b: Value) -> Value:
     if not is_integer(a.dtype):
         return g.divideBroadcastable(a, b)
     # Taking off the remainder first keeps the quotient whole on devices that divide by a reciprocal.
-    return wrapped(g, g.round(g.divideBroadcastable(g.subtractBroadcastable(a, _remainder(g, a, b)), b)), a.dtype)
+    multiple = g.subtractBroadcastable(a, _remainder(g, a, b))
+    return wrapped(g, g.round(g.divideBroadcastable(multiple, b)), a.dtype)
 
 
 def _remainder(g: NeuralNetworkBuilder, a: Value, b: Value) -> Value:
-    """With the dividend's sign. Core ML's own is agreed on only for positive numbers."""
+    """The remainder with the dividend's sign. Reports of what Core ML's layer gives agree only for positive numbers."""
     return g.multiplyBroadcastable(g.modBroadcastable(g.unary("ABS", a), g.unary("ABS", b)), g.sign(a))
 
 
@@ -125,7 +129,7 @@ def mod(g: NeuralNetworkBuilder, a: Value, b: Value, *, fmod: int) -> Value:
 def pow_(g: NeuralNetworkBuilder, base: Value, exponent: Value) -> Value:
     if (alpha := scalar_of(exponent, base)) is not None:
         y = g.unary("POWER", base, alpha)
-    elif scalar_of(base, exponent) == 2:  # a constant base of 2 has given the exponent's square
+    elif scalar_of(base, exponent) == 2:  # with a constant base of 2, devices have returned the exponent's square
         y = g.exp2(exponent)
     elif base.const is not None and (base.const == 2).all():
         y = g.multiplyBroadcastable(g.exp2(exponent), np.ones(base.const.shape))
@@ -138,7 +142,7 @@ def pow_(g: NeuralNetworkBuilder, base: Value, exponent: Value) -> Value:
 
 @onnx_to_nn("Round")
 def round_(g: NeuralNetworkBuilder, x: Value) -> Value:
-    """Compute units differ on halves, so those are rounded at half their size, where they are no ties."""
+    """Compute units round ties differently. So a tie is halved, rounded and doubled, which gives the even neighbour."""
     nearest = g.round(x)
     is_tie = g.equal(g.unary("ABS", g.subtractBroadcastable(x, nearest)), alpha=0.5)
     return g.whereBroadcastable(is_tie, g.affine(g.round(g.affine(x, 0.5)), 2.0), nearest)
@@ -146,10 +150,13 @@ def round_(g: NeuralNetworkBuilder, x: Value) -> Value:
 
 @onnx_to_nn("Clip")
 def clip(g: NeuralNetworkBuilder, x: Value, low: float = -math.inf, high: float = math.inf) -> Value:
-    if math.isinf(low) or math.isinf(high):
-        x = x if low == -math.inf else g.unary("THRESHOLD", x, low)
-        return x if high == math.inf else g.minBroadcastable(x, high)
-    return g.clip(x, minVal=min(low, high), maxVal=high)
+    if not math.isinf(low) and not math.isinf(high):
+        return g.clip(x, minVal=min(low, high), maxVal=high)
+    if low != -math.inf:
+        x = g.unary("THRESHOLD", x, low)
+    if high != math.inf:
+        x = g.minBroadcastable(x, high)
+    return x
 
 
 @onnx_to_nn("IsNaN")
@@ -162,12 +169,9 @@ def cast(g: NeuralNetworkBuilder, x: Value, *, to: int) -> Value:
     dtype = helper.tensor_dtype_to_np_dtype(to)
     if dtype == BOOL:
         return g.notEqual(x, alpha=0.0)
-    # Integers narrower than a byte are what quantizing clips to.
-    is_saturated = is_integer(dtype) and made_by(x, "Clip") is not None and is_whole(x)
+    check_cast(x, dtype)
     if dtype.name in ("float16", "bfloat16"):
         g.warn(f"tensors of the type {dtype} are kept in float32, without its rounding")
-    elif not (issubclass(dtype.type, np.integer | np.floating) or is_saturated):
-        raise Unsupported(f"attribute to={'string' if dtype.kind == 'O' else dtype} is not supported")
     if not is_integer(dtype):
         return x
     y = x if is_whole(x) else g.truncate(x)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from registry import Array, onnx_to_nn
+from translators.builders.coreml.common_limits import warn_of_random_numbers
 from translators.builders.coreml.nn import NeuralNetworkBuilder, as_floats
 from translators.ir.graph import Value
 
@@ -13,7 +14,8 @@ _ANY_FLOAT = {"dtype": "every float type becomes float32"}
 
 @onnx_to_nn("ConstantOfShape")
 def constant_of_shape(g: NeuralNetworkBuilder, shape: Value, *, value: Array | None = None) -> Value:
-    number, rank = 0.0 if value is None else float(as_floats(value).item()), shape.size(0)
+    number = 0.0 if value is None else float(as_floats(value).item())
+    rank = shape.size(0)
     if shape.const is None:
         return g.fillDynamic(shape, value=number, rank=rank)
     return g.fillStatic(value=number, targetShape=shape.const.tolist(), rank=rank)
@@ -33,7 +35,7 @@ def range_(g: NeuralNetworkBuilder, start: Value, limit: Value, delta: Value) ->
 
 
 def _seed(g: NeuralNetworkBuilder, seed: float | None) -> int:
-    g.warn(f"node {g.origin[1]!r} draws random numbers: from the same distribution as in ONNX, but not the same ones")
+    warn_of_random_numbers(g)
     return -1 if seed is None else int(np.float32(seed).view(np.uint32))
 
 

@@ -39,5 +39,13 @@ def mat_mul(g: NeuralNetworkBuilder, a: Value, b: Value) -> Value:
         return g.batchedMatmul(
             a, weightMatrixFirstDimension=rows, weightMatrixSecondDimension=columns, weights=b.const.T
         )
-    y = g.batchedMatmul(g.unsqueeze(a, [0] * (a.rank == 1)), g.unsqueeze(b, [1] * (b.rank == 1)))
-    return g.squeeze(y, [y.rank - 2] * (a.rank == 1) + [y.rank - 1] * (b.rank == 1))
+    # A vector becomes a matrix of one row or one column, and the result loses that axis again.
+    left = g.unsqueeze(a, [0]) if a.rank == 1 else a
+    right = g.unsqueeze(b, [1]) if b.rank == 1 else b
+    y = g.batchedMatmul(left, right)
+    added = []
+    if a.rank == 1:
+        added.append(y.rank - 2)
+    if b.rank == 1:
+        added.append(y.rank - 1)
+    return g.squeeze(y, added)

@@ -39,7 +39,8 @@ def layer_normalization(
     g: NeuralNetworkBuilder, x: Value, scale: Array, bias: Array | None = None, *, axis: int, epsilon: float
 ) -> Value:
     shape = normalized_shape(x, axis, scale, bias)
-    gamma, beta = (np.broadcast_to(values, shape) for values in (scale, np.float32(0) if bias is None else bias))
+    gamma = np.broadcast_to(scale, shape)
+    beta = np.broadcast_to(np.float32(0) if bias is None else bias, shape)
     return g.layerNormalization(x, normalizedShape=shape, eps=epsilon, gamma=gamma, beta=beta)
 
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from translators.builders.coreml.common_limits import is_narrow_integer
 from translators.builders.coreml.nn import NeuralNetworkBuilder, as_floats
 from translators.ir.graph import DType, Value, is_integer
 
@@ -20,13 +21,15 @@ def scalar_of(x: Value, beside: Value) -> float | None:
 
 
 def wrapped(g: NeuralNetworkBuilder, y: Value, dtype: DType) -> Value:
-    """The overflow of 8-bit and 16-bit integers. Wider ones stop being exact before they overflow."""
-    if dtype.kind not in "iu" or dtype.itemsize > 2:
+    """`y` wrapped round into the range of an 8-bit or 16-bit type. Wider ones stop being exact before they overflow."""
+    if not is_narrow_integer(dtype):
         return y
-    low, span = np.iinfo(dtype).min, 256**dtype.itemsize
-    return g.addBroadcastable(y, g.affine(g.floor(g.affine(y, 1 / span, -low / span)), -span))
+    low = np.iinfo(dtype).min
+    span = 256**dtype.itemsize
+    turns = g.floor(g.affine(y, 1 / span, -low / span))
+    return g.addBroadcastable(y, g.affine(turns, -span))
 
 
 def typed(g: NeuralNetworkBuilder, y: Value, dtype: DType) -> Value:
-    """A real result as `dtype` holds it."""
+    """`y` as `dtype` would hold it. For an integer type, that is truncated and wrapped round."""
     return wrapped(g, g.truncate(y), dtype) if is_integer(dtype) else y

@@ -12,9 +12,8 @@ def borders(before: list[int], after: list[int]) -> dict[str, Any]:
 
 def padding_2d(window: Window) -> dict[str, Any]:
     if window.same:
-        return {
-            "same": {"asymmetryMode": "BOTTOM_RIGHT_HEAVY" if window.auto_pad == "SAME_UPPER" else "TOP_LEFT_HEAVY"}
-        }
+        heavy_side = "BOTTOM_RIGHT_HEAVY" if window.auto_pad == "SAME_UPPER" else "TOP_LEFT_HEAVY"
+        return {"same": {"asymmetryMode": heavy_side}}
     return {"valid": {"paddingAmounts": borders(window.before, window.after)}}
 
 

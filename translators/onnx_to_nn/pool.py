@@ -17,7 +17,7 @@ def _rounding_up(window: Window) -> dict[str, Any]:
 
 
 def _padded_beforehand(g: NeuralNetworkBuilder, image: Value, window: Window) -> tuple[Value, Window]:
-    """A device may count the last window's overhang along with the padding, so that becomes part of the input."""
+    """Pads the image itself. A device that counts the padding may count the last window's overhang too."""
     if not any(window.pads):
         return image, window
     if not window.starts_inside:
@@ -82,9 +82,8 @@ def average_pool(
     pads: list[int] | None = None,
     strides: list[int] | None = None,
 ) -> Value:
-    return _pool(
-        g, "AVERAGE", x, Window.of(kernel_shape, strides, dilations, pads, auto_pad), ceil_mode, count_include_pad
-    )
+    window = Window.of(kernel_shape, strides, dilations, pads, auto_pad)
+    return _pool(g, "AVERAGE", x, window, ceil_mode, count_include_pad)
 
 
 @onnx_to_nn("LpPool")

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ _LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
 def _activation(function: Activation) -> dict[str, Any]:
-    """Core ML clips each gate's input at 50, which only the functions that level off do not notice."""
+    """Core ML clips each gate's input at 50. That is harmless only for functions that level off."""
     if function.is_usual_hard_sigmoid:
         return {"sigmoidHard": {"alpha": 0.2, "beta": 0.5}}
     if function.name not in ("Sigmoid", "Tanh"):
@@ -22,15 +23,14 @@ def _activation(function: Activation) -> dict[str, Any]:
 
 
 def _gates(names: Sequence[str], suffix: str, stacked: Array | None) -> dict[str, Array]:
-    return (
-        {}
-        if stacked is None
-        else {name + suffix: part for name, part in zip(names, np.split(stacked, len(names)), strict=True)}
-    )
+    """Each gate's part of the stacked weights, by the name of its field."""
+    if stacked is None:
+        return {}
+    return {name + suffix: part for name, part in zip(names, np.split(stacked, len(names)), strict=True)}
 
 
 def _bias(bias: Array | None, direction: int) -> Array | None:
-    """ONNX has one for the input and one for the recurrence."""
+    """The sum of ONNX's two biases, for the input and for the recurrence."""
     return None if bias is None else bias[direction].astype(np.float32).reshape(2, -1).sum(axis=0)
 
 
@@ -47,23 +47,36 @@ def _run(
     """Emit the layer. Returns ONNX's outputs: Y as [S, directions, B, H], then each state as [directions, B, H]."""
     if not is_full_length(lengths, x.shape[0]):
         raise Unsupported("input 'sequence_lens' is not supported")
-    directions, hidden = r.shape[0], r.shape[2]
-    zeros = None
-    if None in states:
-        batch = g.gather(g.getShape(x, rank=1), [1], axis=0)
-        zeros = g.fillDynamic(g.concatND([directions], batch, [hidden], axis=0), value=0.0, rank=3)
-    halves = [_by_direction(g, g.unsqueeze(g.blob(state or zeros or 0.0), [3, 4]), directions) for state in states]
-    initial = [state[direction] for direction in range(directions) for state in halves]
+    directions, _, hidden = r.shape
+    initial = _initial_states(g, x, states, directions, hidden)
     sizes = {"inputVectorSize": w.shape[2], "outputVectorSize": hidden}
     y, *last = g.multi(kind, [5] * (1 + len(initial)), g.unsqueeze(x, [3, 4]), *initial, **sizes, **parameters)
     if directions == 1:
         return [g.unsqueeze(g.squeeze(y, [3, 4]), [1]), *(g.squeeze(state, [3, 4]) for state in last)]
     y = g.rankPreservingReshape(g.squeeze(y, [4]), targetShape=[0, 0, 2, hidden])
-    return [g.transpose(y, axes=[0, 2, 1, 3]), *(g.squeeze(g.concatND(*last[i::2], axis=0), [3, 4]) for i in range(2))]
+    h, c, h_backward, c_backward = last
+    return [
+        g.transpose(y, axes=[0, 2, 1, 3]),
+        g.squeeze(g.concatND(h, h_backward, axis=0), [3, 4]),
+        g.squeeze(g.concatND(c, c_backward, axis=0), [3, 4]),
+    ]
 
 
-def _by_direction(g: NeuralNetworkBuilder, state: Value, directions: int) -> list[Value]:
-    return [state] if directions == 1 else g.multi("splitND", [5, 5], state, axis=0, numSplits=2)
+def _initial_states(
+    g: NeuralNetworkBuilder, x: Value, states: Sequence[Value | None], directions: int, hidden: int
+) -> list[Value]:
+    """The states as blobs of [1, B, H, 1, 1]: those of the forward direction, then any of the backward one."""
+
+    @cache
+    def zeros() -> Value:
+        batch = g.gather(g.getShape(x, rank=1), [1], axis=0)
+        return g.fillDynamic(g.concatND([directions], batch, [hidden], axis=0), value=0.0, rank=3)
+
+    given = [g.blob(state or zeros()) for state in states]
+    if directions == 1:
+        return [g.unsqueeze(state, [3, 4]) for state in given]
+    halves = [g.multi("splitND", [5, 5], g.unsqueeze(state, [3, 4]), axis=0, numSplits=2) for state in given]
+    return [forward for forward, _ in halves] + [backward for _, backward in halves]
 
 
 @onnx_to_nn("RNN", ignore=_HIDDEN_SIZE)
@@ -130,7 +143,8 @@ def _unreached_cell_clip(x: Value, initial: Value | None) -> float:
 
     Apple's converter writes a bound that float16 holds, so one is used wherever it cannot change the result.
     """
-    steps, start = x.shape[0], np.zeros(1) if initial is None else initial.const
+    steps = x.shape[0]
+    start = np.zeros(1) if initial is None else initial.const
     fits_float16 = isinstance(steps, int) and start is not None and np.abs(start).max() + steps <= _LARGEST_HALF
     return _LARGEST_HALF if fits_float16 else float(np.finfo(np.float32).max)
 
@@ -157,7 +171,8 @@ def lstm(
     forward, *backward = read_activations("LSTM", directions, activations, activation_alpha, activation_beta)
     if backward not in ([], [forward]):
         raise Unsupported("its two directions have different activations")
-    functions, names = [_activation(f) for f in forward], ("inputGate", "outputGate", "forgetGate", "blockInput")
+    functions = [_activation(f) for f in forward]
+    names = ("inputGate", "outputGate", "forgetGate", "blockInput")
     weights = [
         _gates(names, "WeightMatrix", w[i])
         | _gates(names, "RecursionMatrix", r[i])

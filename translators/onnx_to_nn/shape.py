@@ -3,8 +3,8 @@ from typing import Literal
 import numpy as np
 
 from registry import Unsupported, onnx_to_nn
-from translators.analysis.elements import elements_of
 from translators.analysis.repeats import fixed_repeats
+from translators.analysis.shape_operands import even_split_sizes, may_hold_zero
 from translators.analysis.simplify import permutation
 from translators.builders.coreml.nn import NeuralNetworkBuilder
 from translators.ir.dims import is_static
@@ -13,8 +13,7 @@ from translators.ir.graph import Value
 
 @onnx_to_nn("Reshape")
 def reshape(g: NeuralNetworkBuilder, x: Value, shape: Value, *, allowzero: int) -> Value:
-    known = elements_of(shape)
-    copies_a_size = not allowzero and (known is None or any(size in (0, None) for size in known))
+    copies_a_size = not allowzero and may_hold_zero(shape)
     if shape.const is not None and not copies_a_size:
         return g.reshapeStatic(x, targetShape=shape.const.tolist() or [1], rank=shape.size(0))
     if shape.const is not None and shape.size(0) == x.rank:
@@ -40,7 +39,7 @@ def squeeze(g: NeuralNetworkBuilder, x: Value, axes: list[int] | None = None) ->
 @onnx_to_nn("Unsqueeze")
 def unsqueeze(g: NeuralNetworkBuilder, x: Value, axes: list[int]) -> Value:
     chosen = sorted(axis % (x.rank + len(axes)) for axis in axes)
-    return g.unsqueeze(x, chosen if x.rank else chosen[1:])
+    return g.unsqueeze(x, chosen if x.rank else chosen[1:])  # the blob of a scalar has one axis already
 
 
 @onnx_to_nn("Transpose")
@@ -50,7 +49,8 @@ def transpose(g: NeuralNetworkBuilder, x: Value, *, perm: list[int] | None = Non
 
 @onnx_to_nn("Shape")
 def shape_(g: NeuralNetworkBuilder, x: Value, *, start: int, end: int | None = None) -> Value:
-    sizes, axes = g.getShape(x, rank=1), range(x.rank)[start:end]
+    sizes = g.getShape(x, rank=1)
+    axes = range(x.rank)[start:end]
     return sizes if len(axes) == x.rank else g.gather(sizes, list(axes), axis=0)
 
 
@@ -65,9 +65,7 @@ def concat(g: NeuralNetworkBuilder, *parts: Value, axis: int) -> Value:
 def split(
     g: NeuralNetworkBuilder, x: Value, sizes: list[int] | None = None, *, axis: int, num_outputs: int = 0
 ) -> list[Value]:
-    if not sizes:
-        step = -(-x.size(axis) // num_outputs)
-        sizes = [step] * (num_outputs - 1) + [x.size(axis) - step * (num_outputs - 1)]
+    sizes = sizes or even_split_sizes(x.size(axis), num_outputs)
     if len(sizes) < 2 or min(sizes) < 1:
         raise Unsupported("it has a single or an empty part")
     return g.multi("splitND", [x.rank] * len(sizes), x, axis=x.axis(axis), numSplits=len(sizes), splitSizes=sizes)

@@ -11,7 +11,7 @@ from translators.builders.base import Builder
 from translators.builders.coreml import mil_limits as limits
 from translators.builders.coreml.mil_shapes import entries, output_shapes
 from translators.builders.coreml.mil_types import BY_DTYPE
-from translators.builders.coreml.nn_limits import MAX_RANK
+from translators.builders.coreml.nn_limits import MAX_RANK, check_rank
 from translators.builders.coreml.program_ops import ProgramOps
 from translators.ir.deferred import ARRAYS, as_array
 from translators.ir.dims import Shape, is_static, unknown, unknown_shape
@@ -31,7 +31,9 @@ def stored_type(dtype: DType) -> DType:
             "it works on text or complex numbers, and an ML Program holds only real ones",
             "for a classifier with text labels write a .mlmodel, or end the model before it (--outputs)",
         )
-    return BOOL if dtype == BOOL else INT32 if is_integer(dtype) else FLOAT
+    if dtype == BOOL:
+        return BOOL
+    return INT32 if is_integer(dtype) else FLOAT
 
 
 class MilBuilder(Builder, ProgramOps):
@@ -46,7 +48,8 @@ class MilBuilder(Builder, ProgramOps):
 
     def __init__(self, ios: int, precision: DType) -> None:
         super().__init__()
-        self.ios, self.precision = ios, precision
+        self.ios = ios
+        self.precision = precision
         self.float32_nodes: set[Node[Any] | None] = set()  # exceptions to `precision`
         self._variables: dict[Value, Value] = {}
         self._casts: dict[tuple[Value, DType], Value] = {}
@@ -59,59 +62,67 @@ class MilBuilder(Builder, ProgramOps):
     def multi(self, op: str, /, **arguments: Any) -> list[Value]:
         if self.ios < limits.OP_SINCE.get(op, 0):
             raise Unsupported(f"{op} needs iOS {limits.OP_SINCE[op]}", f"pass --min-ios {limits.OP_SINCE[op]}")
-        added = {
-            name: value for name, (since, value) in limits.ADDED_ARGUMENTS.get(op, {}).items() if self.ios >= since
-        }
-        arguments = {name: value for name, value in {**arguments, **added}.items() if value is not None}
-        data = [name for name in arguments if name in limits.DATA_ARGUMENTS or (op, name) == ("range_1d", "end")]
-        wanted = self._kind([arguments[name] for name in data])
-        floats = self._float_type(op, wanted)
-        used = floats if wanted == FLOAT or op in limits.NO_INTEGERS else wanted
-        used = INT32 if used == BOOL and op not in limits.TAKE_BOOLS else used
-        if wanted == INT32 and op in limits.NO_INTEGERS and arguments["x"].dtype.itemsize >= 4:
+        arguments = self._completed(op, arguments)
+        data_names = [name for name in arguments if _is_data(op, name)]
+        given_type = _common_type([arguments[name] for name in data_names])
+        float_type = self._float_type(op, given_type)
+        if op == "shape":  # it reads no element, so its input needs no cast
+            working_type = self.variable_of(arguments["x"]).dtype
+        else:
+            working_type = _working_type(op, given_type, float_type)
+        if given_type == INT32 and op in limits.NO_INTEGERS and arguments["x"].dtype.itemsize >= 4:
             self.warn_of_float_integers()
-        if op == "shape":
-            used = self.variable_of(arguments["x"]).dtype
-        if floats == HALF and arguments.get("epsilon"):
+        if float_type == HALF and arguments.get("epsilon"):
             arguments["epsilon"] = max(arguments["epsilon"], _LEAST_HALF)
-        bound = {
-            name: self._argument(value, used if name in data else None, FLOAT if name in limits.FACTORS else floats)
-            for name, value in arguments.items()
-        }
-        if op == "slice_by_index" and any(arguments["squeeze_mask"]):
-            # coremltools' folder overwrites this op's strides in place, so no other op may share them.
-            bound["stride"] = Value(INT32, bound["stride"].shape, bound["stride"].const)
-        earlier = _undone(op, bound)
-        outputs = [earlier] if earlier else self._attach(op, bound, BOOL if op in limits.GIVE_BOOLS else used)
-        indices = limits.INDEX_OUTPUTS.get(op, ())
-        is_back = wanted != FLOAT and op not in limits.GIVE_BOOLS
-        return [self.cast(y, wanted) if is_back and i not in indices else y for i, y in enumerate(outputs)]
 
-    def _kind(self, operands: Sequence[Any]) -> DType:
-        """The type of an op's data. A bare number takes that of the tensors beside it."""
-        flat = [item for operand in operands for item in (operand if isinstance(operand, tuple) else [operand])]
-        tensors = [x for x in flat if isinstance(x, (Value, ARRAYS))]
-        return stored_type(tensors[0].dtype if tensors else np.asarray(flat[0]).dtype) if flat else FLOAT
+        bound = {}
+        for name, value in arguments.items():
+            dtype = working_type if name in data_names else None
+            bound[name] = self._argument(value, dtype, FLOAT if name in limits.FACTORS else float_type)
+        if op == "slice_by_index" and any(arguments["squeeze_mask"]):
+            # coremltools' constant folding overwrites this op's strides in place, so no other op may share them.
+            bound["stride"] = Value(INT32, bound["stride"].shape, bound["stride"].const)
+
+        if op in limits.GIVE_BOOLS:
+            return self._attach(op, bound, BOOL)
+        earlier = _undone(op, bound)
+        outputs = [earlier] if earlier else self._attach(op, bound, working_type)
+        if given_type == FLOAT:
+            return outputs
+        # Integers and bools that went through another type return to their own.
+        indices = limits.INDEX_OUTPUTS.get(op, ())
+        return [y if i in indices else self.cast(y, given_type) for i, y in enumerate(outputs)]
+
+    def _completed(self, op: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The arguments that are not None, and those that this version of the op adds."""
+        completed = {name: value for name, value in arguments.items() if value is not None}
+        for name, (since, default) in limits.ADDED_ARGUMENTS.get(op, {}).items():
+            if self.ios >= since:
+                completed[name] = default
+        return completed
 
     def _float_type(self, op: str, data: DType) -> DType:
         is_exact = data == INT32 or self.node in self.float32_nodes or self.ios < limits.FLOAT16_SINCE.get(op, 0)
         return FLOAT if is_exact else self.precision
 
     def _argument(self, operand: Any, dtype: DType | None, floats: DType) -> Any:
+        """The operand as a variable of type `dtype`. Without one it keeps its kind, and a float becomes `floats`."""
         if isinstance(operand, tuple):
             return tuple(self._argument(item, dtype, floats) for item in operand)
         if isinstance(operand, str):
             return self.text(operand)
-        kind = self._kind([operand])
+        kind = _common_type([operand])
         return self.cast(operand, dtype or (floats if kind == FLOAT else kind))
 
     def _attach(self, op: str, arguments: dict[str, Any], dtype: DType) -> list[Value]:
-        indices, shapes = limits.INDEX_OUTPUTS.get(op, ()), output_shapes(op, arguments)
+        """Record an op with new outputs, whose shapes are inferred."""
+        indices = limits.INDEX_OUTPUTS.get(op, ())
+        shapes = output_shapes(op, arguments)
         outputs = [
             self.variable(INT32 if i in indices else dtype, [size or unknown() for size in shape])
             for i, shape in enumerate(shapes)
         ]
-        if op == "concat" and dtype == INT32 and len(shapes[0]) == 1 and (shapes[0][0] or 99) <= MAX_RANK:
+        if op == "concat" and _may_be_a_shape(outputs[0]):  # a reshape can infer sizes from its constant parts
             outputs[0].elements = np.array([size for part in arguments["values"] for size in entries(part)], object)
         return self.write(op, arguments, outputs)
 
@@ -119,17 +130,14 @@ class MilBuilder(Builder, ProgramOps):
         self, op: str, arguments: dict[str, Any], outputs: Sequence[Value], **blocks: Graph[Value]
     ) -> list[Value]:
         """Record an op whose arguments are variables of the right types."""
-        pairs = [
-            (name, x) for name, given in arguments.items() for x in (given if isinstance(given, tuple) else [given])
-        ]
-        if (rank := max(x.rank for x in (*outputs, *(x for _, x in pairs)))) > MAX_RANK:
-            raise Unsupported(
-                f"it works on a tensor of rank {rank}, and Core ML allows {MAX_RANK}",
-                f"reshape that tensor to {MAX_RANK} axes in the source, or end the model before it (--outputs)",
-            )
-        node: Node[Value] = Node(
-            op, [x for _, x in pairs], list(outputs), dict(blocks), self.origin, input_names=[name for name, _ in pairs]
-        )
+        names: list[str] = []
+        inputs: list[Value] = []
+        for name, given in arguments.items():
+            for x in given if isinstance(given, tuple) else [given]:
+                names.append(name)
+                inputs.append(x)
+        check_rank(max(x.rank for x in (*outputs, *inputs)))
+        node: Node[Value] = Node(op, list(inputs), list(outputs), dict(blocks), self.origin, input_names=names)
         for value in outputs:
             value.producer = node
         self.record(node)
@@ -142,10 +150,11 @@ class MilBuilder(Builder, ProgramOps):
         return self._constants.setdefault((string, TEXT), Value(TEXT, (), np.array(string, object)))
 
     def input(self, x: Value) -> Value:
-        """The function's input for a model's. Core ML has no scalar or bool inputs."""
+        """The variable in which the function receives the model's input `x`. Core ML has no scalar or bool inputs."""
         return self.variable(FLOAT if stored_type(x.dtype) == FLOAT else INT32, x.shape or (1,))
 
     def from_input(self, given: Value, like: Value) -> Value:
+        """Turns the variable that `input` made back into the rank and type of the model's input."""
         self.origin = ("input", like.name)
         if not like.rank:  # written directly, so that a float does not pass through float16
             (given,) = self.write(
@@ -167,15 +176,12 @@ class MilBuilder(Builder, ProgramOps):
             return self._constants[key, dtype]
         if x.dtype == dtype:
             return x
-        if (
-            x.producer
-            and x.producer.op == "cast"
-            and (source := present(x.producer.inputs)[0]).dtype == dtype
-            and dtype in (HALF, BOOL)
-        ):
-            return source
+        if dtype in (HALF, BOOL) and x.producer and x.producer.op == "cast":  # widening these lost nothing
+            source = present(x.producer.inputs)[0]
+            if source.dtype == dtype:
+                return source
         if (x, dtype) not in self._casts:
-            arguments = {"x": x, "dtype": self._argument(BY_DTYPE[dtype].name, None, FLOAT)}
+            arguments = {"x": x, "dtype": self.text(BY_DTYPE[dtype].name)}
             (self._casts[x, dtype],) = self.write("cast", arguments, [self.variable(dtype, x.shape)])
         return self._casts[x, dtype]
 
@@ -202,9 +208,8 @@ class MilBuilder(Builder, ProgramOps):
     ) -> Sequence[Value | None]:
         for key in present(node.outputs):
             if key.known_shape is not None:
-                self._variables[key] = self.variable(
-                    FLOAT if key.dtype.kind in "OSUc" else stored_type(key.dtype), unknown_shape(key.rank)
-                )
+                dtype = FLOAT if key.dtype.kind in "OSUc" else stored_type(key.dtype)
+                self._variables[key] = self.variable(dtype, unknown_shape(key.rank))
         return node.outputs
 
     # Shorthands.
@@ -216,20 +221,55 @@ class MilBuilder(Builder, ProgramOps):
         if is_static([self.variable_of(x).shape[axis] for axis in axes]):
             return self.op("squeeze", x=x, axes=list(axes)) if axes else x
         # `squeeze` keeps an axis unless it can see that its size is 1.
-        dropped, zeros, ones = [axis in axes for axis in range(x.rank)], [0] * x.rank, [1] * x.rank
-        masks = {"begin_mask": [not flag for flag in dropped], "squeeze_mask": dropped}
-        return self.slice_by_index(x=x, begin=zeros, end=ones, stride=ones, end_mask=masks["begin_mask"], **masks)
+        kept = [axis not in axes for axis in range(x.rank)]
+        return self.slice_by_index(
+            x=x,
+            begin=[0] * x.rank,
+            end=[1] * x.rank,
+            stride=[1] * x.rank,
+            end_mask=kept,
+            begin_mask=kept,
+            squeeze_mask=[not is_kept for is_kept in kept],
+        )
 
     def sizes(self, x: Value, axes: Sequence[int]) -> Value:
         """Some of the sizes of `x`, as a 1-D tensor."""
         dims = [x.shape[axis] for axis in axes]
         if all(isinstance(dim, int) for dim in dims):
             return self.constant(np.array(dims))
-        return (
-            self.shape(x=x)
-            if list(axes) == list(range(x.rank))
-            else self.gather(x=self.shape(x=x), indices=list(axes), axis=0)
-        )
+        if list(axes) == list(range(x.rank)):
+            return self.shape(x=x)
+        return self.gather(x=self.shape(x=x), indices=list(axes), axis=0)
+
+
+def _is_data(op: str, argument: str) -> bool:
+    return argument in limits.DATA_ARGUMENTS or (op == "range_1d" and argument == "end")
+
+
+def _common_type(operands: Sequence[Any]) -> DType:
+    """The stored type of an op's data. A bare number takes that of the tensors beside it."""
+    flat: list[Any] = []
+    for operand in operands:
+        flat += operand if isinstance(operand, tuple) else [operand]
+    if not flat:
+        return FLOAT
+    for x in flat:
+        if isinstance(x, (Value, ARRAYS)):
+            return stored_type(x.dtype)
+    return stored_type(np.asarray(flat[0]).dtype)
+
+
+def _working_type(op: str, given_type: DType, float_type: DType) -> DType:
+    """The type in which an op is given its data: their own, unless the op does not take that."""
+    if given_type == FLOAT or op in limits.NO_INTEGERS:
+        return float_type
+    if given_type == BOOL and op not in limits.TAKE_BOOLS:
+        return INT32
+    return given_type
+
+
+def _may_be_a_shape(x: Value) -> bool:
+    return x.dtype == INT32 and x.rank == 1 and is_static(x.shape) and x.size(0) <= MAX_RANK
 
 
 def _undone(op: str, arguments: dict[str, Any]) -> Value | None:
@@ -246,17 +286,17 @@ def _undone(op: str, arguments: dict[str, Any]) -> Value | None:
 
 
 def _fitted(array: Array, dtype: DType) -> Array:
+    """A constant's array, checked against the range of `dtype`. Integers that mean "no bound" are clipped to it."""
     if not array.size:
         raise Unsupported("it works on an empty tensor, which Core ML cannot hold")
     if dtype == INT32 and array.dtype.kind in "iu" and array.dtype.itemsize >= 4:
         low, high = np.iinfo(INT32).min, np.iinfo(INT32).max
-        if beyond := [int(number) for number in array[(array > high) | (array < low)] if not is_sentinel(int(number))]:
-            raise Unsupported(f"it works on the integer {beyond[0]}, which Core ML's int32 cannot hold")
+        for number in array[(array > high) | (array < low)]:
+            if not is_sentinel(int(number)):
+                raise Unsupported(f"it works on the integer {int(number)}, which Core ML's int32 cannot hold")
         return np.asarray(np.minimum(array, high) if array.dtype.kind == "u" else array.clip(low, high))
-    if (
-        array.dtype == np.float64
-        and dtype.kind == "f"
-        and (np.isfinite(array) & (abs(array) > np.finfo(FLOAT).max)).any()
-    ):
-        raise Unsupported("it has a float64 constant beyond the range of Core ML's float32")
+    if array.dtype == np.float64 and dtype.kind == "f":
+        overflows = np.isfinite(array) & (abs(array) > np.finfo(FLOAT).max)
+        if overflows.any():
+            raise Unsupported("it has a float64 constant beyond the range of Core ML's float32")
     return array

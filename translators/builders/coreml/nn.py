@@ -88,14 +88,13 @@ class NeuralNetworkBuilder(Builder, Layers):
         return self.activation("linear", x, alpha=alpha, beta=beta)
 
     def unary(self, kind: str, x: Operand, alpha: float = 1.0) -> Value:
-        """An epsilon of 0 would mean 1e-6."""
-        return self.layer("unary", x, type=kind, alpha=alpha, scale=1.0, epsilon=1e-45)
+        return self.layer("unary", x, type=kind, alpha=alpha, scale=1.0, epsilon=1e-45)  # 0 would mean 1e-6
 
     def unsqueeze(self, x: Value, axes: Sequence[int]) -> Value:
         return self.expandDims(x, axes=list(axes), rank=self.blob(x).rank + len(axes)) if axes else x
 
     def squeeze(self, x: Value, axes: Sequence[int]) -> Value:
-        """One axis always stays."""
+        """A blob cannot be a scalar, so one axis always stays."""
         rank = self.blob(x).rank
         axes = list(axes)[: rank - 1]
         return self.layer("squeeze", x, axes=axes, rank=rank - len(axes)) if axes else x
@@ -126,7 +125,8 @@ def as_floats(array: Array) -> Array:
         floats = converted(array, FLOAT)
     if is_integer(array.dtype) and array.dtype.itemsize >= 4:
         large = [int(number) for number in array[np.abs(floats) >= LARGEST_EXACT_INTEGER]]
-        if inexact := [number for number in large if int(np.float32(number)) != number and not is_sentinel(number)]:
+        inexact = [number for number in large if int(np.float32(number)) != number and not is_sentinel(number)]
+        if inexact:
             raise Unsupported(f"it works on the integer {inexact[0]}, which Core ML's float32 cannot hold exactly")
     elif array.dtype == np.float64 and (np.isinf(floats) & np.isfinite(array)).any():
         raise Unsupported("it has a float64 constant beyond the range of Core ML's float32")
