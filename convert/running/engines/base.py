@@ -33,7 +33,7 @@ class Engine(Protocol):
         """The inputs as this engine takes them, and the names of the outputs."""
 
     def run(self, feeds: Mapping[str, Array], wanted: Sequence[str]) -> Arrays:
-        """Both may name tensors inside the model. One of `wanted` that the engine does not have is left out."""
+        """`feeds` and `wanted` may name tensors inside the model. A wanted one that the engine lacks is left out."""
 
     def close(self) -> None: ...
 
@@ -59,10 +59,20 @@ def as_array(value: Any, labels: Sequence[str | int]) -> Array:
     """A runtime's result. Probabilities in dictionaries become rows, in the order of the labels."""
     rows = [value] if isinstance(value, dict) else value
     if isinstance(rows, list) and rows and isinstance(rows[0], dict):
-        return np.array([[row[key] for key in (labels if set(labels) == set(row) else sorted(row))] for row in rows])
+        return np.array([_in_order(row, labels) for row in rows])
     if isinstance(value, list) and len({np.shape(item) for item in value}) > 1:
         return np.concatenate([np.ravel(item) for item in value])
     return np.asarray([] if value is None else value)
+
+
+def _in_order(scores: Mapping[Any, float], labels: Sequence[str | int]) -> list[float]:
+    keys = labels if set(labels) == set(scores) else sorted(scores)
+    return [scores[key] for key in keys]
+
+
+def holds_dictionary(array: Array) -> bool:
+    """A dictionary input travels as an array of one object."""
+    return array.size == 1 and isinstance(array.item(), dict)
 
 
 def one_line(error: Exception) -> str:

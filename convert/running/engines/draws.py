@@ -16,7 +16,7 @@ DISTRIBUTIONS = {
 
 
 def nth_seed(number: int) -> float:
-    """Far apart, as the generator's first numbers follow a small seed closely. Each is exact in float32."""
+    """Returns seeds far apart, since close ones give the generator close first numbers. Each is exact in float32."""
     return float((number + 1) * 7_368_787 % 2**24)
 
 
@@ -33,7 +33,10 @@ def seed_draws(graph: Graph[Value]) -> None:
 
 
 def can_be_seeded(file: ModelFile) -> bool:
-    """Not where a loop draws, which may be unrolled, nor in another type, which takes other bits from the generator."""
+    """Whether seeds make the model draw the same numbers as its conversion.
+
+    They do not inside a loop, which may be unrolled, nor for any type but float32, which takes other random bits.
+    """
     if (reading := file.try_reading()) is None:
         return False
     graph = reading.imported.graph

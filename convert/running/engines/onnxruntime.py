@@ -14,7 +14,17 @@ from convert.formats.onnx.outline import external_files
 from convert.hub.interface import Port
 from convert.options.values import as_names
 from convert.running.engines import respelling
-from convert.running.engines.base import Arrays, CannotRun, Rejected, RunFailed, as_array, one_line, port_of, require
+from convert.running.engines.base import (
+    Arrays,
+    CannotRun,
+    Rejected,
+    RunFailed,
+    as_array,
+    holds_dictionary,
+    one_line,
+    port_of,
+    require,
+)
 from convert.running.engines.draws import DISTRIBUTIONS
 from convert.running.engines.parts import nodes_between, part_between
 from convert.running.model_file import ModelFile
@@ -53,11 +63,12 @@ class Session:
             kind = CannotRun if type(error).__name__ == "NotImplemented" else Rejected
             raise kind(f"onnxruntime does not load it: {one_line(error)}") from error
 
-    def run(self, feeds: Mapping[str, Any]) -> list[Any]:
+    def run(self, feeds: Mapping[str, Array]) -> list[Any]:
+        """Feeds that the model has no input for are left out."""
         session = self._session or self._load()
         self._session = None if self._restarts else session
         try:
-            return session.run(None, {name: value for name, value in feeds.items() if name in self._inputs})
+            return session.run(None, {name: _unwrapped(x) for name, x in feeds.items() if name in self._inputs})
         except Exception as error:
             raise RunFailed(one_line(error)) from error
 
@@ -79,7 +90,7 @@ class OnnxEngine:
         self._tensors = {*(x.name for x in graph.initializer), *(y for node in graph.node for y in node.output)}
 
     def _seed_draws(self) -> bool:
-        """Returns whether there are any. Those that a cut leaves out do not count."""
+        """Seeds the random nodes that no cut leaves out, and returns whether the model has any random node."""
         graph, options = self._model.graph, self._file.options
         if not any(node.op_type in DISTRIBUTIONS for node in graph.node):
             return False
@@ -92,7 +103,7 @@ class OnnxEngine:
         return [*map(port_of, outline.inputs), *self._optional_inputs()], [feature.name for feature in outline.outputs]
 
     def _optional_inputs(self) -> list[Port]:
-        """As we write them: with an initializer. Other exporters list weights in the same way."""
+        """Returns the inputs that have an initializer, if we wrote the model. Other exporters list weights that way."""
         model = self._model
         names = {x.name for x in model.graph.input} if model.producer_name == "model-convert" else ()
         stored = (x for x in model.graph.initializer if x.name in names and not x.external_data)
@@ -108,7 +119,7 @@ class OnnxEngine:
             self.close()
             model = part_between(self._model, feeds, names).SerializeToString()
             self._last = key, Session(model, self._file.path.parent.absolute(), self._restarts)
-        results = self._last[1].run({name: unwrapped(array) for name, array in feeds.items()})
+        results = self._last[1].run(feeds)
         return {name: as_array(y, self._file.outline.labels) for name, y in zip(names, results, strict=True)}
 
     def close(self) -> None:
@@ -126,6 +137,5 @@ def _read(path: Path) -> onnx.ModelProto:
     return model
 
 
-def unwrapped(array: Array) -> Any:
-    """A dictionary input travels as an array of one object."""
-    return array.item() if array.size == 1 and isinstance(array.item(), dict) else array
+def _unwrapped(array: Array) -> Any:
+    return array.item() if holds_dictionary(array) else array

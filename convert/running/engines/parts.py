@@ -14,7 +14,8 @@ def nodes_between(
 ) -> tuple[list[onnx.NodeProto], set[str]]:
     """The nodes that compute `ends` from `starts`, in order, and the tensors that those involve."""
     writers = {name: position for position, node in enumerate(graph.node) for name in node.output}
-    kept, needed = set[int](), set(ends)
+    kept: set[int] = set()
+    needed = set(ends)
     waiting = [writers[name] for name in ends if name in writers]
     while waiting:
         position = waiting.pop()
@@ -41,9 +42,10 @@ def part_between(model: onnx.ModelProto, feeds: Mapping[str, Array], outputs: Se
     part.graph.initializer.extend(tensor for tensor in whole.initializer if tensor.name in needed)
     part.graph.sparse_initializer.extend(whole.sparse_initializer)
     part.graph.input.extend(info for info in whole.input if info.name in needed)
-    for name in (name for name in replaced if name in needed):
-        element = helper.np_dtype_to_tensor_dtype(feeds[name].dtype)
-        part.graph.input.append(helper.make_tensor_value_info(name, element, None))
+    for name in replaced:
+        if name in needed:
+            element = helper.np_dtype_to_tensor_dtype(feeds[name].dtype)
+            part.graph.input.append(helper.make_tensor_value_info(name, element, None))
     for node in part.graph.node:
         node.output[:] = [replaced.get(name, name) for name in node.output]
     names = (replaced.get(name, name) for name in outputs)

@@ -20,13 +20,14 @@ from convert.options.values import as_names
 from convert.refusals import raise_problems
 from convert.running.engines.base import Arrays, CannotRun, Rejected, RunFailed, as_array, port_of
 from convert.running.engines.draws import draws, seed_draws
-from convert.running.engines.onnxruntime import Session, unwrapped
+from convert.running.engines.onnxruntime import Session
 from convert.running.engines.rounding import Rounding
 from convert.running.inputs.fixed import with_fixed_inputs
 from convert.running.model_file import ModelFile
 from registry import Array, ConversionError, Invalid, RefusedError, Unsupported
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dead_code import remove_dead_code
+from translators.ir.dims import is_static
 from translators.ir.graph import FLOAT, Graph, Value, present
 from translators.ir.lineage import nodes_behind
 
@@ -66,7 +67,10 @@ def _tap(g: OnnxBuilder, whole: Imported, wanted: Sequence[str], measure: Measur
     made = {y for node in whole.graph.nodes for y in node.outputs}
     nodes = [node for y, tap in taps.items() if y not in made for node in tap.nodes]
     for node in whole.graph.nodes:
-        nodes += [node, *(added for y in present(node.outputs) if y in taps for added in taps[y].nodes)]
+        nodes.append(node)
+        for y in present(node.outputs):
+            if y in taps:
+                nodes += taps[y].nodes
     outputs = [taps[values[name]].outputs[0] for name in found]
     return remove_dead_code(Graph(whole.graph.inputs, nodes, outputs)), found
 
@@ -144,7 +148,7 @@ class ReadBack:
             self.close()
             self._last = key, *self._open(feeds, wanted, measure)
         _, names, session = self._last
-        results = session.run({name: unwrapped(array) for name, array in feeds.items()}) if session else []
+        results = session.run(feeds) if session else []
         return {name: as_array(y, self._file.outline.labels) for name, y in zip(names, results, strict=True)}
 
     def _open(
@@ -188,9 +192,10 @@ class ReadBack:
         return found, any(map(draws, graph.nodes))
 
     def _load(self, g: OnnxBuilder, feeds: Mapping[str, Array]) -> Imported:
-        """Pinned to the sizes at hand, so that no layer lacks a size that it needs."""
+        """Loads the model at the sizes of the feeds, so that no layer lacks a size that it needs."""
         options = self._file.options
-        pinned = {x.name for x in self.interface()[0] if x.sizes is None or x.declared or str in map(type, x.sizes)}
+        ports, _ = self.interface()
+        pinned = {port.name for port in ports if port.sizes is None or port.declared or not is_static(port.sizes)}
         pinned.update(options.input_shapes or ())
         shapes = {name: x.shape for name, x in feeds.items() if name in pinned and x.size and x.ndim}
         dtypes = {name: np.dtype(kind) for name, kind in (options.input_dtypes or {}).items()}

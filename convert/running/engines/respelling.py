@@ -8,7 +8,6 @@ from onnx import TensorProto, helper
 from convert.running.engines.draws import DISTRIBUTIONS, nth_seed
 from translators.analysis.schema import ML_DOMAIN, plain_attribute
 
-_NO_TRANSFORM = "NONE"
 # The positions of a product's weights and of their zero point, and that of its activations' zero point.
 _INTEGER_PRODUCTS = {
     "DynamicQuantizeMatMul": (1, 3, None),
@@ -29,7 +28,9 @@ def seed_draws(nodes: list[onnx.NodeProto]) -> None:
 
 def respell(model: onnx.ModelProto) -> list[str]:
     """Changes the model, and returns a note for each change that a user could observe."""
-    notes, nodes, has_changed = [], list[onnx.NodeProto](), False
+    notes = []
+    nodes: list[onnx.NodeProto] = []
+    has_changed = False
     signed = _signed_bytes(model.graph)
     for node in model.graph.node:
         parts = None
@@ -44,8 +45,11 @@ def respell(model: onnx.ModelProto) -> list[str]:
             parts = _bernoulli(node)
         elif node.op_type == "MatMulNBits":  # a lower level only permits it to round the activations
             _remove(node, "accuracy_level")
-        nodes += parts or [node]
-        has_changed |= bool(parts)
+        if parts:
+            nodes += parts
+            has_changed = True
+        else:
+            nodes.append(node)
     if has_changed:
         model.graph.CopyFrom(_with_nodes(model.graph, nodes))
         if not any(entry.domain in ("", "ai.onnx") for entry in model.opset_import):
@@ -54,7 +58,8 @@ def respell(model: onnx.ModelProto) -> list[str]:
 
 
 def _with_nodes(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> onnx.GraphProto:
-    (changed := onnx.GraphProto()).CopyFrom(graph)
+    changed = onnx.GraphProto()
+    changed.CopyFrom(graph)
     changed.ClearField("node")
     changed.node.extend(nodes)
     return changed
@@ -83,9 +88,11 @@ def _with_unsigned_weights(node: onnx.NodeProto, signed: set[str]) -> list[onnx.
     """On x86 without VNNI, onnxruntime's products of uint8 and int8 saturate. Those of two uint8 are exact."""
     weights, zero, activation_zero = _INTEGER_PRODUCTS[node.op_type]
     inputs = dict(enumerate(node.input))
-    if inputs.get(weights) not in signed or inputs[0] in signed or inputs.get(activation_zero or 0) in signed:
+    has_signed_zero = activation_zero is not None and inputs.get(activation_zero) in signed
+    if inputs.get(weights) not in signed or inputs[0] in signed or has_signed_zero:
         return None
-    stem, parts = node.output[0], []
+    stem = node.output[0]
+    parts = []
 
     def add(op: str, name: str, *operands: str, **attributes: Any) -> str:
         parts.append(helper.make_node(op, operands, [f"{stem}.{name}"], **attributes))
@@ -121,10 +128,12 @@ def _two_class_trees(node: onnx.NodeProto) -> list[onnx.NodeProto] | None:
     if len(labels) != 2 or len(node.output) != 2 or not all(node.output):
         return None
     label, scores = node.output
-    bases, weights = (settings.get(f"{x}_as_tensor", settings.get(x, ())) for x in ("base_values", "class_weights"))
-    (scoring := onnx.NodeProto()).CopyFrom(node)
+    bases = settings.get("base_values_as_tensor", settings.get("base_values", ()))
+    weights = settings.get("class_weights_as_tensor", settings.get("class_weights", ()))
+    scoring = onnx.NodeProto()
+    scoring.CopyFrom(node)
     if len(bases) < 2 and not any(settings.get("class_ids", ())):  # one score stands for both classes
-        if settings.get("post_transform", _NO_TRANSFORM) != "LOGISTIC" or min(weights, default=0) < 0:
+        if settings.get("post_transform") != "LOGISTIC" or min(weights, default=0) < 0:
             return None
         scoring.output[0] = f"{label}.unused"
     else:

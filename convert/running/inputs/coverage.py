@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from convert.running.engines.base import CannotRun, RunFailed
+from convert.running.engines.base import CannotRun, RunFailed, holds_dictionary
 from convert.running.engines.read_back import ReadBack
 from convert.running.inputs.uses import Uses
 from convert.running.model_file import ModelFile
@@ -14,7 +14,7 @@ _MOST_NAMES = 3
 
 
 class Branches:
-    """Of each If whose condition is a tensor of the main graph."""
+    """Tracks which branches samples have taken, of each If whose condition is a tensor of the main graph."""
 
     def __init__(self, file: ModelFile) -> None:
         self._engine = ReadBack(file)
@@ -49,7 +49,7 @@ class Branches:
 
 
 def unseen_categories(name: str, uses: Uses, arrays: Iterable[Array]) -> list[str]:
-    """A note for the input, if the arrays lack any."""
+    """Returns a note if some of the input's categories are in none of the arrays."""
     unseen = {place: dict(column.categories) for place, column in uses.columns.items() if column.categories}
     total = sum(map(len, unseen.values()))
     if not total:
@@ -66,6 +66,6 @@ def unseen_categories(name: str, uses: Uses, arrays: Iterable[Array]) -> list[st
 
 
 def _values(array: Array, column: int | None) -> list[object]:
-    if array.size == 1 and isinstance(array.item(), dict):
+    if holds_dictionary(array):
         return list(array.item())
     return np.ravel(array if column is None else array[..., column : column + 1]).tolist()

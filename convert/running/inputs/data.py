@@ -12,6 +12,7 @@ import numpy as np
 from convert.files.arrays import load_arrays
 from convert.files.staging import staged
 from convert.hub.interface import Port, show
+from convert.running.engines.base import holds_dictionary
 from convert.text import listed
 from registry import Array, ConversionError
 
@@ -41,7 +42,7 @@ def _from_json(value: Any) -> Array:
 
 
 def read_items(data: Any) -> dict[str, Item]:
-    """By name. One that comes alone has an empty name."""
+    """Returns the data's arrays and image files by name. One that comes alone has an empty name."""
     if isinstance(data, Mapping):
         return {str(name): _only_item(name, value) for name, value in data.items()}
     if not isinstance(data, str | os.PathLike):
@@ -49,11 +50,13 @@ def read_items(data: Any) -> dict[str, Item]:
             return {"": np.asarray(data)}
         except ValueError as error:
             raise ConversionError(f"the data is not an array: {error}") from error
-    if (path := Path(data)).suffix.lower() == ".json":
+    path = Path(data)
+    if path.suffix.lower() == ".json":
         return _load_json(path)
     if path.suffix.lower() not in (".npy", ".npz"):
         return {"": path}
-    return dict(loaded) if isinstance(loaded := load_arrays(path), dict) else {"": loaded}
+    loaded = load_arrays(path)
+    return dict(loaded) if isinstance(loaded, dict) else {"": loaded}
 
 
 def _only_item(name: str, value: Any) -> Item:
@@ -66,7 +69,10 @@ def _only_item(name: str, value: Any) -> Item:
 
 
 def arrange(items: Mapping[str, Named], aliases: Sequence[Sequence[str]]) -> dict[str, Named]:
-    """Under the first of each entry's `aliases`: by name, or by position if no name fits and the counts do."""
+    """Matches the items with the entries of `aliases`, and returns each under its entry's first name.
+
+    They match by name. If no name matches and the counts are equal, they match by position.
+    """
     found = {names[0]: items[name] for names in aliases for name in reversed(names) if name in items}
     if not found and len(items) == len(aliases):
         return {names[0]: item for names, item in zip(aliases, items.values(), strict=True)}
@@ -82,31 +88,28 @@ def require_all(found: Mapping[str, Any], names: Sequence[str], items: Mapping[s
 
 
 def fit(array: Array, port: Port) -> Array:
-    """In the port's type, with leading axes of size 1 added or dropped to reach its rank."""
+    """Returns the array in the port's type, with leading axes of size 1 added or dropped to reach the port's rank."""
     if port.dtype.names:  # a dictionary
         return array
     if port.sizes is not None:
         extra = array.ndim - len(port.sizes)
-        if all(size == 1 for size in array.shape[: max(extra, 0)]):
-            array = array.reshape((1,) * -extra + array.shape[max(extra, 0) :])
+        if extra < 0:
+            array = array.reshape((1,) * -extra + array.shape)
+        elif all(size == 1 for size in array.shape[:extra]):
+            array = array.reshape(array.shape[extra:])
     return array.astype(port.dtype, copy=False)
 
 
 def checked(array: Array, port: Port) -> Array:
-    """`fit`, for the user's own array."""
-    label, is_text = f"the data for {port.name!r}", array.dtype.kind in "OSU"
-    is_dictionary = array.size == 1 and isinstance(array.item(), dict)
-    if port.dtype.names and is_dictionary:
+    """Fits the user's own array to the port, and raises if its type, its values or its shape do not suit."""
+    label = f"the data for {port.name!r}"
+    if port.dtype.names and holds_dictionary(array):
         try:
-            return np.array({_KEY_TYPES[port.dtype["key"].kind](k): float(x) for k, x in array.item().items()}, object)
+            key_type = _KEY_TYPES[port.dtype["key"].kind]
+            return np.array({key_type(key): float(x) for key, x in array.item().items()}, object)
         except (TypeError, ValueError) as error:
             raise ConversionError(f"{label} is not the kind of dictionary that the model takes: {error}") from error
-    if (
-        port.dtype.names
-        or is_dictionary
-        or is_text != (port.dtype.kind == "O")
-        or array.dtype.kind == "c" != port.dtype.kind
-    ):
+    if not _can_be_cast(array, port):
         raise ConversionError(f"{label} has the type {array.dtype}, and the model takes {_type_name(port)}")
     with np.errstate(invalid="ignore", over="ignore"):
         fitted = fit(array, port)
@@ -119,6 +122,15 @@ def checked(array: Array, port: Port) -> Array:
     return fitted
 
 
+def _can_be_cast(array: Array, port: Port) -> bool:
+    if port.dtype.names or holds_dictionary(array):
+        return False
+    if array.dtype.kind == "c":
+        return port.dtype.kind == "c"
+    is_text = array.dtype.kind in "OSU"
+    return is_text == (port.dtype.kind == "O")
+
+
 def _type_name(port: Port) -> str:
     if port.dtype.names:
         return "a dictionary"
@@ -126,18 +138,18 @@ def _type_name(port: Port) -> str:
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Array], is_read_back: bool) -> None:
-    """As a .npz file. `np.savez` would take a tensor called "file" for its own argument."""
+    """Writes a .npz file. `np.savez` would mistake a tensor called "file" for its own argument."""
     with staged(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.comment = _READ_BACK_MARK if is_read_back else b""
         for name, array in arrays.items():
-            if array.size == 1 and isinstance(array.item(), dict):
+            if holds_dictionary(array):
                 raise ConversionError(f"{name!r} is a dictionary, which a .npz file cannot hold")
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 np.save(file, array.astype(str) if array.dtype == object else array, allow_pickle=False)
 
 
 def came_from_read_back(data: Any) -> bool:
-    """Such outputs are no evidence against our own reader."""
+    """Whether the file holds outputs that a read-back saved. Those cannot show a fault in our own reader."""
     if not isinstance(data, str | os.PathLike) or not zipfile.is_zipfile(data):
         return False
     with zipfile.ZipFile(data) as archive:

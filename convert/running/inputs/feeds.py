@@ -32,7 +32,8 @@ def given_feeds(data: Any, inputs: Sequence[Wanted], aliases: Mapping[str, str],
 def _array(item: Item, wanted: Wanted, note: Callable[[str], None]) -> Array:
     port, axes = wanted.port, wanted.space.axes
     if isinstance(item, Path):
-        sizes = wanted.space.choices[0] if wanted.space.choices else [a.low if a.low == a.high else "" for a in axes]
+        fixed_sizes = [axis.low if axis.low == axis.high else "" for axis in axes]
+        sizes = wanted.space.choices[0] if wanted.space.choices else fixed_sizes
         sized = replace(port, sizes=tuple(sizes) if wanted.space.is_known else None)
         encoding = wanted.image or guess_encoding(sized)
         item = read_image(item, sized, encoding)
@@ -41,7 +42,8 @@ def _array(item: Item, wanted: Wanted, note: Callable[[str], None]) -> Array:
                 f"the image is given to {port.name!r} as RGB from 0 to 1; --image with --mean and --std says otherwise"
             )
     array = checked(item, port)
-    for number, (axis, size) in enumerate(zip(axes, array.shape, strict=True) if len(axes) == array.ndim else ()):
+    checked_axes = axes if len(axes) == array.ndim else ()
+    for number, (axis, size) in enumerate(zip(checked_axes, array.shape, strict=False)):
         if size and axis.nearest(size) != size:
             allowed = axis.low if axis.low == axis.high else f"{axis.low} to {axis.high or 'any size'}"
             raise ConversionError(

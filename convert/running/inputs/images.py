@@ -33,7 +33,7 @@ class Encoding:
 
 
 def encoding_of(feature: Feature | None) -> Encoding | None:
-    """Of an input that the model itself declares to be an image."""
+    """Returns None unless the model itself declares the input to be an image."""
     if feature is None or feature.role != "image":
         return None
     return Encoding(channels_last=False, is_bgr=feature.color == "bgr")
@@ -41,15 +41,18 @@ def encoding_of(feature: Feature | None) -> Encoding | None:
 
 def guess_encoding(port: Port) -> Encoding:
     """For a plain tensor: RGB, from 0 to 1 in floats and from 0 to 255 in integers."""
-    sizes = (1, *port.sizes) if port.sizes and len(port.sizes) == 2 else port.sizes or ()
+    sizes = port.sizes or ()
+    if len(sizes) == 2:  # a grey image without its axis of channels
+        sizes = (1, *sizes)
     if len(sizes) < 3 or not {sizes[-3], sizes[-1]} & {1, 3}:
         shape = "no shape" if port.sizes is None else f"the shape {show(port.sizes)}"
         raise ConversionError(f"input {port.name!r} has {shape}, so it cannot take an image of 1 or 3 channels")
-    return Encoding(sizes[-3] not in (1, 3), scale=(1.0 if port.dtype.kind in "iu" else 1 / 255,))
+    scale = 1.0 if port.dtype.kind in "iu" else 1 / 255
+    return Encoding(channels_last=sizes[-3] not in (1, 3), scale=(scale,))
 
 
 def open_image(path: Path) -> Any:
-    """As an upright picture of 8 bits."""
+    """Returns the file as an upright RGB picture of 8 bits."""
     module, operations = require("PIL.Image", "Pillow"), require("PIL.ImageOps", "Pillow")
     try:
         with module.open(path) as stored:
@@ -66,7 +69,7 @@ def open_image(path: Path) -> Any:
 
 
 def read_image(path: Path, port: Port, encoding: Encoding) -> Array:
-    """Stretched to the port's size where that is fixed."""
+    """Returns the picture as a tensor, stretched to the port's height and width where those are fixed."""
     first, middle, last = (1, 1, 1, *(port.sizes or ()))[-3:]
     channels, height, width = (last, first, middle) if encoding.channels_last else (first, middle, last)
     image = open_image(path).convert("L" if channels == 1 else "RGB")

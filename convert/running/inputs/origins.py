@@ -62,7 +62,8 @@ def _width(x: Value | None) -> int | None:
 
 
 def _by_column(node: Node[Value], found: dict[Value, Origins]) -> Origins | None:
-    (x, other), y = padded(node.inputs, 2)[:2], node.outputs[0]
+    x, other = padded(node.inputs, 2)[:2]
+    y = node.outputs[0]
     if y is None or y.known_shape is None or len(node.outputs) > 1:
         return None
     if node.op == "Concat" and y.axis(node.attributes["axis"]) == y.rank - 1 and _width(y):
@@ -89,7 +90,8 @@ def _by_column(node: Node[Value], found: dict[Value, Origins]) -> Origins | None
 
 
 def _columns(x: Value, found: dict[Value, Origins]) -> list[Origin | None]:
-    origins, width = found.get(x, Origins()), _width(x) or 0
+    origins = found.get(x, Origins())
+    width = _width(x) or 0
     if origins.by_column:
         return list(origins.entries)
     return [origins.entries[0] if len(origins.entries) == 1 else None] * width

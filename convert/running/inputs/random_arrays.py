@@ -32,7 +32,8 @@ class Drawer:
     """Draws for one input. Its categories come in turn, so that few draws show them all."""
 
     def __init__(self, random: np.random.Generator, wanted: Wanted, uses: Uses) -> None:
-        self._random, self._wanted, self._port, self.uses = random, wanted, wanted.port, uses
+        self._random, self._wanted, self.uses = random, wanted, uses
+        self._port = wanted.port
         self._turns: dict[int | None, Iterator[Any]] = {
             place: itertools.cycle(random.permutation(np.array(list(column.categories), object)))
             for place, column in uses.columns.items()
@@ -85,26 +86,26 @@ class Drawer:
             return values % size if size else values
         if self._is_switch and math.prod(shape) == 1:  # such as a sample rate
             return np.full(shape, int(next(self._switches)))
-        return self._random.integers(
-            *((0, size) if size else _USUAL_INTEGERS.get(self._port.dtype.name, (1, 8))), shape
-        )
+        low, high = (0, size) if size else _USUAL_INTEGERS.get(self._port.dtype.name, (1, 8))
+        return self._random.integers(low, high, shape)
 
     def _for_column(self, style: Style, place: int | None, column: Column, values: Array) -> Array:
-        random, is_float = self._random, self._port.dtype.kind == "f"
+        random = self._random
+        is_float = self._port.dtype.kind == "f"
+        may_move = not (self.uses.table_size or values.dtype == object or style.floats)  # to where the model looks
         is_unusual = random.random(values.shape) < _UNUSUAL_SHARE
         if column.categories and (not style.integers or values.dtype == object):
             drawn = list(itertools.islice(self._turns[place], values.size))
             values = np.array(drawn, values.dtype).reshape(values.shape)
             if style.with_unknown:
                 values = np.where(is_unusual, _unknown(column), values)
-        elif self.uses.table_size or values.dtype == object or style.floats:
-            pass
-        elif column.thresholds:  # on either side of one, so that all branches are taken
+        elif may_move and column.thresholds:  # on either side of one, so that all branches are taken
             spread = np.ptp(column.thresholds) / len(set(column.thresholds)) or abs(column.thresholds[0]) or 1
             near = random.choice(column.thresholds, values.shape) + spread * random.standard_normal(values.shape)
             values = near if is_float else np.round(near)
-        elif column.usual and is_float:
-            values = column.usual[0] + column.usual[1] * values
+        elif may_move and column.usual and is_float:
+            mean, deviation = column.usual
+            values = mean + deviation * values
         special = [value for value in column.special if is_float or math.isfinite(value)]
         if style.with_special and special and values.dtype != object:
             values = np.where(is_unusual, random.choice(special, values.shape), values)

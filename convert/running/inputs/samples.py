@@ -16,7 +16,8 @@ from convert.running.inputs.wanted import Wanted
 from convert.running.model_file import ModelFile
 from registry import Array, ConversionError
 
-_MOST_SIZES, _MOST_FAINT = 40, 6  # that are tried for one sample
+_MOST_SIZES = 40  # that are tried for one sample
+_MOST_FAINT = 6  # runs that give NaN or next to nothing, after which the best of them is taken
 _FAINTEST = 1e-3
 _ENOUGH_NUMBERS, _MOST_SAMPLES = 4096, 32  # a model with few inputs and outputs is given more samples
 _MOST_ROWS = 256  # for trees, and for many categories
@@ -60,7 +61,8 @@ class Sampler:
     ) -> None:
         if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
             raise ConversionError(f"the seed must be a whole number from 0 up, not {seed!r}")
-        self._run, random = run, np.random.default_rng(seed or 0)
+        self._run = run
+        random = np.random.default_rng(seed or 0)
         self._spaces = {wanted.port.name: wanted.space for wanted in inputs}
         reading = file.try_reading()
         self._model = reading.imported if reading else None
@@ -69,10 +71,12 @@ class Sampler:
         self._style = _STYLES[0]
 
     def first(self) -> Sample:
-        failure, faint = None, list[tuple[Sample, Style]]()
+        """Returns a sample to which the model responds, if one is found. Later samples are drawn in its style."""
+        failure = None
+        faint: list[tuple[Sample, Style]] = []
         for shapes in itertools.islice(candidates(self._spaces, False, self._model), _MOST_SIZES):
-            for self._style in _STYLES:
-                feeds = self._draw(self._style, shapes)
+            for style in _STYLES:
+                feeds = self._draw(style, shapes)
                 try:
                     sample = Sample(feeds, self._run(feeds))
                 except (CannotRun, Rejected):
@@ -81,8 +85,9 @@ class Sampler:
                     failure = failure or error
                     continue
                 if _responds(sample.results):
+                    self._style = style
                     return sample
-                faint.append((sample, self._style))
+                faint.append((sample, style))
             if len(faint) >= _MOST_FAINT:
                 break
         if faint:
@@ -107,11 +112,15 @@ class Sampler:
         return [*samples, *self._for_other_branches(branches, shapes)]
 
     def _at_other_sizes(self, shapes: Shapes) -> Iterator[Sample]:
-        """Until each flexible input has had a second shape."""
+        """Yields samples until each flexible input has had a second shape."""
         unvaried = {name for name, space in self._spaces.items() if any(x.low != x.high for x in space.axes)}
-        for found in itertools.islice(candidates(self._spaces, True, self._model), _MOST_SIZES if unvaried else 0):
+        if not unvaried:
+            return
+        for found in itertools.islice(candidates(self._spaces, True, self._model), _MOST_SIZES):
             changed = {name for name in unvaried if found[name] != shapes[name]}
-            for sample in self._those_that_run([self._draw(self._style, found)] if changed else []):
+            if not changed:
+                continue
+            for sample in self._those_that_run([self._draw(self._style, found)]):
                 unvaried -= changed
                 yield sample
             if not unvaried:
@@ -131,7 +140,8 @@ class Sampler:
 
     def _unusual_styles(self, count: int, with_wide: bool) -> list[Style]:
         columns = [column for drawer in self._drawers.values() for column in drawer.uses.columns.values()]
-        styles, share = [], max(_FEWEST_UNUSUAL, count // 2)
+        share = max(_FEWEST_UNUSUAL, count // 2)
+        styles = []
         if any(column.special for column in columns):
             styles += [replace(self._style, with_special=True)] * share
         if any(column.categories for column in columns):

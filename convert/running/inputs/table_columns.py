@@ -73,7 +73,7 @@ def _plain(name: str) -> str:
 def _by_name(
     table: Table, inputs: Sequence[Wanted], aliases: Mapping[str, str]
 ) -> tuple[list[str], list[Row], Columns] | None:
-    """Where each input is one column, or the only input is a dictionary of them all."""
+    """Matches columns by their headings, if each input is one column or the only input is a dictionary of them all."""
     first, *rows = table.rows
     if len(inputs) == 1 and inputs[0].port.dtype.names:
         return first.cells, rows, {inputs[0].port.name: [i for i, name in enumerate(first.cells) if name.strip()]}
@@ -94,7 +94,8 @@ def _by_name(
 
 
 def _by_position(table: Table, inputs: Sequence[Wanted]) -> tuple[list[str], list[Row], Columns]:
-    first, everything = table.rows[0], range(len(table.rows[0].cells))
+    first = table.rows[0]
+    everything = range(len(first.cells))
     widths = [_width(wanted) for wanted in inputs]
     if None in widths and len(inputs) > 1:
         name = inputs[widths.index(None)].port.name
@@ -113,10 +114,12 @@ def _by_position(table: Table, inputs: Sequence[Wanted]) -> tuple[list[str], lis
             f"it has {counted(len(filled), 'column')}, and the model takes {total} (for {names}); "
             f"keep only the model's features, in its order",
         )
-    columns, start = {}, 0
+    columns = {}
+    start = 0
     for wanted, width in zip(inputs, widths, strict=True):
-        columns[wanted.port.name] = chosen[start : start + (width or total)]
-        start += width or total
+        end = start + (width or total)  # an input without a fixed width is the only one, and takes all
+        columns[wanted.port.name] = chosen[start:end]
+        start = end
     return (first.cells, table.rows[1:], columns) if has_header else ([], table.rows, columns)
 
 

@@ -46,9 +46,8 @@ class Table:
         value = number_in(cell)
         if value is None:
             raise self.error(row, f"{cell!r} in column {column + 1} is not a plain number, such as -1234.5")
-        if _MAY_BE_THOUSANDS.fullmatch(cell.strip().replace("\N{MINUS SIGN}", "-")) and not self._is_decimal_sign(
-            "," if "," in cell else "."
-        ):
+        sign = "," if "," in cell else "."
+        if _MAY_BE_THOUSANDS.fullmatch(_cleaned(cell)) and not self._is_decimal_sign(sign):
             whole = re.sub("[.,]", "", cell.strip())
             raise self.error(
                 row, f"{cell!r} may be {value} or {whole}; save the numbers with a decimal point and no other sign"
@@ -68,8 +67,12 @@ class Table:
         return {sign for cell in certain for sign in ".," if sign in cell}
 
 
+def _cleaned(cell: str) -> str:
+    return cell.strip().replace("\N{MINUS SIGN}", "-")
+
+
 def _ungrouped(cell: str) -> str:
-    text = cell.strip().replace("\N{MINUS SIGN}", "-")
+    text = _cleaned(cell)
     grouped = _GROUPED.fullmatch(text)
     return text.replace(grouped["sign"], "") if grouped and not _ONE_SIGN.fullmatch(text) else text
 
@@ -95,7 +98,8 @@ def read_table(path: Path) -> Table:
         raise ConversionError(f"{str(path)!r} is not UTF-8 text; save it as CSV UTF-8") from error
     separators = _SEPARATORS
     if lines and (declared := _SEPARATOR_LINE.fullmatch(lines[0])):
-        separators, lines[0] = declared[1], ""
+        separators = declared[1]
+        lines[0] = ""  # the other lines keep their numbers
     try:
         tables = [Table(path, _rows(lines, separator), separator) for separator in separators]
     except csv.Error as error:

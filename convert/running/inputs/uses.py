@@ -17,6 +17,7 @@ _KEYS = {"O": ("cats_strings", "keys_strings"), "V": ("string_vocabulary", "int6
 _NUMBER_KEYS = ("cats_int64s", "keys_int64s")
 _COMPARISONS = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 _MOST_THRESHOLDS = 4096  # of one comparison
+_LARGEST_THRESHOLD = 1e30  # one from here on stands for infinity
 
 
 @dataclass
@@ -35,7 +36,8 @@ class Uses:
 
 
 def find_uses(model: Imported) -> dict[str, Uses]:
-    uses, origins = {port.name: Uses() for port in model.inputs}, trace_origins(model)
+    uses = {port.name: Uses() for port in model.inputs}
+    origins = trace_origins(model)
     for node in model.graph.all_nodes():
         for x in dict.fromkeys(present(node.inputs)):
             if x in origins:
@@ -78,7 +80,8 @@ def _note_values(node: Node[Value], x: Value, origins: Origins, uses: Mapping[st
         if keys:
             _column(origin, uses).categories |= dict.fromkeys(keys)
         elif node.op in _COMPARISONS and (origins.by_column or origin.column is not None):
-            _column(origin, uses).thresholds += [origin.before(value) for value in constants if abs(value) < 1e30]
+            finite = [value for value in constants if abs(value) < _LARGEST_THRESHOLD]
+            _column(origin, uses).thresholds += map(origin.before, finite)
         elif node.op == "Equal":
             _column(origin, uses).special |= dict.fromkeys(map(origin.before, constants))
         elif node.op in ("IsNaN", f"{ML}Imputer"):
@@ -93,8 +96,9 @@ def _note_values(node: Node[Value], x: Value, origins: Origins, uses: Mapping[st
 def _note_trees(settings: Mapping[str, Any], origins: Origins, uses: Mapping[str, Uses]) -> None:
     takes_missing = any(settings.get("nodes_missing_value_tracks_true", ()))
     thresholds = defaultdict[int, list[float]](list)
-    for column, value, mode in zip(*(settings[f"nodes_{x}"] for x in ("featureids", "values", "modes")), strict=True):
-        if mode != "LEAF" and abs(value) < 1e30:
+    splits = zip(settings["nodes_featureids"], settings["nodes_values"], settings["nodes_modes"], strict=True)
+    for column, value, mode in splits:
+        if mode != "LEAF" and abs(value) < _LARGEST_THRESHOLD:
             thresholds[int(column)].append(float(value))
     for column, values in thresholds.items():
         for origin in origins.of(column):

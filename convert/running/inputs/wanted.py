@@ -25,7 +25,7 @@ def wanted_inputs(file: ModelFile, ports: Sequence[Port]) -> list[Wanted]:
 
 
 def wanted_by(options: Options, declarations: Sequence[Feature], ports: Sequence[Port]) -> list[Wanted]:
-    """By a model's own declarations and by its options."""
+    """Returns what each port wants, going by the model's own declarations and by the options."""
     found = []
     images = as_names(options.image, "image")
     names = [port.name for port in ports]
@@ -34,7 +34,9 @@ def wanted_by(options: Options, declarations: Sequence[Feature], ports: Sequence
     features = {feature.name: feature for feature in declarations}
     for port in ports:
         declared = features.get(port.name)
-        limits = [*given_limits(options, port), *([declared] if declared else [])]
+        limits = given_limits(options, port)
+        if declared:
+            limits.append(declared)
         encoding = encoding_of(declared)
         if port.name in images:
             image = input_image(options, port.name, next((x.shape for x in limits if x.shape), port.sizes or ()))
