@@ -35,7 +35,7 @@ def noting_lost_suppression(exported: Exported, source: Source) -> Exported:
     """Adds a warning where the source is a detector for Vision, and the target is not."""
     if not isinstance(source, CoreMLSource):
         return exported
-    _, *stages = outline.models_in(source.spec)
+    _, *stages = contents.models_in(source.spec)
     was_a_detector = bool(stages) and stages[-1].HasField("nonMaximumSuppression")
     if not was_a_detector or (exported.imported and exported.imported.suppression):
         return exported
