@@ -52,7 +52,8 @@ def declaration_problem(node: onnx.NodeProto, op: str, opset: int, schema: OpSch
 
 
 def _input_problem(node: onnx.NodeProto, op: str, opset: int, schema: OpSchema) -> str | None:
-    (names, most), given = _inputs(op, opset), list(node.input)
+    names, most = _inputs(op, opset)
+    given = list(node.input)
     if any(given[most:]):
         return f"it has {len(given)} inputs, and {op} takes at most {most}"
     for position, name in enumerate(given[:most]):
@@ -83,13 +84,15 @@ def _scan_problem(node: onnx.NodeProto) -> str | None:
         return f"num_scan_inputs={scanned}, and it has {len(node.input)} inputs"
     stacked = len(node.output) - (len(node.input) - scanned)
     for name, attribute in given.items():
-        if name.startswith("scan_") and len(attribute.ints) not in (0, scanned if "input" in name else stacked):
+        needed = scanned if "input" in name else stacked
+        if name.startswith("scan_") and len(attribute.ints) not in (0, needed):
             return f"attribute {name!r} needs one entry for each of those tensors"
     return None
 
 
 def _attribute_problem(node: onnx.NodeProto, op: str, opset: int) -> str | None:
-    kinds, seen = attribute_types(op, opset), set()
+    kinds = attribute_types(op, opset)
+    seen = set()
     for attribute in node.attribute:
         if attribute.type != int(kinds.get(attribute.name, attribute.type)):
             return f"attribute {attribute.name!r} has the wrong type"

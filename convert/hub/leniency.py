@@ -1,4 +1,4 @@
-"""Nodes in forms that onnxruntime takes and ONNX's specification does not, as the specification has them."""
+"""Rewrites node forms that onnxruntime accepts, and ONNX's specification does not, into the specified ones."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -43,7 +43,8 @@ def as_specified(g: OnnxBuilder, call: Call) -> Call:
     if op == "Split" and call.node.version >= 18 and "num_outputs" not in attributes:
         x, sizes, *surplus = padded(inputs, 2)
         if sizes is None or sizes.known_shape == (0,):  # equal parts, as before that attribute
-            inputs, attributes["num_outputs"] = [x, None, *surplus], len(call.node.outputs)
+            inputs = [x, None, *surplus]
+            attributes["num_outputs"] = len(call.node.outputs)
     return Call(call.node, inputs, attributes)
 
 
