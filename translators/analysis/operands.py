@@ -78,7 +78,8 @@ def _slice(inputs: Inputs, _: Mapping[str, Any]) -> None:
 
 def _pad(inputs: Inputs, _: Mapping[str, Any]) -> None:
     x, pads, _fill, axes = padded(inputs, 4)[:4]
-    count, wanted = _count(pads), x.rank if axes is None else _count(axes)
+    count = _count(pads)
+    wanted = x.rank if axes is None else _count(axes)
     if count is not None and wanted is not None and count != 2 * wanted:
         raise Invalid(f"it has {count} pads for {wanted} axes")
     _distinct_axes(x, axes)

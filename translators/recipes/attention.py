@@ -18,7 +18,7 @@ def head_size(width: int, heads: int) -> int:
 
 
 def split_heads(g: OnnxBuilder, x: Value, heads: int) -> Value:
-    """From [batch, sequence, heads * size]."""
+    """[batch, sequence, heads * size] as [batch, heads, sequence, size]."""
     if x.rank != 3:
         raise Invalid(f"it needs [batch, sequence, width], and is given the shape {list(x.shape)}")
     return g.Transpose(g.Reshape(x, [0, 0, heads, head_size(x.size(2), heads)]), perm=[0, 2, 1, 3])

@@ -6,7 +6,7 @@ import numpy as np
 
 from registry import Invalid
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, Size, Value
+from translators.ir.graph import FLOAT, INT8, UINT8, Size, Value
 
 
 def take_rows(g: OnnxBuilder, x: Value, rows: Value, kept: Value) -> Value:
@@ -33,7 +33,8 @@ def write_rows(g: OnnxBuilder, past: Value | None, new: Value, start: Value, cou
 
 def overwrite_rows(g: OnnxBuilder, buffer: Value, new: Value, start: Size) -> Value:
     """`buffer` with `new` in place of its rows from `start` on."""
-    rows, capacity = g.arange(g.dim(buffer, 2)), g.dim(buffer, 2)
+    capacity = g.dim(buffer, 2)
+    rows = g.arange(capacity)
     is_new = g.And(g.GreaterOrEqual(rows, start), g.Less(rows, start + g.dim(new, 2)))
     return g.Gather(g.Concat(buffer, new, axis=2), g.Where(is_new, rows - start + capacity, rows), axis=2)
 
@@ -70,9 +71,9 @@ class Storage:
         limit = 2.0 ** (self.bits - 1)
         steps = g.Clip(g.Round(g.cast(x, FLOAT) / self.scale), -limit, limit - 1)
         if self.bits == 8:
-            return g.cast(steps, np.dtype(np.int8))
+            return g.cast(steps, INT8)
         low, high = (g.slice(steps, 3, first, step=2) + limit for first in (0, 1))
-        return g.cast(low + 16 * high, np.dtype(np.uint8))
+        return g.cast(low + 16 * high, UINT8)
 
     def decode(self, g: OnnxBuilder, stored: Value, like: Value) -> Value:
         if self.scale is None:

@@ -64,7 +64,8 @@ def linear_attention_gate(
 @upgrade(ORT + "BiasSoftmax")
 def bias_softmax(g: OnnxBuilder, x: Value, bias: Value, *, is_inner_broadcast: int, axis: int = 1) -> Value:
     """The bias has whole rows of the softmax. Each serves a run of rows, or else they serve the rows in turn."""
-    rows, width = g.Flatten(x, axis=x.axis(axis)), g.count(g.dims(x)[x.axis(axis) :])
+    rows = g.Flatten(x, axis=x.axis(axis))
+    width = g.count(g.dims(x)[x.axis(axis) :])
     if width == 0:
         raise Invalid("its softmax is over no entries")
     bias_rows = g.Reshape(bias, [-1, 1, width] if is_inner_broadcast else [1, -1, width])

@@ -36,16 +36,20 @@ class _Masking:
 
 def _keys_within_bounds(g: OnnxBuilder, bounds: Value, batch: Size, keys: Size) -> Value:
     """`bounds` holds each entry's end. If it is twice as long as the batch, each entry's start follows."""
-    bounds, columns, count = g.cast(bounds, INT), g.arange(keys), g.dim(bounds, 0)
+    bounds = g.cast(bounds, INT)
+    columns = g.arange(keys)
+    count = g.dim(bounds, 0)
     visible = g.Less(columns, g.unsqueeze(g.slice(bounds, 0, 0, batch), [1]))
     if count is batch or (isinstance(count, int) and isinstance(batch, int) and count != 2 * batch):
         return visible
-    starts = g.Gather(bounds, g.Min(g.arange(batch) + batch, count - 1)) * g.cast(g.Equal(count, 2 * batch), INT)
+    # Whether starts follow may be known only at run time. Where they do not, they are 0.
+    second_half = g.Gather(bounds, g.Min(g.arange(batch) + batch, count - 1))
+    starts = second_half * g.cast(g.Equal(count, 2 * batch), INT)
     return g.And(visible, g.GreaterOrEqual(columns, g.unsqueeze(starts, [1])))
 
 
 def _unpadded(g: OnnxBuilder, mask: Value, query: Value, before: Size, keys: Size) -> Value:
-    """[batch, 1, sequence or 1, keys]"""
+    """Which keys are not padding, as [batch, 1, sequence or 1, keys]."""
     require_rank("mask", mask, 1, 2, 3, 4)
     if mask.rank == 1:
         batch = g.dim(mask if mask.shape[0] == query.shape[0] else query, 0)
@@ -56,7 +60,7 @@ def _unpadded(g: OnnxBuilder, mask: Value, query: Value, before: Size, keys: Siz
 
 
 def _causal(g: OnnxBuilder, length: Size, before: Size, keys: Size) -> Value:
-    """[sequence, keys]. The last query sees every key, also where there are more new keys than queries."""
+    """Which keys each query may see, as [sequence, keys]. The last sees all, even with more new keys than queries."""
     rows = g.unsqueeze(g.arange(length), [1])
     return g.LessOrEqual(g.arange(keys), g.Where(g.Equal(rows, length - 1), keys, rows + before))
 
@@ -67,7 +71,9 @@ def _attend(
     """Returns the result, and the scores that entered the softmax."""
     if masking.filled is not None:
         keys, values = (g.slice(x, 2, 0, masking.filled) for x in (keys, values))
-    scores, count, dtype = scaled_scores(g, query, keys, scale), g.dim(keys, 2), query.dtype
+    scores = scaled_scores(g, query, keys, scale)
+    count = g.dim(keys, 2)
+    dtype = query.dtype
     mask = None
     if masking.padding is not None:
         visible = _unpadded(g, masking.padding, query, masking.before, count)
@@ -229,7 +235,8 @@ def _unpack(g: OnnxBuilder, packed: Value, count: int) -> list[Value]:
 def _from_beams(g: OnnxBuilder, cache: Value, beams: Value, before: Size) -> Value:
     """Each past token comes from the beam that `beams`, [batch, width, rows], names for it."""
     require_rank("cache_indirection", beams, 3)
-    entries, rows = g.along(g.arange(g.dim(cache, 0)), 0, 2), g.arange(g.dim(cache, 2))
+    entries = g.along(g.arange(g.dim(cache, 0)), 0, 2)
+    rows = g.arange(g.dim(cache, 2))
     width = g.dim(beams, 1)
     named = entries // width * width + g.Reshape(g.cast(beams, INT), [-1, g.dim(cache, 2)])
     sources = g.unsqueeze(g.Where(g.Less(rows, before), named, entries), [1, 3])
@@ -265,7 +272,8 @@ def multi_head_attention(
         width = query.size(-1)
         query += g.slice(bias, 0, 0, width)
         if key.rank == 3:  # those that come as heads have had their bias
-            key, value = key + g.slice(bias, 0, width, 2 * width), value + g.slice(bias, 0, 2 * width)
+            key += g.slice(bias, 0, width, 2 * width)
+            value += g.slice(bias, 0, 2 * width)
     query = split_heads(g, query, num_heads)
     key, value = (x if x.rank == 4 else split_heads(g, x, num_heads) for x in (key, value))
     before, filled = _tokens_before(g, past_key, past_sequence_length, g.dim(key, 2))

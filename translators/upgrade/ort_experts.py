@@ -88,8 +88,11 @@ def _mixed(g: OnnxBuilder, x: Value, shares: Value, layers: list[_Layer | None],
     if first is None or second is None:
         raise Invalid("the weights of its first or second layer are missing")
     tokens = g.Reshape(x, [1, -1, x.size(-1)])
-    results = second.apply(g, activation.apply(g, first.apply(g, tokens), third.apply(g, tokens) if third else None))
-    return g.Reshape(g.ReduceSum(results * g.unsqueeze(g.Transpose(shares), [2]), [0], keepdims=0), g.Shape(x))
+    gate = first.apply(g, tokens)
+    linear = third.apply(g, tokens) if third else None
+    results = second.apply(g, activation.apply(g, gate, linear))
+    weighted = results * g.unsqueeze(g.Transpose(shares), [2])
+    return g.Reshape(g.ReduceSum(weighted, [0], keepdims=0), g.Shape(x))
 
 
 @upgrade(ORT + "MoE")

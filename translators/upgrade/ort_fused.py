@@ -35,13 +35,15 @@ def _activate(g: OnnxBuilder, x: Value, activation: str, **parameters: Any) -> V
         raise Invalid(f"the activation {activation!r} needs {' and '.join(names)}")
     if activation == "Clip":
         return g.Clip(x, given["min"], given["max"])
-    if activation in ("ParametricSoftplus", "ScaledTanh"):
-        return given["alpha"] * g.op("Tanh" if activation == "ScaledTanh" else "Softplus", given["beta"] * x)
+    if activation == "ScaledTanh":
+        return given["alpha"] * g.Tanh(given["beta"] * x)
+    if activation == "ParametricSoftplus":
+        return given["alpha"] * g.Softplus(given["beta"] * x)
     return g.op(activation, x, **given) if activation else x
 
 
 def _register_convolution(op: str, data_last: bool, weights_last: bool) -> None:
-    """The flags say which of them have their channels last."""
+    """The flags say whether the data and the weights have their channels on the last axis."""
 
     @upgrade(ORT + op)
     def convolution(
@@ -60,7 +62,8 @@ def _register_convolution(op: str, data_last: bool, weights_last: bool) -> None:
         pads: list[int] | None = None,
         strides: list[int] | None = None,
     ) -> Value:
-        names, values = _parameter_names(activation), activation_params or []
+        names = _parameter_names(activation)
+        values = activation_params or []
         if len(values) != len(names):
             raise Invalid(f"the activation {activation!r} takes {len(names)} parameters, and is given {len(values)}")
         y = g.Conv(
@@ -74,10 +77,11 @@ def _register_convolution(op: str, data_last: bool, weights_last: bool) -> None:
             pads=pads,
             strides=strides,
         )
-        y = g.move_axis(y, 1, -1) if data_last else y
-        return _activate(
-            g, y if residual is None else y + residual, activation, **dict(zip(names, values, strict=True))
-        )
+        if data_last:
+            y = g.move_axis(y, 1, -1)
+        if residual is not None:
+            y += residual
+        return _activate(g, y, activation, **dict(zip(names, values, strict=True)))
 
 
 _register_convolution("FusedConv", data_last=False, weights_last=False)

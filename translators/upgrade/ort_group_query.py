@@ -36,7 +36,7 @@ class _Step:
     is_chunk: bool = False  # the node is told how many of the tokens are padding
 
     def first_position(self, g: OnnxBuilder) -> Size:
-        """That of the past cache's first row."""
+        """The position of the token in the past cache's first row."""
         if self.start is None or not self.window:
             return 0
         return self.start - resident_rows(g, self.start, self.held, self.window)
@@ -83,7 +83,7 @@ def _unpadded_step(g: OnnxBuilder, length: Size, held: Size, added: Size) -> _St
 def _heads(
     g: OnnxBuilder, query: Value, key: Value | None, value: Value | None, heads: int, kv_heads: int
 ) -> tuple[Value, Value, Value]:
-    head_size(heads, kv_heads)
+    head_size(heads, kv_heads)  # raises unless the query heads divide into groups
     if key is None and value is None:
         size = head_size(query.size(-1), heads + 2 * kv_heads)
         query, key, value = g.split(query, -1, [heads * size, kv_heads * size, kv_heads * size])
@@ -187,13 +187,13 @@ def group_query_attention(
         raise Unsupported("its cache is float8", "export the model with a float or int8 cache")
 
     query, key, value = _heads(g, query, key, value, num_heads, kv_num_heads)
-    held, length = 0 if past_key is None else g.dim(past_key, 2), g.dim(query, 2)
+    held = 0 if past_key is None else g.dim(past_key, 2)
+    length = g.dim(query, 2)
     if g.unpadded_caches:
         step = _unpadded_step(g, length, held, g.dim(key, 2))
     else:
-        step = _step(
-            g, length, held, seqlens_k, total_sequence_length, query_seqlens, sliding_window_cache * local_window_size
-        )
+        cache_window = local_window_size if sliding_window_cache else 0
+        step = _step(g, length, held, seqlens_k, total_sequence_length, query_seqlens, cache_window)
 
     if q_norm_weight is not None:
         query = g.RMSNormalization(query, q_norm_weight, epsilon=q_norm_epsilon or qk_norm_epsilon)
@@ -205,7 +205,9 @@ def group_query_attention(
             raise Invalid("do_rotary is set, and input 'cos_cache' or 'sin_cache' is missing")
         positions = _rotary_positions(g, step, position_ids)
         rotation = Rotation.at(g, positions, cos_cache, sin_cache, rotary_interleaved)
-        query, key = rotation.apply(g, query), key if shares_cache else rotation.apply(g, key)
+        query = rotation.apply(g, query)
+        if not shares_cache:
+            key = rotation.apply(g, key)
 
     def cached(past: Value | None, new: Value, storage: Storage) -> tuple[Value, Value]:
         if shares_cache and past is not None:

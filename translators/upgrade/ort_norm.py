@@ -8,10 +8,9 @@ from registry import Invalid, upgrade
 from translators.analysis.operands import require_rank
 from translators.analysis.schema import ORT
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, Value, present
+from translators.ir.graph import FLOAT, INT32, Value, present
 from translators.recipes.attention import head_size
 
-_INT32 = np.dtype(np.int32)
 _SKIP_EPSILON = 1e-12
 
 
@@ -82,9 +81,9 @@ def embed_layer_normalization(
     elif segment_ids is not None or segments is not None:
         raise Invalid("it has only one of the inputs 'segment_ids' and 'segment_embedding'")
     if mask is None:
-        lengths = g.full([g.dim(ids, 0)], 0, _INT32)
+        lengths = g.full([g.dim(ids, 0)], 0, INT32)
     else:
-        lengths = g.ReduceSum(g.cast(g.Equal(mask, 1), _INT32), [1], keepdims=0)
+        lengths = g.ReduceSum(g.cast(g.Equal(mask, 1), INT32), [1], keepdims=0)
     return [g.LayerNormalization(total, gamma, beta, epsilon=epsilon), lengths, total]
 
 
@@ -140,7 +139,9 @@ def skip_group_norm(
 ) -> list[Value]:
     if skip.rank == 2:  # one number for each sample and channel
         skip = g.unsqueeze(skip, [1, 2] if channels_last else [2, 3])
-    total = _total(x, skip, bias if bias is None or channels_last else g.along(bias, 1, x.rank))
+    if bias is not None and not channels_last:
+        bias = g.along(bias, 1, x.rank)
+    total = _total(x, skip, bias)
     y = group_norm(
         g, total, gamma, beta, groups=groups, activation=activation, channels_last=channels_last, epsilon=epsilon
     )
@@ -149,8 +150,9 @@ def skip_group_norm(
 
 def _rms_of_groups(g: OnnxBuilder, x: Value, size: int, epsilon: float) -> Value:
     """Each run of `size` entries of the last axis is normalized by itself."""
-    grouped = g.Reshape(x, [*[0] * (x.rank - 1), head_size(x.size(-1), size), size])
-    return g.Reshape(g.RMSNormalization(grouped, np.ones(size, x.dtype), epsilon=epsilon), [0] * (x.rank - 1) + [-1])
+    leading = [0] * (x.rank - 1)  # a 0 keeps the size that the axis has
+    grouped = g.Reshape(x, [*leading, head_size(x.size(-1), size), size])
+    return g.Reshape(g.RMSNormalization(grouped, np.ones(size, x.dtype), epsilon=epsilon), [*leading, -1])
 
 
 @upgrade(ORT + "GatedRMSNorm")

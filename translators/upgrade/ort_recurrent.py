@@ -19,7 +19,7 @@ _TUNING = {"chunk_size": "a hint about speed"}
 
 
 def _rounded(g: OnnxBuilder, x: Value) -> Value:
-    """To the 256 levels of its own range."""
+    """`x` rounded to 256 levels over its own range."""
     return g.DequantizeLinear(*g.multi("DynamicQuantizeLinear", 3, x))
 
 
@@ -30,7 +30,7 @@ class _QuantizingCell(Cell):
 
 
 def _dequantized(g: OnnxBuilder, weights: Value, scale: Value, zero: Value, direction: int) -> Value:
-    """One direction's, as [gates, inputs]."""
+    """One direction's weights as floats, in the shape [gates, inputs]."""
     codes, scale, zero = (g.Gather(x, direction) for x in (weights, scale, zero))
     return g.DequantizeLinear(g.Transpose(codes), scale, zero, axis=0)
 
@@ -178,7 +178,8 @@ def _log_decay(g: OnnxBuilder, raw: Value, a_log: Value | None, bias: Value | No
         return raw
     if a_log is None or bias is None:
         raise Invalid(f"gate_activation={kind!r} needs the inputs 'a_log' and 'dt_bias'")
-    rate, shifted = g.Reshape(g.Exp(a_log), [-1, 1]), raw + g.Reshape(bias, [raw.size(2), -1])
+    rate = g.Reshape(g.Exp(a_log), [-1, 1])
+    shifted = raw + g.Reshape(bias, [raw.size(2), -1])
     return -rate * g.Softplus(shifted) if kind in ("softplus", "qwen") else least * g.Sigmoid(rate * shifted)
 
 
@@ -222,7 +223,8 @@ def gated_delta_net(
     def joined(x: Value) -> Value:
         return g.Reshape(x, [0, 0, x.size(2) * x.size(3)])
 
-    queries, keys, gates, rates = by_head(query), by_head(key), None, None
+    queries, keys = by_head(query), by_head(key)
+    gates = rates = None
     if qk_l2_norm:
         queries, keys = (x / g.Sqrt(g.ReduceSumSquare(x, [3]) + _L2_EPSILON) for x in (queries, keys))
     if decay is not None:
@@ -231,7 +233,12 @@ def gated_delta_net(
         rates = joined(g.Sigmoid(by_head(beta)) if beta_activation == "sigmoid" else by_head(beta))
     y, last = linear_attention(
         g,
-        *(joined(queries), joined(keys), joined(by_head(value)), g.move_axis(state, 3, 2), gates, rates),
+        joined(queries),
+        joined(keys),
+        joined(by_head(value)),
+        g.move_axis(state, 3, 2),
+        gates,
+        rates,
         q_num_heads=queries.size(2),
         kv_num_heads=value.size(-2),
         scale=scale,

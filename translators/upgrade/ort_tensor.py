@@ -9,7 +9,7 @@ from translators.analysis.operands import require_rank
 from translators.analysis.schema import ORT
 from translators.analysis.windows import AutoPad
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import FLOAT, INT, Value
+from translators.ir.graph import FLOAT, INT, INT32, Value
 
 
 @upgrade(ORT + "ExpandDims")
@@ -45,7 +45,8 @@ def unique(g: OnnxBuilder, x: Value) -> list[Value]:
 
 @upgrade(ORT + "UnfoldTensor")
 def unfold(g: OnnxBuilder, x: Value, *, size: int, dim: int = -1, step: int = 1) -> Value:
-    axis, length = x.axis(dim), g.dim(x, dim)
+    axis = x.axis(dim)
+    length = g.dim(x, dim)
     if size < 1 or step < 1 or (isinstance(length, int) and size > length):
         raise Invalid(f"size={size} and step={step} do not fit its input {list(x.shape)}")
     places = g.along(g.Range(0, length - size + 1, step), 0, 2) + g.arange(size)
@@ -101,7 +102,8 @@ def crop_and_resize(
         raise Invalid(f"crop_size={crop_size} is not two positive numbers")
 
     def along(axis: int) -> tuple[Value, Value]:
-        count, size = crop_size[axis], g.dim(x, 2 + axis)
+        count = crop_size[axis]
+        size = g.dim(x, 2 + axis)
         low, high = (g.unsqueeze(g.slice(boxes, 1, i, i + 1), [2, 3]) for i in (axis, axis + 2))
         last = g.cast(size - 1, FLOAT)
         if count == 1:
@@ -118,7 +120,8 @@ def crop_and_resize(
             weights = g.Relu(1 - g.Abs(points - pixels))
         return weights, g.And(g.GreaterOrEqual(points, 0), g.LessOrEqual(points, last))
 
-    (rows, row_inside), (columns, column_inside) = along(0), along(1)
+    rows, row_inside = along(0)
+    columns, column_inside = along(1)
     crops = g.MatMul(g.MatMul(rows, g.Gather(x, batch_indices)), g.move_axis(columns, 3, 2))
     return g.Where(g.And(row_inside, g.move_axis(column_inside, 3, 2)), crops, extrapolation_value)
 
@@ -178,5 +181,5 @@ def max_pool(
 
 @upgrade(ORT + "MatMulInteger16")
 def mat_mul_integer(g: OnnxBuilder, a: Value, b: Value) -> Value:
-    product = g.MatMul(g.cast(a, np.dtype(np.int32)), g.cast(b, np.dtype(np.int32)))
+    product = g.MatMul(g.cast(a, INT32), g.cast(b, INT32))
     return g.cast(product, np.dtype(np.uint32)) if a.dtype.kind == b.dtype.kind == "u" else product
