@@ -78,6 +78,8 @@ class Port:
         """Each dynamic dimension gets its own symbol, since exporters give unrelated ones the same name."""
         if self.sizes is None:
             raise ConversionError(f"input {self.name!r} has no shape; give it one with {shape_flag(self.name)}")
+        if any(isinstance(size, int) and size >= 2**63 for size in self.sizes):
+            raise ConversionError(f"input {self.name!r} has the shape {show(self.sizes)}, which is out of range")
         return tuple(size if isinstance(size, int) else unknown() for size in self.sizes)
 
     def pinned(self, sizes: Sizes | None) -> "Port":

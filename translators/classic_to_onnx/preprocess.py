@@ -18,6 +18,8 @@ def identity(_: OnnxBuilder, *inputs: Value) -> list[Value]:
 
 @classic_to_onnx("scaler")
 def scaler(g: OnnxBuilder, x: Value, *, shiftValue: list[float], scaleValue: list[float]) -> Value:
+    if len({len(shiftValue), len(scaleValue)} - {0, 1}) > 1:
+        raise Invalid("its shifts and its scales differ in number")
     shift, scale = np.broadcast_arrays(np.array(shiftValue or [0.0]), np.array(scaleValue or [1.0]))
     if len(scale) > 1:
         onnx_ml.require_width(x, len(scale))

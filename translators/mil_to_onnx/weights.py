@@ -38,6 +38,8 @@ def _parameter(array: Array) -> Array:
 def _in_blocks(parameter: Array, shape: tuple[int, ...], entry_rank: int = 0) -> Blockwise:
     """Spreads a parameter over data of that shape. Its last `entry_rank` axes are those of one block's entry."""
     counts = parameter.shape[: parameter.ndim - entry_rank]
+    if 0 in shape:
+        raise Invalid(f"its data {list(shape)} is empty")
     if len(counts) != len(shape) or any(not count or size % count for size, count in zip(shape, counts, strict=True)):
         raise Invalid(f"blocks of the shape {list(counts)} do not divide its data {list(shape)}")
     return Blockwise.even(_parameter(parameter), shape)
