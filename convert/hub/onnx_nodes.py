@@ -70,6 +70,9 @@ class GraphReader:
         return Graph(list(inputs), _in_order(nodes), list(outputs), constants)
 
     def _node(self, proto: onnx.NodeProto) -> Node[str]:
+        # Protobuf gives bytes for a text that is not UTF-8.
+        if not all(isinstance(part, str) for part in (proto.domain, proto.op_type, proto.overload)):
+            raise ConversionError(f"the name of the operator {proto.op_type!r} is damaged: it is not UTF-8")
         op = operator_name(proto.domain, proto.op_type, proto.overload)
         inputs, outputs = ([name or None for name in names] for names in (proto.input, proto.output))
         origin = (op, proto.name or next(iter(present(outputs)), ""))

@@ -12,6 +12,13 @@ from translators.mxnet_to_onnx.numbers import at_least_1d, is_true
 _COUNTS = {**COUNT, "num_outputs": "the subgraphs' outputs say the same"}
 
 
+def _check_places(count: int, **attributes: Ints) -> None:
+    """Each of these attributes lists positions among `count` inputs."""
+    for name, places in attributes.items():
+        if not all(0 <= place < count for place in places):
+            raise Invalid(f"attribute {name} names an input that is not among its {count}")
+
+
 def _holds(g: OnnxBuilder, test: Body, inputs: list[Value]) -> Value:
     return g.scalar(is_true(g, test(*inputs)[0]))
 
@@ -27,6 +34,9 @@ def cond(
     then_input_locs: Ints,
     else_input_locs: Ints,
 ) -> list[Value]:
+    _check_places(
+        len(xs), cond_input_locs=cond_input_locs, then_input_locs=then_input_locs, else_input_locs=else_input_locs
+    )
     holds = _holds(g, test, [xs[i] for i in cond_input_locs])
     then_arm = partial(then_body, *(xs[i] for i in then_input_locs))
     else_arm = partial(else_body, *(xs[i] for i in else_input_locs))
@@ -89,6 +99,8 @@ def while_loop(
     func_var_locs: Ints,
 ) -> list[Value]:
     """MXNet leaves the rows after the last step undefined. Here they are zero."""
+    _check_places(len(xs), cond_input_locs=cond_input_locs, func_input_locs=func_input_locs)
+    _check_places(len(func_input_locs), func_var_locs=func_var_locs)
     sources = [func_input_locs[place] for place in func_var_locs]
     initial = [xs[source] for source in sources]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from registry import mxnet_to_onnx
+from registry import Unsupported, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import BOOL, DOUBLE, FLOAT, DType, Value
 from translators.mxnet_to_onnx import special
@@ -174,6 +174,8 @@ def nan_to_num(
 
 @mxnet_to_onnx("smooth_l1")
 def smooth_l1(g: OnnxBuilder, x: Value, *, scalar: float = 1.0) -> Value:
+    if not 1e-19 < abs(scalar) < 1e19:
+        raise Unsupported(f"attribute scalar={scalar:g} has a square that float32 cannot divide by")
     knee = 1 / scalar**2
     return g.Where(g.Greater(g.Abs(x), knee), g.Abs(x) - knee / 2, x * x * (0.5 / knee))
 

@@ -167,6 +167,8 @@ def broadcast_like(
 ) -> Value:
     if lhs_axes is None or rhs_axes is None:
         return g.Expand(x, g.dims(like))
+    if len(lhs_axes) != len(rhs_axes):
+        raise Invalid("attributes lhs_axes and rhs_axes differ in length")
     sizes: dict[int, Size] = {x.axis(own): g.dim(like, other) for own, other in zip(lhs_axes, rhs_axes, strict=True)}
     return g.Expand(x, [sizes.get(axis, 1) for axis in range(x.rank)])
 
