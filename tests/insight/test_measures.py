@@ -125,3 +125,9 @@ def test_a_fault_that_coarse_weights_would_hide(tmp_path):
         convert_file(written, tmp_path / "out.mlmodel", quantize="palette:4")
         found = verify_model(source, tmp_path / "out.mlmodel")
         assert (found.status, found.divergence and found.divergence.node) == (status, node)
+
+
+def test_an_onnx_target_in_float16_without_weights(tmp_path):
+    source = save("g (float[8,64] x) => (y) { a = Tanh(x) y = Transpose(a) }", tmp_path / "in.onnx")
+    found = convert_file(source, tmp_path / "out.onnx", precision="float16", verify=True).verification
+    assert (found.status, found.tolerance.split(":")[0]) == ("passed", "float16")

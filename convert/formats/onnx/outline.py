@@ -39,7 +39,7 @@ def outline(model: onnx.ModelProto) -> Outline:
         weights,
         count_operators(_operator(node) for node in nodes if node.op_type != "Constant"),
         labels=_labels(nodes, metadata.get("class_labels")),
-        computes_in_float16="float16" in types,
+        computes_in_float16="float16" in types or any(map(_casts_to_float16, nodes)),
     )
 
 
@@ -70,6 +70,10 @@ def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
         yield node
         for graph in subgraphs(node):
             yield from all_nodes(graph.node)
+
+
+def _casts_to_float16(node: onnx.NodeProto) -> bool:
+    return node.op_type == "Cast" and any(x.name == "to" and x.i == TensorProto.FLOAT16 for x in node.attribute)
 
 
 def _operator(node: onnx.NodeProto) -> str:
