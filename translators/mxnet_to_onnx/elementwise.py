@@ -1,11 +1,12 @@
 """Functions of one tensor. On integers they give integers, except for MXNet 2's NumPy-style ones."""
 
 import math
+import sys
 from collections.abc import Callable
 
 import numpy as np
 
-from registry import Unsupported, mxnet_to_onnx
+from registry import Invalid, Unsupported, mxnet_to_onnx
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import BOOL, DOUBLE, FLOAT, DType, Value
 from translators.mxnet_to_onnx import special
@@ -154,6 +155,8 @@ def clip(g: OnnxBuilder, x: Value, *, a_min: float, a_max: float) -> Value:
 def around(g: OnnxBuilder, x: Value, *, decimals: int = 0) -> Value:
     if not is_real(x) and decimals >= 0:
         return x
+    if abs(decimals) > sys.float_info.max_10_exp:
+        raise Invalid(f"decimals={decimals} is beyond the range of any float")
     real = x if is_real(x) else g.cast(x, DOUBLE)
     scale = 10.0 ** abs(decimals)
     rounded = g.Round(real * scale) / scale if decimals > 0 else g.Round(real / scale) * scale

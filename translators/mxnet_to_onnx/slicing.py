@@ -70,6 +70,8 @@ def crop(
     center_crop: bool = False,
 ) -> Value:
     require_rank(x, 4)
+    if like is not None:
+        require_rank(like, 4)
     require_count(2, offset=offset, h_w=h_w)
     if like is None and min(h_w) < 1:
         raise Invalid("it has neither a second input nor h_w")
