@@ -23,6 +23,7 @@ _OTHER_SOURCES = {
     "mxnet": registry.mxnet_to_onnx,
 }
 _READ_AS = {f"{ML}TreeEnsemble": f"{ML}TreeEnsembleRegressor", f"{ML}CastMap": f"{ML}DictVectorizer"}
+_BUILT_ON = {"com.microsoft::Unique": "Unique"}  # an operator that only some targets have
 _SETTLED_ON_READING = {"Constant", "Identity"}
 
 
@@ -64,6 +65,8 @@ def _onnx_operators() -> Iterator[OperatorSupport]:
         routes = {to: "direct" if name in rules else common for to, rules in own.items()}
         if _is_refused(_READ_AS.get(name, name)):  # only Core ML's classical models have these
             routes = dict.fromkeys(own) | {"mlmodel": routes["mlmodel"]}
+        if name in _BUILT_ON:
+            routes = {to: "composed" if _BUILT_ON[name] in rules else None for to, rules in own.items()}
         yield OperatorSupport("onnx", name, routes)
 
 

@@ -40,7 +40,8 @@ def _not_for(options: Options, to: str) -> list[str]:
 def check_for_target(options: Options, to: str) -> None:
     """An option that would have no effect is an error."""
     if useless := _not_for(options, to):
-        targets = " and ".join(f".{target}" for target in ALL[useless[0]].targets or ())
+        *others, last = (f".{target}" for target in ALL[useless[0]].targets or ())
+        targets = f"{', '.join(others)} and {last}" if others else last
         raise ConversionError(f"{useless[0]} ({flag(useless[0])}) is for {targets} targets")
     for name in options.given():
         if (needed := ALL[name].needs) and not options.is_given(needed):

@@ -1,12 +1,17 @@
 import numpy as np
 import pytest
+from coremltools.converters.mil.mil import Builder as mb
 from files.field_fuzzing import ACCEPTED, by_format, outcome
 from files.valid_models import drawn_models
-from support import nn_cases
+from support import mil_cases, nn_cases
 from support.onnx_cases import W, X, case
 from support.ort_cases import ort
 
 from convert import ConversionError, convert_coreml, convert_onnx
+
+
+def ml(op, **attributes):
+    return case(op, X(1, 2), domain="ai.onnx.ml", **attributes)
 
 
 def test_damaged_fields_convert_or_are_refused(tmp_path):
@@ -31,6 +36,8 @@ def test_damaged_fields_convert_or_are_refused(tmp_path):
         (case("Pad", X(2, 3), [1, 1, 1, 1], None, [0, 0]), "name one twice"),
         (case("GatherElements", X(2, 3), np.array([0])), "one rank"),
         (case("NonMaxSuppression", X(4), X(1, 1, 1), [1]), "must have rank 3"),
+        (ml("LinearRegressor", coefficients=[1.0] * 5, targets=2), "5 coefficients do not make 2 rows"),
+        (ml("SVMRegressor", coefficients=[1.0], rho=[0.0], n_supports=2, support_vectors=[1.0] * 3), "3 support_v"),
         (ort("Attention", X(1, 2, 4), W(4, 12), num_heads="2"), "'num_heads' has the wrong type"),
     ],
 )
@@ -60,4 +67,35 @@ def test_two_inputs_of_one_name_are_refused():
     spec = nn_cases.network({"x": (2, 3)}, "y", nn_cases.layer("sign", "x", "y"))
     spec.description.input.append(spec.description.input[0])
     with pytest.raises(ConversionError, match="same name"):
+        convert_coreml(spec)
+
+
+def test_a_scalar_has_no_axis_to_quantize_along():
+    model = case("QuantizeLinear", X(), np.float32([1, 2]), np.uint8([0, 0]), axis=0).values[0][0]
+    with pytest.raises(ConversionError, match="rank 0,? .*no axis 0"):
+        convert_onnx(model, "mlpackage")
+
+
+def _counting_loop(x):
+    return mb.while_loop(
+        _cond=lambda y: mb.less(x=mb.reduce_sum(x=y), y=9.0), _body=lambda y: mb.exp(x=y), loop_vars=(x,)
+    )
+
+
+def _shaped_like_itself(x):
+    return mb.reshape_like(x=x, ref_tensors=(x,), begins=(0,), ends=(1,), end_masks=(False,))
+
+
+@pytest.mark.parametrize(
+    ("build", "damage", "cause"),
+    [
+        (_counting_loop, lambda op: op.blocks[0].outputs.pop(), "its condition gives 0 results"),
+        (_shaped_like_itself, lambda op: op.inputs["ends"].arguments.extend(op.inputs["begins"].arguments), "equally"),
+    ],
+)
+def test_an_ops_nonsense_is_refused_with_its_cause(build, damage, cause):
+    spec = mil_cases.package(build, {"x": X(2)}).get_spec()
+    (block,) = spec.mlProgram.functions["main"].block_specializations.values()
+    damage(next(op for op in block.operations if op.type in ("while_loop", "reshape_like")))
+    with pytest.raises(ConversionError, match=cause):
         convert_coreml(spec)

@@ -27,11 +27,17 @@ def cond(g: OnnxBuilder, pred: Value, *, true_block: Body, false_block: Body) ->
 
 @mil_to_onnx("while_loop")
 def while_loop(g: OnnxBuilder, loop_vars: tuple[Value, ...], *, condition: Body, body: Body) -> list[Value]:
+    def goes_on(*carried: Value) -> Value:
+        results = condition(*carried)
+        if len(results) != 1:
+            raise Invalid(f"its condition gives {len(results)} results, and must give one")
+        return g.scalar(results[0])
+
     def step(_: Value, *carried: Value) -> list[Value]:
         results = _widened(g, body, *carried)
-        return [g.scalar(condition(*results)[0]), *results]
+        return [goes_on(*results), *results]
 
-    return flow.loop(g, None, g.scalar(condition(*loop_vars)[0]), loop_vars, step)
+    return flow.loop(g, None, goes_on(*loop_vars), loop_vars, step)
 
 
 @mil_to_onnx("read_state")

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from registry import mil_to_onnx
+from registry import Invalid, mil_to_onnx
 from translators.analysis.shape_operands import may_hold_zero
 from translators.builders.onnx.builder import END, OnnxBuilder
 from translators.ir.graph import INT, Size, Value
@@ -26,6 +26,8 @@ def reshape_like(
     ends: tuple[Value, ...],
     end_masks: tuple[Value, ...],
 ) -> Value:
+    if not len(ref_tensors) == len(begins) == len(ends) == len(end_masks):
+        raise Invalid("ref_tensors, begins, ends and end_masks must be equally long")
     sizes = []
     for like, begin, end, to_end in zip(ref_tensors, begins, ends, end_masks, strict=True):
         sizes.append(g.Slice(g.Shape(like), [begin], [g.Where(to_end, END, end)]))

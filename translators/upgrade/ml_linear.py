@@ -24,7 +24,7 @@ def linear_regressor(
     targets: int,
     post_transform: str,
 ) -> Value:
-    weights = np.reshape(coefficients, (targets, -1))
+    weights = _in_rows(coefficients, targets, "coefficients")
     offsets = np.array(intercepts or [0.0] * targets)
     return onnx_ml.regression(g, onnx_ml.linear(g, onnx_ml.rows(g, x), weights, offsets), post_transform)
 
@@ -42,7 +42,8 @@ def linear_classifier(
 ) -> list[Value]:
     x = onnx_ml.rows(g, x)
     labels = onnx_ml.labels_of(classlabels_ints, classlabels_strings)
-    weights = np.reshape(coefficients, (len(intercepts), -1) if intercepts else (-1, x.size(1)))
+    score_count = len(intercepts) if intercepts else len(coefficients) // max(x.size(1), 1)
+    weights = _in_rows(coefficients, score_count, "coefficients")
     offsets = np.array(intercepts or [0.0] * len(weights))
     onnx_ml.require_width(x, weights.shape[1])
     is_one_score = len(weights) == 1
@@ -74,7 +75,7 @@ def svm_regressor(
 ) -> Value:
     x = onnx_ml.rows(g, x)
     if n_supports:
-        vectors = np.reshape(support_vectors or [], (n_supports, -1))
+        vectors = _in_rows(support_vectors or [], n_supports, "support_vectors")
         kernel = _kernel(kernel_type, kernel_params)
         y = onnx_ml.kernel_sum(g, x, vectors, np.array(coefficients), rho[0], **kernel)
     else:
@@ -112,8 +113,10 @@ def svm_classifier(
     fits_pairs = len(rho) == len(pairs) and all(len(given) == len(pairs) for given in (prob_a, prob_b) if given)
     if len(vectors_per_class) != count or not fits_pairs:
         raise Invalid(f"its support vectors, rho and probabilities do not fit {count} classes")
-    vectors = np.reshape(support_vectors, (sum(vectors_per_class), -1))
-    alphas = np.reshape(coefficients, (count - 1, len(vectors)))
+    vectors = _in_rows(support_vectors, sum(vectors_per_class), "support_vectors")
+    alphas = _in_rows(coefficients, count - 1, "coefficients")
+    if alphas.shape[1] != len(vectors):
+        raise Invalid(f"it has {len(vectors)} support vectors, and coefficients for {alphas.shape[1]}")
     owners = np.repeat(range(count), vectors_per_class)  # the class of each support vector
     onnx_ml.require_width(x, vectors.shape[1])
     settings = {"support_vectors": vectors, "vectors_per_class": vectors_per_class, "coefficients": alphas, "rho": rho}
@@ -139,6 +142,12 @@ def svm_classifier(
     else:
         raise Unsupported(f"ONNX does not define post_transform={post_transform!r} for the one score of two classes")
     return [label, onnx_ml.post_transformed(g, scores, post_transform)]
+
+
+def _in_rows(numbers: list[float], count: int, attribute: str) -> Array:
+    if count < 1 or not numbers or len(numbers) % count:
+        raise Invalid(f"its {len(numbers)} {attribute} do not make {count} rows of one length")
+    return np.reshape(numbers, (count, -1))
 
 
 def _kernel(kind: str, parameters: list[float] | None) -> dict[str, Any]:

@@ -1,4 +1,3 @@
-
 from registry import upgrade
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Value

@@ -256,6 +256,8 @@ class OnnxBuilder(Builder, OnnxOperators):
 
     def along(self, vector: Value, axis: int, rank: int) -> Value:
         """A 1-D tensor, shaped to broadcast along `axis` of a tensor of that rank."""
+        if rank == 0:
+            raise Invalid(f"a tensor of rank 0 has no axis {axis}")
         return self.unsqueeze(vector, range(1, rank - axis % rank))
 
     def full(self, shape: Sequence[Size] | Value, number: float, dtype: DType = FLOAT) -> Value:

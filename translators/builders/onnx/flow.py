@@ -23,7 +23,8 @@ def _inside_a_loop(g: OnnxBuilder, is_unrolled: bool = False) -> Iterator[None]:
 
 
 def branch(g: OnnxBuilder, condition: Value, then_arm: Graph[Value], else_arm: Graph[Value]) -> list[Value]:
-    if [x.dtype for x in then_arm.outputs] != [x.dtype for x in else_arm.outputs] and not _guesses(then_arm, else_arm):
+    then_types, else_types = ([x.dtype for x in arm.outputs] for arm in (then_arm, else_arm))
+    if len(then_types) != len(else_types) or (then_types != else_types and not _guesses(then_arm, else_arm)):
         raise Invalid("its two branches give different numbers or types of outputs")
     pairs = zip(then_arm.outputs, else_arm.outputs, strict=True)
     outputs = [g.variable(a.dtype, common_shape(a.known_shape, b.known_shape)) for a, b in pairs]
@@ -45,6 +46,8 @@ def loop(
         carried = [g.variable(x.dtype, shape) for x, shape in zip(initial, shapes, strict=True)]
         with _inside_a_loop(g):
             graph = g.subgraph(lambda i, _, *xs: body(i, *xs), [g.variable(INT, ()), g.variable(BOOL, ()), *carried])
+        if len(graph.outputs) - 1 != len(initial):
+            raise Invalid(f"it carries {len(initial)} values, and its body returns {len(graph.outputs) - 1}")
         pairs = enumerate(zip(shapes, graph.outputs[1:], strict=True))
         widened = [_widen(shape, after.known_shape, slot, varying) for slot, (shape, after) in pairs]
         if widened == shapes:
