@@ -183,6 +183,22 @@ def nodes(b: Bench) -> Rows:
             yield [direction, short, long, *growth]
 
 
+def decoders(b: Bench) -> Rows:
+    """SmolLM2-135M-Instruct to a package"""
+    yield ["Source", "Options", "Cost", "A copy of the file"]
+    export = b.workspace.exported("HuggingFaceTB/SmolLM2-135M-Instruct", "text-generation-with-past")
+    for title, source in (("float32", export / "model.onnx"), ("4 bits", b.workspace.at_four_bits(export))):
+        stateful = "--kv-cache", "512"
+        jobs = [
+            b.baseline("copy", source),
+            b.convert(source, "m.mlpackage"),
+            b.convert(source, "m.mlpackage", *stateful),
+        ]
+        copy, *costs = in_turns(jobs, b.runs)
+        for options, cost in zip(("", f"`{shlex.join(stateful)}`"), costs, strict=True):
+            yield [f"{title}, {_size(source)}", options, cost, copy]
+
+
 def latency(b: Bench) -> Rows:
     """ONNX to `.mlpackage` at float32 and back, in onnxruntime"""
     yield ["Model", "Original", "Round trip", "Ratio"]
@@ -294,6 +310,7 @@ PARTS: dict[str, Callable[[Bench], Rows]] = {
         startup,
         large,
         nodes,
+        decoders,
         latency,
         real,
         compression,

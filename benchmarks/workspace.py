@@ -22,7 +22,7 @@ _REQUIREMENTS = {
     "mxnet": [["mxnet==1.9.1", "numpy==1.23.5", "onnx==1.13.1"]],
     "export": [["torch==2.13.0"], ["transformers==5.27.1", "onnx", "onnxruntime", "pillow", "scikit-image"]],
     "optimum": [
-        ["torch==2.13.0", "torchvision"],
+        ["torch==2.14.1", "torchvision==0.29.1"],  # timm, for DETR, needs a pair that was built together
         ["optimum-onnx[onnxruntime]==0.1.0", "transformers==4.57.6", "timm", "scikit-image", "onnx-ir"],
     ],
 }

@@ -10,7 +10,7 @@ from coremltools.models.utils import load_spec
 from support.onnx_cases import parse
 from support.running import FIXTURES
 
-from convert.cli import main
+from convert.cli import main, run_as_process
 
 SOURCE = FIXTURES / "shapes.onnx"
 
@@ -26,7 +26,7 @@ def saved(graph, folder):
 
 def test_the_three_ways_to_start_it(tmp_path):
     scripts = entry_points(group="console_scripts")
-    assert scripts["convert"].load() is scripts["model-convert"].load() is main
+    assert scripts["convert"].load() is scripts["model-convert"].load() is run_as_process
     done = subprocess.run(
         [sys.executable, "-m", "convert", SOURCE, "out.mlmodel"],
         cwd=tmp_path,
