@@ -72,7 +72,7 @@ def test_two_inputs_of_one_name_are_refused():
 
 def test_a_scalar_has_no_axis_to_quantize_along():
     model = case("QuantizeLinear", X(), np.float32([1, 2]), np.uint8([0, 0]), axis=0).values[0][0]
-    with pytest.raises(ConversionError, match="rank 0,? .*no axis 0"):
+    with pytest.raises(ConversionError, match="rank 0 has no axis 0"):
         convert_onnx(model, "mlpackage")
 
 
