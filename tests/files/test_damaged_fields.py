@@ -7,7 +7,7 @@ from support import mil_cases, nn_cases
 from support.onnx_cases import W, X, case
 from support.ort_cases import ort
 
-from convert import ConversionError, convert_coreml, convert_onnx
+from convert import ConversionError, convert_coreml, convert_file, convert_onnx
 
 
 def ml(op, **attributes):
@@ -52,6 +52,7 @@ def test_onnx_nonsense_is_refused_with_its_cause(row, cause, to):
         ("splitND", {"numSplits": 2**40}, "and it has 1 outputs"),
         ("upsample", {"scalingFactor": [2]}, "has 1 entries, and needs 2"),
         ("loadConstant", {"shape": [2**60, 1, 1]}, "out of range"),
+        ("bias", {"shape": [1], "bias": {"float16Value": b"abc"}}, "an odd number"),
         ("lrn", {"localSize": 0}, "must be positive"),
         ("transpose", {"axes": [2**64 - 1, 0, 1]}, "out of range"),
         ("resizeBilinear", {"mode": {"samplingMethod": 99}}, "not in Core ML's schema"),
@@ -99,3 +100,11 @@ def test_an_ops_nonsense_is_refused_with_its_cause(build, damage, cause):
     damage(next(op for op in block.operations if op.type in ("while_loop", "reshape_like")))
     with pytest.raises(ConversionError, match=cause):
         convert_coreml(spec)
+
+
+def test_a_state_without_a_shape_is_refused(tmp_path):
+    spec = mil_cases.package(lambda x: mb.relu(x=x), {"x": X("N")}).get_spec()
+    spec.description.input[0].type.stateType.SetInParent()
+    (tmp_path / "in.mlmodel").write_bytes(spec.SerializeToString())
+    with pytest.raises(ConversionError, match="state 'x' has no fixed shape"):
+        convert_file(tmp_path / "in.mlmodel", tmp_path / "out.mlpackage")

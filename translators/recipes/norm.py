@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from registry import Array, Unsupported
+from registry import Array, Invalid, Unsupported
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Value
 
@@ -26,6 +26,8 @@ def local_response(
     g: OnnxBuilder, x: Value, axis: int, before: int, size: int, alpha: float, beta: float, bias: float
 ) -> Value:
     """Each window has `size` channels, `before` of them ahead of its own."""
+    if size < 1:
+        raise Invalid(f"its size is {size}, and must be positive")
     squares = g.pad(x * x, {axis: (before, size - 1 - before)})
     channels = g.dim(x, axis)
     first, *others = (g.slice(squares, axis, start, start + channels) for start in range(size))

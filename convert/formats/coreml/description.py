@@ -3,6 +3,8 @@
 from collections.abc import Container, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from convert.formats.coreml.schema import enum_name
 from convert.hub.interface import Metadata, Port, shape_flag, show
 from registry import ConversionError
@@ -100,6 +102,8 @@ class Interface:
             setattr(array, field, int(port.default) if kind == "INT32" else port.default)
 
     def add_state(self, name: str, port: Port, dtype: DType) -> None:
+        if port.sizes is None or not is_static(port.sizes):
+            raise ConversionError(f"state {name!r} has no fixed shape, and Core ML needs one")
         array = {"dataType": dtype.name.upper(), "shape": port.sizes}
         self._description.state.add(
             name=name, shortDescription=port.description, type={"stateType": {"arrayType": array}}
@@ -165,6 +169,8 @@ class Interface:
         if shape == ():
             self._g.warn(f"{label} changes from a scalar to the shape [1]")
         if shape is not None:
+            if max(shape, default=1) > np.iinfo(np.int64).max:
+                raise ConversionError(f"{label} would have the shape {list(shape)}, which Core ML cannot declare")
             array.shape.extend(shape or [1])
 
 

@@ -39,6 +39,8 @@ def _stored_values(message: Weights, count: int | None) -> Array:
     if message.floatValue:
         return np.array(message.floatValue, np.float32)
     if half := message.float16Value:
+        if len(half) % 2:
+            raise Invalid(f"its float16 weights take {len(half)} bytes, an odd number")
         return np.frombuffer(half, "<f2")
     if signed := message.int8RawValue:
         return np.frombuffer(signed, np.int8)
