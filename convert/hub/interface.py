@@ -1,5 +1,6 @@
 """A model's ports and metadata, apart from any format, and the caller's say in its input shapes."""
 
+import math
 import numbers
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -78,7 +79,7 @@ class Port:
         """Each dynamic dimension gets its own symbol, since exporters give unrelated ones the same name."""
         if self.sizes is None:
             raise ConversionError(f"input {self.name!r} has no shape; give it one with {shape_flag(self.name)}")
-        if any(isinstance(size, int) and size >= 2**63 for size in self.sizes):
+        if math.prod(size for size in self.sizes if isinstance(size, int) and size > 0) >= 2**63:
             raise ConversionError(f"input {self.name!r} has the shape {show(self.sizes)}, which is out of range")
         return tuple(size if isinstance(size, int) else unknown() for size in self.sizes)
 

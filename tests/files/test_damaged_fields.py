@@ -27,6 +27,7 @@ def test_damaged_fields_convert_or_are_refused(tmp_path):
     [
         (case("Relu", X(2), opset=2**40), "opset 1099511627776 is newer"),
         (case("Relu", X(2), opset=-3), "no opset -3"),
+        (case("Size", X(3, 2**62)), "out of range"),
         (case("Relu", X(2), X(2)), "takes at most 1"),
         (case("Mean", X(2), None, X(2)), "input 1 .* has no name"),
         (case("Add", X(2)), "input 'B' is missing"),
@@ -83,6 +84,10 @@ def _counting_loop(x):
     )
 
 
+def _leaky(x):
+    return mb.prelu(x=mb.reshape(x=x, shape=[1, 2, 1, 1]), alpha=np.float32([0.1, 0.2]))
+
+
 def _shaped_like_itself(x):
     return mb.reshape_like(x=x, ref_tensors=(x,), begins=(0,), ends=(1,), end_masks=(False,))
 
@@ -91,13 +96,14 @@ def _shaped_like_itself(x):
     ("build", "damage", "cause"),
     [
         (_counting_loop, lambda op: op.blocks[0].outputs.pop(), "its condition gives 0 results"),
+        (_leaky, lambda op: op.inputs["alpha"].CopyFrom(op.inputs["x"]), "'alpha' has rank 4"),
         (_shaped_like_itself, lambda op: op.inputs["ends"].arguments.extend(op.inputs["begins"].arguments), "equally"),
     ],
 )
 def test_an_ops_nonsense_is_refused_with_its_cause(build, damage, cause):
     spec = mil_cases.package(build, {"x": X(2)}).get_spec()
     (block,) = spec.mlProgram.functions["main"].block_specializations.values()
-    damage(next(op for op in block.operations if op.type in ("while_loop", "reshape_like")))
+    damage(next(op for op in block.operations if op.type in ("while_loop", "prelu", "reshape_like")))
     with pytest.raises(ConversionError, match=cause):
         convert_coreml(spec)
 

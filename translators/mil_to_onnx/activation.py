@@ -1,4 +1,5 @@
 from registry import mil_to_onnx
+from translators.analysis.operands import require_rank
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Value
 from translators.recipes import activation
@@ -51,6 +52,7 @@ def linear_activation(_: OnnxBuilder, x: Value, alpha: float, beta: float = 0.0)
 
 @mil_to_onnx("prelu")
 def prelu(g: OnnxBuilder, x: Value, alpha: Value) -> Value:
+    require_rank("alpha", alpha, 1)
     return g.PRelu(x, g.along(alpha, 1, x.rank))
 
 
@@ -66,6 +68,8 @@ def sigmoid_hard(g: OnnxBuilder, x: Value, alpha: float = 0.2, beta: float = 0.5
 
 @mil_to_onnx("softplus_parametric")
 def softplus_parametric(g: OnnxBuilder, x: Value, alpha: Value, beta: Value) -> Value:
+    require_rank("alpha", alpha, 1)
+    require_rank("beta", beta, 1)
     return g.along(alpha, 1, x.rank) * g.Softplus(g.along(beta, 1, x.rank) * x)
 
 

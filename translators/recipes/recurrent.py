@@ -210,4 +210,4 @@ def _cell_clip_can_wait(cell: Cell, x: Value, initial: Value | None) -> bool:
         return True  # the output is the same with or without the clip, so only the last state needs it
     start: Array | None = np.zeros(1) if initial is None else initial.const
     # Each step adds at most 1 to the state.
-    return isinstance(steps, int) and start is not None and np.abs(start).max() + steps <= limit
+    return isinstance(steps, int) and start is not None and np.abs(start).max(initial=0) + steps <= limit
