@@ -25,7 +25,7 @@ CONVERSIONS = [
 VERIFICATIONS = [
     ("shapes.onnx", "e.mlpackage", "--image", "image", "--verify"),
     ("shapes.onnx", "f.mlmodel", "--verify"),
-    ("f.mlmodel", "g.onnx", "--verify"),
+    ("shapes.onnx", "g.onnx", "--precision", "float16", "--verify"),
 ]
 CHECK = """
 import importlib.util, numpy, onnx.reference
