@@ -12,6 +12,7 @@ from onnx.defs import OpSchema
 from registry import Invalid, Translator, Unsupported
 from translators.analysis.schema import CURRENT_OPSET, ML_DOMAIN, NEWEST_ML_OPSET, attribute_types, find_schema
 
+_NEWEST_DEFINED_OPSET = onnx.defs.onnx_opset_version()
 _OPTIONAL = OpSchema.FormalParameterOption.Optional
 # Runtimes, and ONNX's own inference, disagree on what other numbers mean for these.
 _FLAGS = {"ceil_mode", "interleaved", "keepdims", "noop_with_empty_axes", "periodic", "sorted"}
@@ -25,7 +26,7 @@ def opset_problem(op: str, domain: str, opset: int) -> Unsupported | None:
     if domain == ML_DOMAIN and opset > NEWEST_ML_OPSET:
         reason = f"{ML_DOMAIN} opset {opset} is newer than the newest supported one, {NEWEST_ML_OPSET}"
         return Unsupported(reason, "export the model at an earlier opset")
-    is_unknown = opset > onnx.defs.onnx_opset_version()
+    is_unknown = opset > _NEWEST_DEFINED_OPSET
     if is_unknown or ((schema := find_schema(op, opset)) and schema.since_version > CURRENT_OPSET):
         reason = f"opset {opset} is newer than the newest supported one, {CURRENT_OPSET}"
         return Unsupported(reason, f"export the model at opset {CURRENT_OPSET} or lower")

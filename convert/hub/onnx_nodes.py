@@ -71,12 +71,13 @@ class GraphReader:
 
     def _node(self, proto: onnx.NodeProto) -> Node[str]:
         # Protobuf gives bytes for a text that is not UTF-8.
-        if not all(isinstance(part, str) for part in (proto.domain, proto.op_type, proto.overload)):
+        if {type(proto.domain), type(proto.op_type), type(proto.overload)} != {str}:
             raise ConversionError(f"the name of the operator {proto.op_type!r} is damaged: it is not UTF-8")
         op = operator_name(proto.domain, proto.op_type, proto.overload)
-        inputs, outputs = ([name or None for name in names] for names in (proto.input, proto.output))
+        inputs = [name or None for name in proto.input]
+        outputs = [name or None for name in proto.output]
         origin = (op, proto.name or next(iter(present(outputs)), ""))
-        node = Node[str](op, inputs, outputs, self.attributes(proto.attribute), origin, version=1)
+        node: Node[str] = Node(op, inputs, outputs, self.attributes(proto.attribute), origin, version=1)
         if (opset := self.opsets.get(proto.domain)) is not None:
             node.problem = opset_problem(op, proto.domain, opset)
             if not node.problem and (schema := find_schema(op, opset)):
@@ -113,9 +114,9 @@ def _reads(node: Node[str]) -> set[str]:
 def _in_order(nodes: Sequence[Node[str]]) -> list[Node[str]]:
     """Runtimes accept nodes in any order, so edited models often have them out of order."""
     writers = {name: position for position, node in enumerate(nodes) for name in present(node.outputs)}
-    needs = {i: sorted(writers[name] for name in _reads(node) if name in writers) for i, node in enumerate(nodes)}
-    if all(not earlier or earlier[-1] < position for position, earlier in needs.items()):
+    if all(writers.get(name, -1) < position for position, node in enumerate(nodes) for name in _reads(node)):
         return list(nodes)
+    needs = {i: sorted(writers[name] for name in _reads(node) if name in writers) for i, node in enumerate(nodes)}
     try:
         return [nodes[position] for position in graphlib.TopologicalSorter(needs).static_order()]
     except graphlib.CycleError as error:

@@ -111,12 +111,14 @@ class Matcher:
         self, graph: Graph[Value] | None = None, is_apart: Callable[[Node[Value]], bool] | None = None
     ) -> None:
         self._is_apart = is_apart
-        self.uses = Counter[Value]()
+        reads: list[Value | None] = []
         if graph is not None:
-            self.uses.update(graph.outputs)
+            reads += graph.outputs
             for node in graph.all_nodes():
-                self.uses.update(present(node.inputs))
-                self.uses.update(y for subgraph in node.subgraphs for y in subgraph.outputs)
+                reads += node.inputs
+                for subgraph in node.subgraphs:
+                    reads += subgraph.outputs
+        self.uses = Counter(present(reads))
 
     def match(self, pattern: Pattern, x: Value | None) -> Match | None:
         return next(self.matches(pattern, x), None)

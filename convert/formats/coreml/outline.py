@@ -153,10 +153,10 @@ def _labels(spec: Message) -> tuple[str | int, ...]:
             return tuple(dict.fromkeys(labels))
         return tuple(labels)
     ops = list(program_ops(spec))
-    constants = {op.outputs[0].name: op.attributes.get("val") for op in ops if op.type == "const" and op.outputs}
     for op in ops:
         if op.type == "classify" and "classes" in op.inputs and op.inputs["classes"].arguments:
             argument = op.inputs["classes"].arguments[0]
+            constants = {c.outputs[0].name: c.attributes.get("val") for c in ops if c.type == "const" and c.outputs}
             listed = (constants.get(argument.name) or argument.value).immediateValue
             tensors = [item.immediateValue.tensor for item in listed.list.values] or [listed.tensor]
             return tuple(x for t in tensors for x in (*t.strings.values, *t.longInts.values, *t.ints.values))

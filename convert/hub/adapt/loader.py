@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,12 +10,9 @@ from convert.files.labels import read_labels
 from convert.hub.adapt import classifiers, images, labels, names, text
 from convert.hub.adapt.constants import WithConstants, drop_idle_ports, read_constants
 from convert.hub.adapt.cuts import load_part
-from convert.hub.adapt.decoder.stateful import StatefulDecoder
 from convert.hub.adapt.dims import given_shapes
 from convert.hub.adapt.shapes import GivenShape, listed_trials
 from convert.hub.adapt.vision.common import check_task
-from convert.hub.adapt.vision.detector import make_detector
-from convert.hub.adapt.vision.segmenter import make_segmenter
 from convert.hub.compression.activations import mention_dynamic_quantization, with_float_activations
 from convert.hub.interface import InputShapes, Port, Sizes, check_name, show
 from convert.hub.model import Imported, Request, Source
@@ -26,6 +23,9 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dead_code import remove_dead_code
 from translators.ir.dims import Symbol
 from translators.ir.graph import DType, Value
+
+if TYPE_CHECKING:  # the code for decoders, detectors and segmenters is imported only by the conversions that use it
+    from convert.hub.adapt.decoder.stateful import StatefulDecoder
 
 
 class Loader:
@@ -60,8 +60,12 @@ class Loader:
         images.make_inputs(g, model, options)
         images.make_outputs(g, model, options)
         if options.detector:
+            from convert.hub.adapt.vision.detector import make_detector
+
             make_detector(g, model, self._labels, options.head)
         elif options.segmenter:
+            from convert.hub.adapt.vision.segmenter import make_segmenter
+
             make_segmenter(g, model, self._labels)
         elif self._labels is not None:
             labels.make_classifier(g, model, options, self._labels, is_native=self._keeps_roles)
@@ -89,6 +93,8 @@ class Loader:
             self(OnnxBuilder())
         shapes = self._shapes | dict(self._in_source(name, sizes) for name, sizes in pins.items())
         if capacity := self._options.kv_cache:
+            from convert.hub.adapt.decoder.stateful import StatefulDecoder
+
             self._decoder = self._decoder or StatefulDecoder(lambda g: self._load_at(g, {}), capacity, self._shapes)
             return self._decoder.load(g, shapes)
         return self._load_at(g, shapes)

@@ -20,8 +20,17 @@ _RECIPROCAL = Either(Op("Reciprocal", _FLOORED), Op("Div", Number(), _FLOORED))
 
 
 def sensitive_nodes(nodes: Nodes) -> set[Node[Value]]:
-    rules = _angles, _spectra, _arctangents, _coordinates, _exponentials, _reciprocals
-    return {node for rule in rules for node in rule(nodes)}
+    # Each rule, with the operators of which a graph must hold one for it to find anything.
+    rules: dict[Callable[[Nodes], set[Node[Value]]], Iterable[str]] = {
+        _angles: {"Cos", "Sin"},
+        _spectra: _FOURIER | _LOGARITHMS | {"Sqrt"},
+        _arctangents: {"Atan"},
+        _coordinates: _COORDINATE_INPUTS,
+        _exponentials: _LOGARITHMS,
+        _reciprocals: {"Div", "Reciprocal"},
+    }
+    ops = {node.op for node in nodes}
+    return {node for rule, needed in rules.items() if not ops.isdisjoint(needed) for node in rule(nodes)}
 
 
 def _variables(node: Node[Value]) -> list[Value]:
@@ -37,9 +46,12 @@ def _after(
     """Returns the nodes that start a run, and those that carry it on from any, or from all, of their inputs."""
     found = set[Node[Value] | None]()
     for node in nodes:
-        inputs = _variables(node)
-        if starts(node) or (inputs and passes(node) and of_inputs(x.producer in found for x in inputs)):
+        if starts(node):
             found.add(node)
+        elif found and passes(node):
+            inputs = _variables(node)
+            if inputs and of_inputs(x.producer in found for x in inputs):
+                found.add(node)
     return found
 
 

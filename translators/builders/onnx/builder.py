@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from onnx import helper
+from onnx import NodeProto, helper
 
 from registry import Array, Invalid, Unsupported
 from translators.analysis import elements, folding, shapes, simplify, validity
@@ -43,6 +43,12 @@ def _usual_type(array: Array) -> DType:
     return FLOAT
 
 
+def _hashable(attribute: Any) -> Hashable:
+    if isinstance(attribute, np.ndarray):
+        return attribute.dtype, attribute.shape, attribute.tobytes()
+    return repr(attribute)
+
+
 class OnnxBuilder(Builder, OnnxOperators):
     """`g.Conv(x, w, group=2)` emits that operator, in its form at the current opset or at opset 18.
 
@@ -62,6 +68,7 @@ class OnnxBuilder(Builder, OnnxOperators):
         self._counted_origin = self.origin  # the user's node that is being translated
         self._operator_count = 0  # how many operators that node has become
         self._emitted: dict[Hashable, list[Value]] = {}
+        self._protos: dict[Hashable, NodeProto] = {}  # layers repeat, and a proto is slow to make
         self._literals: dict[Hashable, Value] = {}
         self._allowance = folding.Allowance()
         self._hidden_names: Callable[[str], bool] = lambda _: False
@@ -76,14 +83,15 @@ class OnnxBuilder(Builder, OnnxOperators):
         if op in SPELLINGS:
             SPELLINGS[op](self, inputs, attributes)
         if op in RANDOM or any(isinstance(value, np.ndarray) and value.size > 1 for value in attributes.values()):
-            return self._emit(op, inputs, output_count, attributes)
+            return self._emit(node_proto(op, CURRENT_OPSET, inputs, output_count, attributes), inputs, attributes)
         # The same operator on the same inputs with the same attributes is emitted only once.
-        plain = [
-            (name, (v.dtype, v.tobytes()) if isinstance(v, np.ndarray) else repr(v)) for name, v in attributes.items()
-        ]
+        plain = [(name, _hashable(value)) for name, value in attributes.items()]
         key = (op, output_count, *inputs, *plain)
         if key not in self._emitted:
-            self._emitted[key] = self._emit(op, inputs, output_count, attributes)
+            form = (op, output_count, *[x is None for x in inputs], *plain)
+            if form not in self._protos:
+                self._protos[form] = node_proto(op, CURRENT_OPSET, inputs, output_count, attributes)
+            self._emitted[key] = self._emit(self._protos[form], inputs, attributes)
         return list(self._emitted[key])
 
     def _count_operator(self) -> None:
@@ -95,8 +103,8 @@ class OnnxBuilder(Builder, OnnxOperators):
         if self._operator_count > _MOST_OPERATORS_OF_A_NODE:
             raise Unsupported(f"its attributes call for more than {_MOST_OPERATORS_OF_A_NODE:,} operators")
 
-    def _emit(self, op: str, inputs: list[Value | None], output_count: int, attributes: dict[str, Any]) -> list[Value]:
-        proto = node_proto(op, CURRENT_OPSET, inputs, output_count, attributes)
+    def _emit(self, proto: NodeProto, inputs: list[Value | None], attributes: dict[str, Any]) -> list[Value]:
+        op = proto.op_type
         defaults = attribute_defaults(op, CURRENT_OPSET)
         settings = {**defaults, **attributes}
         check_operands(op, inputs, settings)
@@ -107,7 +115,7 @@ class OnnxBuilder(Builder, OnnxOperators):
         if not any(value.guessed for value in present(inputs)):
             if (arrays := folding.fold(proto, CURRENT_OPSET, inputs, outputs, self._allowance)) is not None:
                 return [self.constant(array) for array in arrays]
-            if output_count == 1 and (simpler := simplify.simplify(self, op, inputs, settings, outputs[0])):
+            if len(outputs) == 1 and (simpler := simplify.simplify(self, op, inputs, settings, outputs[0])):
                 return [simpler]
             if known := elements.propagate(proto, CURRENT_OPSET, inputs, settings, outputs):
                 if all(is_static(entries.flat) for entries in known):
@@ -122,15 +130,20 @@ class OnnxBuilder(Builder, OnnxOperators):
     ) -> Node[Value]:
         """Record a node whose outputs the caller has inferred."""
         node: Node[Value] = Node(op, list(inputs), list(outputs), attributes, self.origin)
-        sources = [*present(inputs), *(value for subgraph in node.subgraphs for value in subgraph.outputs)]
+        sources = present(inputs)
+        for subgraph in node.subgraphs:
+            sources += subgraph.outputs
+        follows_a_guess = any(source.guessed for source in sources)
         for value in outputs:
             value.producer = node
-            value.guessed |= any(source.guessed for source in sources)
+            value.guessed |= follows_a_guess
         self.record(node)
         return node
 
     def _as_values(self, op: str, operands: Sequence[Any]) -> list[Value | None]:
         """A bare number or list takes the type of an input with which the operator requires it to agree."""
+        if all(type(x) is Value for x in operands):
+            return list(operands)
         formal = input_type_names(op, CURRENT_OPSET) or [""]
         kinds = [formal[min(position, len(formal) - 1)] for position in range(len(operands))]
         typed = {kind: x.dtype for kind, x in zip(kinds, operands, strict=True) if isinstance(x, (Value, ARRAYS))}
