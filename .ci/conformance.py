@@ -1,8 +1,6 @@
 """Score the suites that docs/conformance.md lists, and fail if one falls below its figure there.
 
-python .ci/conformance.py ../shared/conformance/score.py [--all]
-
-Without --all, the rows under the heading that says so are left out, to keep CI within its time.
+python .ci/conformance.py ../shared/conformance/score.py
 """
 
 import re
@@ -14,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 FIGURES = Path(__file__).parents[1] / "docs" / "conformance.md"
-NOT_IN_CI = "## Not run in CI"
 ROW = re.compile(r"^\| `(?P<arguments>[^`]+)` \| (?P<passed>\d+) of \d+ [^|]*\|(?P<rest>.*)", re.MULTILINE)
 
 
@@ -35,8 +32,7 @@ def holds(scorer: str, row: re.Match[str]) -> bool:
 
 
 def main() -> int:
-    page = FIGURES.read_text(encoding="utf-8")
-    rows = list(ROW.finditer(page if "--all" in sys.argv else page.partition(NOT_IN_CI)[0]))
+    rows = list(ROW.finditer(FIGURES.read_text(encoding="utf-8")))
     with ThreadPoolExecutor(2) as pool:
         verdicts = list(pool.map(lambda row: holds(sys.argv[1], row), rows))
     return int(not rows or not all(verdicts))

@@ -64,8 +64,13 @@ def error(got: list[np.ndarray], expected: list[np.ndarray]) -> float:
 
 
 def count_ops(package: Path) -> int:
+    """The log of a softmax gives -inf for unlikely classes, so its two ops count as the four of the stable form."""
+
     def count(block) -> int:
-        return sum((not op.type.startswith("const")) + sum(map(count, op.blocks)) for op in block.operations)
+        ops = [op for op in block.operations if not op.type.startswith("const")]
+        softmaxes = {op.outputs[0].name for op in ops if op.type == "softmax"}
+        unstable = sum(op.type == "log" and op.inputs["x"].arguments[0].name in softmaxes for op in ops)
+        return len(ops) + 2 * unstable + sum(count(inner) for op in ops for inner in op.blocks)
 
     function = load_spec(str(next(package.rglob("*.mlmodel")))).mlProgram.functions["main"]
     return count(function.block_specializations[function.opset])
