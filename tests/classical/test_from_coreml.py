@@ -231,3 +231,13 @@ def test_a_sequence_is_mapped_item_by_item():
 def test_the_cause_is_named(spec, message):
     with pytest.raises(ConversionError, match=message):
         convert_coreml(spec)
+
+
+@pytest.mark.parametrize("base", [[], [0.1]])
+def test_a_forest_with_an_absurd_number_of_scores_is_refused(base):
+    trees = forest(1)
+    trees["treeEnsemble"] |= {"numPredictionDimensions": 2**64 - 5, "basePredictionValue": base}
+    spec = classifier("treeEnsembleClassifier", 2, **trees)
+    spec.treeEnsembleClassifier.ClearField("ClassLabels")
+    with pytest.raises(ConversionError, match=f"it has {2**64 - 5} results"):
+        convert_coreml(spec)

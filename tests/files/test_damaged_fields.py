@@ -28,6 +28,7 @@ def test_damaged_fields_convert_or_are_refused(tmp_path):
         (case("Relu", X(2), opset=2**40), "opset 1099511627776 is newer"),
         (case("Relu", X(2), opset=-3), "no opset -3"),
         (case("Size", X(3, 2**62)), "out of range"),
+        (case("EyeLike", X(2, 2), dtype=0), "data type 0"),
         (case("Relu", X(2), X(2)), "takes at most 1"),
         (case("Mean", X(2), None, X(2)), "input 1 .* has no name"),
         (case("Add", X(2)), "input 'B' is missing"),

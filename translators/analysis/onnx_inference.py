@@ -75,9 +75,11 @@ def _answer(node: bytes, opset: int, inputs: Sequence[Typed | None], data: Seque
             dtype, dims = given[name]
             vector = np.frombuffer(raw, dtype)
             tensors[name] = numpy_helper.from_array(vector if dims else vector.reshape(()))
-    found = onnx.shape_inference.infer_node_outputs(
-        defs.get_schema(proto.op_type, opset), proto, types, tensors, opset_imports=[helper.make_opsetid("", opset)]
-    )
+    schema, imports = defs.get_schema(proto.op_type, opset), [helper.make_opsetid("", opset)]
+    try:
+        found = onnx.shape_inference.infer_node_outputs(schema, proto, types, tensors, opset_imports=imports)
+    except ValueError as error:  # an attribute such as `dtype` names no type
+        raise Invalid(f"{proto.op_type} is not valid: {error}") from error
     answers: list[Typed] = []
     for name in proto.output:
         tensor = found[name].tensor_type if name in found else None

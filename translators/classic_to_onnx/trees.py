@@ -11,6 +11,8 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.classic_to_onnx.fields import either_vector, has_entries, side_by_side
 from translators.ir.graph import Value
 
+_MOST_SCORES = 2**31 - 1  # a file that lists no base values sets no other bound
+
 
 @classic_to_onnx("treeEnsembleRegressor")
 def tree_regressor(
@@ -59,8 +61,15 @@ def tree_labels(ensemble: Message, strings: Message, integers: Message) -> Array
     """A forest without labels numbers its classes."""
     if has_entries(strings) or has_entries(integers):
         return either_vector(strings, integers)
-    score_count = 0 if ensemble is None else ensemble.numPredictionDimensions
+    score_count = 0 if ensemble is None else _score_count(ensemble)
     return np.arange(max(score_count, 2), dtype=np.int64)
+
+
+def _score_count(ensemble: Message) -> int:
+    count: int = ensemble.numPredictionDimensions
+    if len(ensemble.basePredictionValue) not in (0, count) or count > _MOST_SCORES:
+        raise Invalid(f"it has {count} results and {len(ensemble.basePredictionValue)} base values")
+    return count
 
 
 def _transformed(g: OnnxBuilder, scores: Value, kind: str) -> Value:
@@ -73,11 +82,10 @@ def _forest(ensemble: Message) -> Forest:
     if ensemble is None:
         raise Invalid("it has no trees")
     nodes = {(node.treeId, node.nodeId): _node(node) for node in ensemble.nodes}
-    base = list(ensemble.basePredictionValue) or [0.0] * ensemble.numPredictionDimensions
+    count = _score_count(ensemble)
+    base = list(ensemble.basePredictionValue) or [0.0] * count
     if len(nodes) < len(ensemble.nodes):
         raise Invalid("two of its nodes have the same number")
-    if len(base) != ensemble.numPredictionDimensions:
-        raise Invalid(f"it has {ensemble.numPredictionDimensions} results and {len(base)} base values")
     return Forest.of_numbered(nodes, base).with_thresholds(for_float32)
 
 
