@@ -115,3 +115,10 @@ def test_a_state_without_a_shape_is_refused(tmp_path):
     (tmp_path / "in.mlmodel").write_bytes(spec.SerializeToString())
     with pytest.raises(ConversionError, match="state 'x' has no fixed shape"):
         convert_file(tmp_path / "in.mlmodel", tmp_path / "out.mlpackage")
+
+
+def test_a_regressor_with_an_empty_rho_is_refused():
+    model = ml("SVMRegressor", coefficients=[1.0], rho=[0.0], n_supports=1, support_vectors=[1.0, 2.0]).values[0][0]
+    next(attribute for attribute in model.graph.node[0].attribute if attribute.name == "rho").ClearField("floats")
+    with pytest.raises(ConversionError, match="'rho' is empty"):
+        convert_onnx(model, "onnx")

@@ -70,6 +70,8 @@ def foreach(
         states, items = values[:count], [at_least_1d(g, item) for item in values[count:]]
         by_place = dict(zip(places, [*items, *states, *unchanging], strict=True))
         results = body(*(by_place[place] for place in range(len(xs))))
+        if len(carried) != count or not all(0 <= position < len(results) for position in carried):
+            raise Invalid(f"its body gives {len(results)} results for {num_out_data} rows and {count} states")
         return [*(results[i] for i in carried), *(y for i, y in enumerate(results) if i not in carried)]
 
     results = flow.scan(g, initial, sequences, step)
@@ -111,6 +113,10 @@ def while_loop(
     def step(_: Value, *variables: Value) -> list[Value]:
         current = dict(zip(func_var_locs, variables, strict=True))
         results = body(*(current.get(place, xs[source]) for place, source in enumerate(func_input_locs)))
+        if num_out_data < 0 or len(results) != num_out_data + len(variables):
+            raise Invalid(
+                f"its body gives {len(results)} results for {num_out_data} rows and {len(variables)} variables"
+            )
         return [holds(results[num_out_data:]), *results[num_out_data:], *results[:num_out_data]]
 
     results = flow.collecting_loop(g, max_iterations, holds(initial), initial, step)

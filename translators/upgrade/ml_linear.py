@@ -74,6 +74,8 @@ def svm_regressor(
     post_transform: str,
 ) -> Value:
     x = onnx_ml.rows(g, x)
+    if not rho:
+        raise Invalid("attribute 'rho' is empty")
     if n_supports:
         vectors = _in_rows(support_vectors or [], n_supports, "support_vectors")
         kernel = _kernel(kernel_type, kernel_params)
