@@ -4,7 +4,7 @@ from coremltools.converters.mil.mil import Builder as mb
 from files.field_fuzzing import ACCEPTED, by_format, outcome
 from files.valid_models import drawn_models
 from support import mil_cases, nn_cases
-from support.onnx_cases import W, X, case
+from support.onnx_cases import W, X, case, parse
 from support.ort_cases import ort
 
 from convert import ConversionError, convert_coreml, convert_file, convert_onnx
@@ -122,3 +122,21 @@ def test_a_regressor_with_an_empty_rho_is_refused():
     next(attribute for attribute in model.graph.node[0].attribute if attribute.name == "rho").ClearField("floats")
     with pytest.raises(ConversionError, match="'rho' is empty"):
         convert_onnx(model, "onnx")
+
+
+def test_a_shape_of_a_million_axes_is_refused():
+    model = parse("g (float[2] x, int64[1000000] shape) => (y) { y = Reshape(x, shape) }")
+    with pytest.raises(ConversionError, match="1000000 axes"):
+        convert_onnx(model, "onnx")
+
+
+def test_the_position_of_the_largest_of_nothing_is_refused():
+    model = parse("g (int64[2] x) => (y) { i = ArgMax <axis = 1, keepdims = 0> (none) y = Add(x, i) }", none=W(2, 0))
+    with pytest.raises(ConversionError, match="along an empty axis"):
+        convert_onnx(model, "onnx")
+
+
+def test_a_number_too_large_for_a_layers_field_is_refused():
+    model = case("Conv", X(1, 1, 2, 2, 2), W(1, 1, 1, 1, 1), strides=[2**40, 1, 1]).values[0][0]
+    with pytest.raises(ConversionError, match=f"cannot hold strideDepth={2**40}"):
+        convert_onnx(model, "mlmodel")

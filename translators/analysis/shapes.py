@@ -10,6 +10,7 @@ from typing import Any
 
 import onnx
 
+from registry import Invalid
 from translators.analysis.elements import elements_of
 from translators.analysis.onnx_inference import ask_onnx
 from translators.analysis.schema import REDUCTIONS
@@ -27,6 +28,7 @@ _BROADCASTING = {
 }
 _KEEP_RANK = {"CenterCropPad", "CumSum", "Pad", "Resize", "Slice", "Split", "Tile", "TopK", "Trilu"}
 _SPLIT_INTO_HEADS = {"Attention", "LinearAttention", "RotaryEmbedding"}
+_MOST_AXES = 64  # as in NumPy
 
 
 def infer(
@@ -91,7 +93,11 @@ def _merge(shape: Shape | None, found: Sequence[Dim | None] | None) -> Shape | N
 def _target_rank(target: Value) -> list[Dim | None] | None:
     """A None for each entry of a 1-D tensor of sizes, if its length is known."""
     length = target.known_shape[0] if target.known_shape else None
-    return [None] * length if isinstance(length, int) else None
+    if not isinstance(length, int):
+        return None
+    if length > _MOST_AXES:
+        raise Invalid(f"its output would have {length} axes")
+    return [None] * length
 
 
 def _sizes(target: Value) -> list[Dim | None] | None:

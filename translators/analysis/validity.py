@@ -81,7 +81,15 @@ def _recurrent(inputs: Sequence[Any], attributes: Mapping[str, Any], _: Value) -
         _require_equal("sequences", x.shape[batch_axis], state.shape[state.axis(batch_axis)])
 
 
+def _has_candidates(inputs: Sequence[Any], attributes: Mapping[str, Any], output: Value) -> None:
+    """Only a constant is refused: other tensors may be in a branch that is never taken."""
+    x = inputs[0]
+    if x.const is not None and x.size(attributes["axis"]) == 0 and 0 not in output.shape:
+        raise Invalid("it looks for a position along an empty axis")
+
+
 _CHECKS: dict[str, Check] = {
+    **dict.fromkeys(("ArgMax", "ArgMin"), _has_candidates),
     "Conv": _conv,
     "Gather": _gather,
     "Gemm": _gemm,

@@ -194,5 +194,13 @@ class _LayerWriter:
                     pieces += wire.field(field.number, self.encode(field.message_type, item))
             else:
                 plain = self._blobs.of(value, field.name) if isinstance(value, Value) else value
-                pieces.append(message_factory.GetMessageClass(descriptor)(**{field.name: plain}).SerializeToString())
+                pieces.append(_plain_field(descriptor, field.name, plain))
         return pieces
+
+
+def _plain_field(descriptor: Any, name: str, value: Any) -> bytes:
+    try:
+        message = message_factory.GetMessageClass(descriptor)(**{name: value})
+    except ValueError as error:
+        raise ConversionError(f"Core ML's {descriptor.name} cannot hold {name}={value}: {error}") from error
+    return message.SerializeToString()
