@@ -36,6 +36,7 @@ def test_damaged_fields_convert_or_are_refused(tmp_path):
         (case("ReduceSum", X(4), keepdims=2), "must be 0 or 1"),
         (case("Cast", X(4), to=0), "not a type"),
         (case("Pad", X(2, 3), [1, 1, 1, 1], None, [0, 0]), "name one twice"),
+        (case("CumSum", X(), np.int64(0)), "must have rank 1 or more"),
         (case("GatherElements", X(2, 3), np.array([0])), "one rank"),
         (case("NonMaxSuppression", X(4), X(1, 1, 1), [1]), "must have rank 3"),
         (ml("LinearRegressor", coefficients=[1.0] * 5, targets=2), "5 coefficients do not make 2 rows"),

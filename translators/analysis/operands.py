@@ -26,6 +26,8 @@ _RANKS: dict[str, Sequence[Sequence[int]]] = {
     **dict.fromkeys(REDUCTIONS, (_ANY, _NUMBER_OR_LIST)),
     "BatchNormalization": (_ONE_UP, _LIST, _LIST, _LIST, _LIST),
     "Col2Im": ((3,), _LIST, _LIST),
+    "CumProd": (_ONE_UP,),
+    "CumSum": (_ONE_UP,),
     "DFT": (_TWO_UP,),
     "DeformConv": (_THREE_UP, _THREE_UP, _THREE_UP, _LIST, _THREE_UP),
     "Gather": (_ONE_UP,),

@@ -19,7 +19,7 @@ def _widened(g: OnnxBuilder, body: Body, *inputs: Value) -> list[Value]:
 @mil_to_onnx("cond")
 def cond(g: OnnxBuilder, pred: Value, *, true_block: Body, false_block: Body) -> list[Value]:
     if pred.const is not None:
-        return true_block() if pred.const.item() else false_block()
+        return true_block() if g.scalar(pred).const else false_block()
     if_true = g.subgraph(lambda: _widened(g, true_block))
     if_false = g.subgraph(lambda: _widened(g, false_block))
     return flow.branch(g, pred, if_true, if_false)

@@ -14,7 +14,7 @@ from translators.ir.match import Number, Op, match
 @upgrade("If")
 def if_(g: OnnxBuilder, condition: Value, *, then_branch: Body, else_branch: Body) -> list[Value]:
     if condition.const is not None:
-        return then_branch() if condition.const.item() else else_branch()
+        return then_branch() if g.scalar(condition).const else else_branch()
     arms = [g.subgraph(then_branch), g.subgraph(else_branch)]
     if _squeezes_a_short_slice(condition, *arms):
         g.warn(f"{g.origin[1]!r} squeezes a slice of one entry. Where that slice is empty, this model fails")
