@@ -8,7 +8,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from registry import Array
-from translators.ir.graph import DType
+from translators.ir.graph import UINT8, DType
 from translators.ir.large_arrays import contiguous_blocks
 
 
@@ -23,8 +23,7 @@ class Stored:
         return self.array.size * self.dtype.itemsize
 
     def chunks(self) -> Iterator[memoryview]:
-        for block in contiguous_blocks(self.array, self.dtype):
-            yield block.reshape(-1).view(np.uint8).data
+        return chunks([self])
 
 
 Piece = bytes | Stored
@@ -53,12 +52,24 @@ def field(number: int, content: list[Piece]) -> list[Piece]:
     return [varint(number << 3 | _LENGTH_DELIMITED) + varint(size(content)), *content]
 
 
-def chunks(pieces: Iterable[Piece]) -> Iterator[bytes | memoryview]:
+def _as_arrays(pieces: Iterable[Piece]) -> Iterator[tuple[Array, DType]]:
+    """Each array with the type that it is written in. The bytes between two arrays are joined into one."""
+    between: list[bytes] = []
     for piece in pieces:
         if isinstance(piece, bytes):
-            yield piece
-        else:
-            yield from piece.chunks()
+            between.append(piece)
+            continue
+        if between:
+            yield np.frombuffer(b"".join(between), UINT8), UINT8
+            between.clear()
+        yield piece.array, piece.dtype
+    if between:
+        yield np.frombuffer(b"".join(between), UINT8), UINT8
+
+
+def chunks(pieces: Iterable[Piece]) -> Iterator[memoryview]:
+    for block in contiguous_blocks(_as_arrays(pieces)):
+        yield block.reshape(-1).view(UINT8).data
 
 
 def write(path: Path, pieces: Iterable[Piece]) -> None:

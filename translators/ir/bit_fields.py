@@ -127,7 +127,7 @@ class BitFields(Deferred):
             yield from map(self.rows, row_ranges(self.shape))
         else:
             for band in self._bands():
-                yield from contiguous_blocks(band, self.dtype)
+                yield from contiguous_blocks([(band, self.dtype)])
 
     def _bands(self) -> Iterator[Array]:
         """A transposed array in parts along its first axis. Each takes a pass over all the bytes, so they are few."""
@@ -202,7 +202,7 @@ class PackedBytes(Deferred):
             top_bits = sum(top_bit << shift for shift in range(0, 8, self.bits))
             yield from (block ^ top_bits for block in blocks(data))
             return
-        numbers = contiguous_blocks(self.numbers, self.numbers.dtype)
+        numbers = contiguous_blocks([(self.numbers, self.numbers.dtype)])
         yield from packed_pieces((block.view(UINT8) ^ top_bit for block in numbers), self.bits, self.order)
 
     def _stored_bytes(self) -> Array | None:

@@ -7,7 +7,7 @@ Computed weights stay in memory up to a limit, and past it go to a mapped tempor
 import math
 import mmap
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -18,11 +18,13 @@ from translators.ir.float16 import cast
 from translators.ir.parallel import in_parallel
 from translators.ir.scratch import Store
 
-BLOCK_SIZE = 1 << 18  # elements; a block fits in the processor's cache
+BLOCK_SIZE = 1 << 17  # elements; a block and its temporary arrays fit in the processor's cache
 
 _MOST_BYTES_IN_MEMORY = 256 << 20
 _SMALLEST_SPILLED = 64 << 10
 _SHORTEST_GATHERED_RUN = 16  # elements, which fill a cache line
+_SMALLEST_HANDED_OVER = 1 << 14  # elements of a block that another thread converts
+_BLOCKS_AHEAD = 12
 _READ_AROUND = 2 << 20  # the system maps this much around a page that is read
 
 _STORE = Store()
@@ -82,20 +84,42 @@ def blocks(array: Array) -> Iterator[Array]:
         release(array)
 
 
-def contiguous_blocks(array: Array, dtype: np.dtype[Any]) -> Iterator[Array]:
-    """As `blocks`, each in row-major order and of that type."""
-    if isinstance(array, Deferred) or array.size <= BLOCK_SIZE or (array.flags.c_contiguous and array.dtype == dtype):
-        yield from (contiguous(block, dtype) for block in blocks(array))
-        return
+class _Conversion(NamedTuple):
+    block: Array
+    dtype: np.dtype[Any]
+    spent: Array | None  # what can be released once the converted block has been used
 
-    def copied(index: tuple[Any, ...]) -> Array:
-        result = contiguous(array[index], dtype)
-        if array.flags.c_contiguous:
-            release(array[index])
-        return result
+    def run(self) -> tuple[Array, Array | None]:
+        return contiguous(self.block, self.dtype), self.spent
 
-    yield from in_parallel(copied, _block_indices(array.shape))
-    release(array)
+    def is_light(self) -> bool:
+        is_ready = self.block.flags.c_contiguous and self.block.dtype == self.dtype
+        return is_ready or self.block.size < _SMALLEST_HANDED_OVER
+
+
+def _conversions(array: Array, dtype: np.dtype[Any]) -> Iterator[_Conversion]:
+    if isinstance(array, Deferred):
+        yield from (_Conversion(piece, dtype, None) for piece in array.pieces())
+    elif array.size <= BLOCK_SIZE:
+        yield _Conversion(array, dtype, array)
+    elif array.flags.c_contiguous:
+        yield from (_Conversion(array[index], dtype, array[index]) for index in _block_indices(array.shape))
+    else:  # each block may read every page
+        *others, last = _block_indices(array.shape)
+        yield from (_Conversion(array[index], dtype, None) for index in others)
+        yield _Conversion(array[last], dtype, array)
+
+
+def contiguous_blocks(arrays: Iterable[tuple[Array, np.dtype[Any]]]) -> Iterator[Array]:
+    """The blocks of one array after another, each in row-major order and of the type that goes with its array.
+
+    Most weights have only a few blocks, so the threads work ahead into the next ones.
+    """
+    conversions = (conversion for array, dtype in arrays for conversion in _conversions(array, dtype))
+    for block, spent in in_parallel(_Conversion.run, conversions, _Conversion.is_light, _BLOCKS_AHEAD):
+        yield block
+        if spent is not None:
+            release(spent)
 
 
 def contiguous(block: Array, dtype: np.dtype[Any]) -> Array:

@@ -3,6 +3,7 @@
 import contextvars
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -10,23 +11,34 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _THREADS = 2  # more would wait for memory, and for the lock
-_MOST_AHEAD = 2 * _THREADS
 
 
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """As `map`: the results come in order, and only a few are computed before they are asked for."""
+def in_parallel(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    is_light: Callable[[Item], bool] = lambda _: False,
+    most_ahead: int = 2 * _THREADS,
+) -> Iterator[Result]:
+    """As `map`: the results come in order, and only a few are computed before they are asked for.
+
+    An item that `is_light` takes less time than handing it over would, so the caller's own thread does it.
+    """
     items = iter(items)
     first = list(islice(items, _THREADS + 1))
     if len(first) <= _THREADS:  # not worth starting threads
         yield from map(function, first)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(_THREADS) as pool:
-        running = deque[Future[Result]]()
+        waiting = deque[Callable[[], Result]]()
         for item in chain(first, items):
-            running.append(pool.submit(contextvars.copy_context().run, function, item))  # keeps np.errstate
-            if len(running) >= _MOST_AHEAD:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+            if is_light(item):
+                waiting.append(partial(function, item))
+            else:
+                context = contextvars.copy_context()  # keeps np.errstate
+                waiting.append(pool.submit(context.run, function, item).result)
+            if len(waiting) >= most_ahead:
+                yield waiting.popleft()()
+        while waiting:
+            yield waiting.popleft()()

@@ -4,15 +4,16 @@ import json
 import re
 import struct
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
+from convert.files import wire
 from convert.files.reading import PathLike
 from convert.files.staging import staged
-from convert.files.wire import Stored
+from convert.files.wire import Piece, Stored
 from convert.formats.mxnet.params import LIST_MAGIC, V2
 from convert.formats.mxnet.paths import prefix_of, target_files
 from registry import Array, ConversionWarning
@@ -41,8 +42,7 @@ class MxnetModel:
         symbol, params = target_files(Path(path))
         with staged(symbol) as draft:
             draft.write_bytes(self.symbol.encode())
-            with draft.with_name(params.name).open("wb") as file:
-                _write_params(file, self._weights)
+            wire.write(draft.with_name(params.name), _params_pieces(self._weights))
         later = re.compile(re.escape(prefix_of(symbol)) + r"-\d*[1-9]\d*\.params")
         if shadows := sorted(other.name for other in symbol.parent.iterdir() if later.fullmatch(other.name)):
             note = f"{shadows[-1]!r} has a higher epoch than the weights just written, and would be read in their place"
@@ -50,15 +50,15 @@ class MxnetModel:
         return [symbol, params]
 
 
-def _write_params(file: IO[bytes], weights: Mapping[str, Stored]) -> None:
-    file.write(struct.pack("<3Q", LIST_MAGIC, 0, len(weights)))
+def _params_pieces(weights: Mapping[str, Stored]) -> Iterator[Piece]:
+    yield struct.pack("<3Q", LIST_MAGIC, 0, len(weights))
     for stored in weights.values():
         shape, code = stored.array.shape, STORED_TYPES.index(stored.dtype)
-        file.write(struct.pack(f"<I2i{len(shape)}q3i", V2, _DENSE, len(shape), *shape, _CPU, 0, code))
-        file.writelines(stored.chunks())
-    file.write(struct.pack("<Q", len(weights)))
+        yield struct.pack(f"<I2i{len(shape)}q3i", V2, _DENSE, len(shape), *shape, _CPU, 0, code)
+        yield stored
+    yield struct.pack("<Q", len(weights))
     for name in map(str.encode, weights):
-        file.write(struct.pack("<Q", len(name)) + name)
+        yield struct.pack("<Q", len(name)) + name
 
 
 def legal_name(name: str) -> str:

@@ -2,11 +2,11 @@
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
 
 from convert.files.reading import map_file
+from convert.files.wire import Piece
 from convert.formats.coreml.mil.values import Packed
 from registry import Array
 from translators.builders.coreml.mil_types import MilType
@@ -41,14 +41,15 @@ def next_offset(offset: int, size: int) -> int:
     return offset + _RECORD.size + size + padding
 
 
-def write_blob(file: BinaryIO, tensors: Sequence[Packed]) -> None:
-    file.write(_HEADER.pack(len(tensors), _VERSION))
-    offset = next_offset(0, 0)
+def blob_pieces(tensors: Sequence[Packed]) -> Iterator[Piece]:
+    yield _HEADER.pack(len(tensors), _VERSION)
+    end, offset = _HEADER.size, next_offset(0, 0)
     for tensor in tensors:
         size = len(tensor.stored)
         used_bits = math.prod(tensor.shape) * tensor.kind.bits
         unused_bits = -used_bits % 8
-        file.write(bytes(offset - file.tell()))
-        file.write(_RECORD.pack(_SENTINEL, tensor.kind.blob_code, size, offset + _RECORD.size, unused_bits))
-        file.writelines(tensor.stored.chunks())
-        offset = next_offset(offset, size)
+        start = offset + _RECORD.size
+        yield bytes(offset - end)
+        yield _RECORD.pack(_SENTINEL, tensor.kind.blob_code, size, start, unused_bits)
+        yield tensor.stored
+        end, offset = start + size, next_offset(offset, size)

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from convert.files import wire
 from convert.files.reading import PathLike
 from convert.formats.coreml import description as described
 from convert.formats.coreml.mil.constexpr import BLOCKS_IOS
 from convert.formats.coreml.mil.ports import float_types
 from convert.formats.coreml.mil.values import Packed, immediate, tensor_type
-from convert.formats.coreml.mil.weight_blob import next_offset, write_blob
+from convert.formats.coreml.mil.weight_blob import blob_pieces, next_offset
 from convert.formats.coreml.package import MODEL_PATH, WEIGHT_FILE, staged_package
 from convert.formats.coreml.schema import Model
 from convert.hub.float16.trace import Trace
@@ -51,8 +52,7 @@ class ProgramModel:
         return [Path(path)]
 
     def write_weights(self, path: Path) -> None:
-        with path.open("wb") as file:
-            write_blob(file, self._weights)
+        wire.write(path, blob_pieces(self._weights))
 
 
 @dataclass(frozen=True)
