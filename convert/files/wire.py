@@ -1,5 +1,6 @@
 """Protobuf messages as lists of pieces, so that weights go from their source to the file without a copy between."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,8 @@ class Stored:
 
 
 Piece = bytes | Stored
+
+_SENT_AT_ONCE = 8 << 20  # bytes
 
 # A field's tag is its number, followed by three bits for one of these wire types.
 _VARINT = 0
@@ -74,7 +77,13 @@ def chunks(pieces: Iterable[Piece]) -> Iterator[memoryview]:
 
 def write(path: Path, pieces: Iterable[Piece]) -> None:
     with path.open("wb") as file:
-        file.writelines(chunks(pieces))
+        sent = 0
+        for chunk in chunks(pieces):
+            file.write(chunk)
+            if (unsent := file.tell() - sent) >= _SENT_AT_ONCE and hasattr(os, "posix_fadvise"):
+                # This advice starts the disk on its work, so that the flush at the end has little to wait for.
+                os.posix_fadvise(file.fileno(), sent, unsent, os.POSIX_FADV_DONTNEED)
+                sent += unsent
 
 
 def _read_varint(data: memoryview, position: int) -> tuple[int, int]:
