@@ -11,6 +11,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _THREADS = 2  # more would wait for memory, and for the lock
+_is_worker = contextvars.ContextVar("is_worker", default=False)
 
 
 def in_parallel(
@@ -25,8 +26,8 @@ def in_parallel(
     """
     items = iter(items)
     first = list(islice(items, _THREADS + 1))
-    if len(first) <= _THREADS:  # not worth starting threads
-        yield from map(function, first)
+    if len(first) <= _THREADS or _is_worker.get():  # too little work, or both cores have some already
+        yield from map(function, chain(first, items))
         return
     from concurrent.futures import ThreadPoolExecutor
 
@@ -37,6 +38,7 @@ def in_parallel(
                 waiting.append(partial(function, item))
             else:
                 context = contextvars.copy_context()  # keeps np.errstate
+                context.run(_is_worker.set, True)
                 waiting.append(pool.submit(context.run, function, item).result)
             if len(waiting) >= most_ahead:
                 yield waiting.popleft()()
