@@ -241,3 +241,10 @@ def test_a_forest_with_an_absurd_number_of_scores_is_refused(base):
     spec.treeEnsembleClassifier.ClearField("ClassLabels")
     with pytest.raises(ConversionError, match=f"it has {2**64 - 5} results"):
         convert_coreml(spec)
+
+
+def test_sparse_support_vectors_of_an_absurd_width_are_refused():
+    spec = svc({"linearKernel": {}}, 2, with_chances=True)
+    spec.description.input[0].type.multiArrayType.shape[0] = 2**60
+    with pytest.raises(ConversionError, match="no memory holds 5 support vectors"):
+        convert_coreml(spec)

@@ -7,6 +7,7 @@ from translators.builders.coreml.nn_weights import Message
 from translators.builders.onnx import ml as onnx_ml
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.classic_to_onnx.fields import either_vector, matrix, side_by_side
+from translators.ir.dims import is_absurd
 from translators.ir.graph import Value
 
 _KERNELS = {"linearKernel": "LINEAR", "rbfKernel": "RBF", "polyKernel": "POLY", "sigmoidKernel": "SIGMOID"}
@@ -86,6 +87,8 @@ def _vectors(x: Value, sparse: Message, dense: Message) -> Array:
         onnx_ml.require_width(x, vectors.shape[1])
         return vectors
     rows = [] if sparse is None else sparse.vectors
+    if is_absurd([len(rows), x.size(1)]):
+        raise Invalid(f"no memory holds {len(rows)} support vectors of {x.size(1)} features")
     vectors = np.zeros((len(rows), x.size(1)))
     for row, vector in zip(vectors, rows, strict=True):
         for node in vector.nodes:
