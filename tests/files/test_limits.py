@@ -78,4 +78,4 @@ def test_a_window_that_calls_for_billions_of_operators(monkeypatch):
     nodes = [{"op": "null", "name": "x", "inputs": []}]
     nodes.append({"op": "LRN", "name": "y", "inputs": [[0, 0]], "attrs": {"nsize": "99999999999"}})
     with pytest.raises(ConversionError, match="more than 500 operators"):
-        convert_mxnet({"nodes": nodes, "arg_nodes": [0], "heads": [[1, 0]]}, {}, input_shapes={"x": (2, 2, 4)})
+        convert_mxnet({"nodes": nodes, "arg_nodes": [0], "heads": [[1, 0]]}, {}, input_shapes={"x": (2, "C", 4)})

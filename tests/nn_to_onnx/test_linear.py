@@ -108,7 +108,7 @@ test_normalization = table(
     case("l2normalize", [IMAGE], lambda x: x / np.sqrt((x**2).sum((1, 2, 3), keepdims=True) + 9), epsilon=9),
     *(
         case("lrn", [IMAGE], lambda x, n=size: local_response(x, n), alpha=0.5, beta=0.7, localSize=size)
-        for size in (2, 3)
+        for size in (2, 3, 41, 2**40)
     ),
     case(
         "layerNormalization",

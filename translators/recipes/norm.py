@@ -28,7 +28,10 @@ def local_response(
     """Each window has `size` channels, `before` of them ahead of its own."""
     if size < 1:
         raise Invalid(f"its size is {size}, and must be positive")
-    squares = g.pad(x * x, {axis: (before, size - 1 - before)})
     channels = g.dim(x, axis)
-    first, *others = (g.slice(squares, axis, start, start + channels) for start in range(size))
+    after = size - 1 - before
+    if isinstance(channels, int):  # further out, a window holds only padding
+        before, after = min(before, channels), min(after, channels)
+    squares = g.pad(x * x, {axis: (before, after)})
+    first, *others = (g.slice(squares, axis, start, start + channels) for start in range(before + 1 + after))
     return x / g.Pow(bias + alpha / size * sum(others, first), beta)
