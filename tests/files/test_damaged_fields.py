@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from coremltools.converters.mil.mil import Builder as mb
 from files.field_fuzzing import ACCEPTED, by_format, outcome
+from files.fuzzing import symbol_of
 from files.valid_models import drawn_models
 from support import mil_cases, nn_cases
 from support.onnx_cases import W, X, case, parse
 from support.ort_cases import ort
 
-from convert import ConversionError, convert_coreml, convert_file, convert_onnx
+from convert import ConversionError, convert_coreml, convert_file, convert_mxnet, convert_onnx
 
 
 def ml(op, **attributes):
@@ -141,3 +142,9 @@ def test_a_number_too_large_for_a_layers_field_is_refused():
     model = case("Conv", X(1, 1, 2, 2, 2), W(1, 1, 1, 1, 1), strides=[2**40, 1, 1]).values[0][0]
     with pytest.raises(ConversionError, match=f"cannot hold strideDepth={2**40}"):
         convert_onnx(model, "mlmodel")
+
+
+def test_bilinear_upsampling_without_its_weight_is_refused():
+    symbol = symbol_of("UpSampling", 1, {"scale": "2", "sample_type": "bilinear"})
+    with pytest.raises(ConversionError, match="its data and a weight"):
+        convert_mxnet(symbol, {}, input_shapes={"x0": (1, 1, 2, 2)})

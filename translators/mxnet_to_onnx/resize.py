@@ -25,6 +25,8 @@ def upsampling(
 ) -> Value:
     require_rank(first, 4)
     if sample_type == "bilinear":
+        if len(others) != 1:
+            raise Invalid(f"bilinear sampling takes its data and a weight, and it has {1 + len(others)} inputs")
         (weight,) = others
         kernel, stride, pad = [2 * scale - scale % 2] * 2, [scale] * 2, [scale // 2] * 2
         count = num_filter or weight.size(0)
