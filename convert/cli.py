@@ -22,7 +22,6 @@ class _Dispatcher(click.Command):
     def make_context(
         self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
     ) -> click.Context:
-        extra["help_option_names"] = ["-h", "--help"]
         with output_checked():  # --help and --version print here
             if args and args[0] in _COMMANDS:
                 return _COMMANDS[args[0]].make_context(f"{info_name} {args[0]}", args[1:], parent, **extra)

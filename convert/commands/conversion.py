@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from convert.commands import verify as verify_command
-from convert.commands.flags import flags_of
+from convert.commands.flags import SETTINGS, flags_of
 from convert.commands.output import columns, json_flag, plain, reporting
 from convert.text import show_size
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from convert.api import Conversion
 
 
-@click.command(params=flags_of(None))
+@click.command(params=flags_of(None), context_settings=SETTINGS)
 @click.argument("source")
 @click.argument("target")
 @json_flag

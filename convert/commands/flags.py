@@ -8,6 +8,8 @@ import click
 from convert.options.declared import ALL, TOPICS, Form, Option, flags
 from convert.options.shapes import parse_shape
 
+SETTINGS = {"help_option_names": ["-h", "--help"]}  # of every command
+
 
 def _parse_shapes(_context: click.Context, _option: click.Parameter, entries: tuple[str, ...]) -> dict[str, Any]:
     shapes: dict[str, list[tuple[int | str, ...]]] = {}

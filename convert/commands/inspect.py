@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from convert.commands.devices import describe_estimate, describe_risks
-from convert.commands.flags import flags_of
+from convert.commands.flags import SETTINGS, flags_of
 from convert.commands.output import columns, json_flag, plain, reporting
 from convert.text import counted, show_size
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _LONGEST_TEXT, _LABELS_SHOWN = 200, 8
 
 
-@click.command(params=flags_of("inspect"))
+@click.command(params=flags_of("inspect"), context_settings=SETTINGS)
 @click.argument("model")
 @click.option("--graph", is_flag=True, help="List the nodes, with their inferred shapes.")
 @click.option("--dot", metavar="FILE.dot", help="Write the graph for Graphviz.")

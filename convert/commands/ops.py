@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from convert.commands.flags import flags_of
+from convert.commands.flags import SETTINGS, flags_of
 from convert.commands.output import columns, json_flag, reporting
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _SOURCES = ("onnx", "neuralnetwork", "mlprogram", "classical", "mxnet")
 
 
-@click.command(params=flags_of("ops"))
+@click.command(params=flags_of("ops"), context_settings=SETTINGS)
 @click.argument("search", default="")
 @click.option("--from", "source", type=click.Choice(_SOURCES), help="Only the operators of this kind of source.")
 @click.option("--markdown", is_flag=True, help="Print the table as Markdown.")

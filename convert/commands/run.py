@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from convert.commands.flags import flags_of, parse_data
+from convert.commands.flags import SETTINGS, flags_of, parse_data
 from convert.commands.output import columns, json_flag, reporting
 from convert.text import show_shape
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _VALUES_SHOWN, _OBJECTS_SHOWN = 6, 20
 
 
-@click.command(params=flags_of("run"))
+@click.command(params=flags_of("run"), context_settings=SETTINGS)
 @click.argument("model")
 @click.argument("data", nargs=-1, metavar="[DATA]...")
 @click.option("--save", metavar="FILE.npz", help="Save the outputs, and any tensors that are asked for.")

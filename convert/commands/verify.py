@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from convert.commands.flags import flags_of
+from convert.commands.flags import SETTINGS, flags_of
 from convert.commands.output import columns, json_flag, plain, reporting
 from convert.verification import wording
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 STATUSES = {"passed": 0, "different": 3, "unverified": 4}
 
 
-@click.command(params=flags_of("verify"))
+@click.command(params=flags_of("verify"), context_settings=SETTINGS)
 @click.argument("source")
 @click.argument("target")
 @json_flag
