@@ -148,3 +148,11 @@ def test_bilinear_upsampling_without_its_weight_is_refused():
     symbol = symbol_of("UpSampling", 1, {"scale": "2", "sample_type": "bilinear"})
     with pytest.raises(ConversionError, match="its data and a weight"):
         convert_mxnet(symbol, {}, input_shapes={"x0": (1, 1, 2, 2)})
+
+
+def test_a_constant_condition_of_two_entries_is_refused():
+    text = """g (float[2] x) => (y) {
+        y = If <then_branch = t () => (p) { p = Abs(x) }, else_branch = e () => (q) { q = Neg(x) }> (c)
+    }"""
+    with pytest.raises(ConversionError, match="needs a single number"):
+        convert_onnx(parse(text, c=np.array([True, False])), "onnx")

@@ -165,6 +165,14 @@ def present(keys: Sequence[Key | None]) -> list[Key]:
     return found
 
 
+def values_read(node: Node[Value]) -> list[Value]:
+    """Returns its inputs, and the results of its subgraphs."""
+    found = present(node.inputs)
+    for subgraph in node.subgraphs:
+        found += subgraph.outputs
+    return found
+
+
 def padded(inputs: Sequence[Any], count: int) -> list[Any]:
     """At least `count` inputs, with None for the optional ones that were left off the end."""
     return [*inputs, *[None] * (count - len(inputs))]

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from registry import Array
-from translators.ir.graph import Graph, Node, Value, present
+from translators.ir.graph import Graph, Node, Value, values_read
 
 RESHAPES = frozenset({"Flatten", "Reshape", "Squeeze", "Unsqueeze"})
 _COMMUTATIVE = frozenset({"Add", "And", "Equal", "Max", "Min", "Mul", "Or", "Xor"})
@@ -111,14 +111,12 @@ class Matcher:
         self, graph: Graph[Value] | None = None, is_apart: Callable[[Node[Value]], bool] | None = None
     ) -> None:
         self._is_apart = is_apart
-        reads: list[Value | None] = []
+        reads: list[Value] = []
         if graph is not None:
             reads += graph.outputs
             for node in graph.all_nodes():
-                reads += node.inputs
-                for subgraph in node.subgraphs:
-                    reads += subgraph.outputs
-        self.uses = Counter(present(reads))
+                reads += values_read(node)
+        self.uses = Counter(reads)
 
     def match(self, pattern: Pattern, x: Value | None) -> Match | None:
         return next(self.matches(pattern, x), None)

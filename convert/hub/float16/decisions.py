@@ -5,9 +5,9 @@ A rounding error there does not stay small: it changes the output's shape, or mo
 
 from collections.abc import Iterable, Sequence
 
-from convert.hub.float16.numbers import is_float, operands
+from convert.hub.float16.numbers import is_float
 from translators.analysis.schema import RANDOM
-from translators.ir.graph import Node, Value, present
+from translators.ir.graph import Node, Value, present, values_read
 
 # The position from which on their inputs decide a size.
 _SIZE_INPUTS = {"ConstantOfShape": 0, "Expand": 1, "Range": 0, "Tile": 1}
@@ -28,7 +28,7 @@ def _leading_to(nodes: Sequence[Node[Value]], values: Iterable[Value | None]) ->
     for node in reversed(nodes):
         if node.op not in ("Shape", "Size") and not wanted.isdisjoint(present(node.outputs)):
             found.add(node)
-            wanted.update(operands(node))
+            wanted.update(values_read(node))
     return found
 
 
@@ -45,5 +45,5 @@ def _shared_with_sampling(
     for node in reversed(nodes):
         if node.op not in _ROUNDING and any(is_float(y) and y in wanted for y in present(node.outputs)):
             shared.add(node)
-            wanted.update(operands(node))
+            wanted.update(values_read(node))
     return shared

@@ -6,10 +6,10 @@ import numpy as np
 
 from convert.hub.float16.decisions import deciding_nodes
 from convert.hub.float16.masks import masking_nodes
-from convert.hub.float16.numbers import ARITHMETIC, LARGEST, SMALLEST, in_running_order, is_float, magnitude, operands
+from convert.hub.float16.numbers import ARITHMETIC, LARGEST, SMALLEST, in_running_order, is_float, magnitude
 from convert.hub.float16.signals import sensitive_nodes
 from registry import Array
-from translators.ir.graph import HALF, Graph, Node, Value, is_integer, present
+from translators.ir.graph import HALF, Graph, Node, Value, is_integer, present, values_read
 
 _GUARDS = {"Add", "Clip", "Max", "Sub"}
 # Whatever the size of their inputs, these give numbers that float16 holds.
@@ -96,7 +96,7 @@ def _out_of_range(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
         return is_float(x) and x.const is None and x not in guarded
 
     for node in nodes:
-        magnitudes, reads = [magnitude(array) for array in _numbers(node)], operands(node)
+        magnitudes, reads = [magnitude(array) for array in _numbers(node)], values_read(node)
         is_arithmetic, has_tiny = node.op in ARITHMETIC, any(0 < m < SMALLEST for m in magnitudes)
         if max(magnitudes, default=0) > LARGEST or not large.isdisjoint(reads):
             kind = large

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from convert.hub.float16.numbers import LARGEST, MOVERS, in_running_order, is_float, magnitude, operands
+from convert.hub.float16.numbers import LARGEST, MOVERS, in_running_order, is_float, magnitude
 from convert.hub.passes.rewrite import rewrite
 from registry import Array
 from translators.analysis.values import is_whole
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dead_code import remove_dead_code
-from translators.ir.graph import Graph, Node, Value, present
+from translators.ir.graph import Graph, Node, Value, present, values_read
 from translators.ir.large_arrays import blocks, elementwise
 from translators.ir.match import Either, Number, Op, Through, match, number_of
 
@@ -82,7 +82,7 @@ def masking_nodes(nodes: Sequence[Node[Value]], outputs: Sequence[Value]) -> set
         if _carries(node) and read_as_numbers.isdisjoint(node.outputs):
             masking.add(node)
         else:
-            read_as_numbers.update(x for i, x in enumerate(operands(node)) if i != _MASKED_INPUTS.get(node.op))
+            read_as_numbers.update(x for i, x in enumerate(values_read(node)) if i != _MASKED_INPUTS.get(node.op))
     return masking | {node for node in nodes if node.op in _MASKED_INPUTS}
 
 

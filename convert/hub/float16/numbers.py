@@ -6,7 +6,7 @@ import numpy as np
 
 from registry import Array
 from translators.analysis.schema import ELEMENTWISE, REDUCTIONS
-from translators.ir.graph import HALF, Graph, Node, Value, is_integer, present
+from translators.ir.graph import HALF, Graph, Node, Value, is_integer
 from translators.ir.large_arrays import blocks, stored_order
 from translators.ir.match import RESHAPES
 
@@ -18,7 +18,7 @@ ARITHMETIC = ELEMENTWISE | REDUCTIONS | MOVERS | {"ConstantOfShape", "CumSum", "
 
 
 def is_float(x: Value) -> bool:
-    return x.dtype.kind == "f" or (x.dtype.kind not in "bOSU" and not is_integer(x.dtype))
+    return x.dtype.kind not in "bOSU" and not is_integer(x.dtype)
 
 
 def magnitude(array: Array) -> float:
@@ -41,11 +41,3 @@ def in_running_order(graph: Graph[Value]) -> Iterator[Node[Value]]:
         for subgraph in node.subgraphs:
             yield from in_running_order(subgraph)
         yield node
-
-
-def operands(node: Node[Value]) -> list[Value]:
-    """Returns its inputs, and the results of its subgraphs."""
-    found = present(node.inputs)
-    for subgraph in node.subgraphs:
-        found += subgraph.outputs
-    return found

@@ -24,7 +24,7 @@ from translators.builders.onnx.operators import OnnxOperators
 from translators.builders.onnx.spellings import SPELLINGS
 from translators.ir.deferred import ARRAYS
 from translators.ir.dims import Shape, is_static, unknown_shape
-from translators.ir.graph import BOOL, FLOAT, INT, REFUSED, DType, Graph, Node, Size, Value, present
+from translators.ir.graph import BOOL, FLOAT, INT, REFUSED, DType, Graph, Node, Size, Value, present, values_read
 from translators.ir.opaque import Opaque
 from translators.ir.packed import PackedWeight, Stock
 from translators.ir.scoped import scope_of
@@ -130,10 +130,7 @@ class OnnxBuilder(Builder, OnnxOperators):
     ) -> Node[Value]:
         """Record a node whose outputs the caller has inferred."""
         node: Node[Value] = Node(op, list(inputs), list(outputs), attributes, self.origin)
-        sources = present(inputs)
-        for subgraph in node.subgraphs:
-            sources += subgraph.outputs
-        follows_a_guess = any(source.guessed for source in sources)
+        follows_a_guess = any(source.guessed for source in values_read(node))
         for value in outputs:
             value.producer = node
             value.guessed |= follows_a_guess
