@@ -43,12 +43,13 @@ class Trial:
 
 
 class Bench:
-    """`notes` gathers what the user should know of the comparison."""
+    """`notes` gathers what the user should know of the comparison. The target makes `decoded` inputs from pixels."""
 
     def __init__(self, source: Runner, target: Runner, checks: Checks) -> None:
         self.source, self.target, self.checks, self.shelf = source, target, checks, Shelf()
         (ports, outputs), (self._target_ports, theirs) = source.interface(), target.interface()
         self._inputs = link_inputs(source.file, ports, target.file, self._target_ports)
+        self.decoded = {link.source.port.name for link in self._inputs if link.is_decoded}
         self.outputs = link_outputs(source.file, outputs, target.file, theirs)
         self._columns = column_order(source.file, target.file)
         self.notes = [*source.notes, *target.notes]
@@ -66,7 +67,8 @@ class Bench:
     @cached_property
     def _tolerances(self) -> dict[bool, Tolerance]:
         outlines = self.source.file.outline, self.target.file.outline
-        return {is_exact: suited_to(*outlines, is_exact) for is_exact in (False, True)}
+        quantize = self.source.file.options.quantize
+        return {is_exact: suited_to(*outlines, is_exact, quantize) for is_exact in (False, True)}
 
     @property
     def usual_tolerance(self) -> Tolerance:

@@ -15,6 +15,9 @@ from translators.ir.graph import is_integer
 Pair = tuple[Array, Array]  # the source's tensor and the target's
 
 _MOST_STACKED = 1 << 16  # elements
+# A softmax reads all numbers below these alike, so a float16 target stores smaller masks.
+_MASK = -65504
+_HALF_MASK = -1e4
 
 
 def is_text(array: Array) -> bool:
@@ -28,6 +31,14 @@ def is_discrete(array: Array) -> bool:
 def have_one_shape(expected: Array, got: Array) -> bool:
     """Axes of size 1 do not count: Core ML adds and drops them."""
     return np.squeeze(expected).shape == np.squeeze(got).shape or not (expected.size or got.size)
+
+
+def without_masks(expected: Array, got: Array) -> Pair:
+    """Zeros where both hold the large negative number that hides a position from a softmax."""
+    if expected.dtype.kind != "f" or got.dtype.kind != "f":
+        return expected, got
+    masked = (expected < _MASK) & (got < _HALF_MASK)
+    return np.where(masked, 0, expected), np.where(masked, 0, got)
 
 
 def differing(expected: Array, got: Array) -> Array:

@@ -1,14 +1,12 @@
 """The first of the source's nodes that diverges."""
 
 import math
-from collections.abc import Container, Mapping, Sequence, Set
+from collections.abc import Container, Mapping, Sequence
 
 from convert.verification.results import Comparison, NodeComparison
 from translators.ir.graph import Node, present
 from translators.ir.lineage import reads
 
-_NOISE_DB = 12  # a tensor under this is noise
-_CLEAR_DB = 6  # a tensor this far above its tolerance is sound
 _NEAR_DB = 10  # an error this near the output's own is taken for its cause, though it be within tolerance
 
 
@@ -41,25 +39,12 @@ def first_divergence(
     if first is None:
         return None
     node, name = first
-    return NodeComparison(node.origin[1], node.origin[0], tensors[name], _hidden_before(nodes, node, tensors))
+    return blamed(nodes, node, tensors[name], tensors)
 
 
-def first_collapse(
-    nodes: Sequence[Node[str]], tensors: Mapping[str, Comparison], weights: Set[str], min_snr: float
-) -> NodeComparison | None:
-    """A node with weights that turns sound inputs into noise, which narrowing them does not do."""
-    levels: dict[str | None, float] = {}
-    for node in nodes:
-        before = min((levels.get(name, math.inf) for name in reads(node)), default=math.inf)
-        levels |= dict.fromkeys(node.outputs, before)
-        for name in present(node.outputs):
-            if name in tensors and (after := tensors[name].snr_db) is not None:
-                levels[name] = after
-                is_noise = after < min(min_snr, _NOISE_DB) and not tensors[name].passed
-                if is_noise and before > min_snr + _CLEAR_DB and not weights.isdisjoint(reads(node)):
-                    merged = _hidden_before(nodes, node, tensors)
-                    return NodeComparison(node.origin[1], node.origin[0], tensors[name], merged)
-    return None
+def blamed(nodes: Sequence[Node[str]], node: Node[str], result: Comparison, shown: Container[str]) -> NodeComparison:
+    """The node, with those just before it whose results are not `shown`."""
+    return NodeComparison(node.origin[1], node.origin[0], result, _hidden_before(nodes, node, shown))
 
 
 def _hidden_before(nodes: Sequence[Node[str]], last: Node[str], shown: Container[str]) -> tuple[str, ...]:

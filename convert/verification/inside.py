@@ -3,22 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from convert import progress
 from convert.hub.outline import FEWEST_WEIGHTS
 from convert.verification.bench import Bench, Trial
-from convert.verification.comparing import compare, could_fail
-from convert.verification.divergence import first_collapse, first_divergence
+from convert.verification.comparing import compare, could_fail, without_masks
+from convert.verification.divergence import blamed, first_divergence
 from convert.verification.results import Comparison, NodeComparison
+from convert.verification.steps import Steps
 from convert.verification.tolerance import Tolerance
 from registry import Array
 from translators.ir.graph import present
 from translators.ir.lineage import nodes_behind, reads, written
 
-# A softmax reads all numbers below these alike, so a float16 target stores smaller masks.
-_MASK = -65504
-_HALF_MASK = -1e4
 _STRAY_SHARE = 0.02  # of the whole numbers in a tensor, which narrow floats may put across an edge
 
 
@@ -36,15 +32,16 @@ class Inside:
         self._failed += [name for name in graph.outputs if name not in self._ends and not beyond.isdisjoint(failed)]
         names = {name: known[name] for node in self._nodes for name in present(node.outputs) if name in known}
         bench.rest()
-        got = bench.shelf.put(bench.target.look_inside(trial.feeds, list(names.values())))
+        got = bench.shelf.put(_by_our_names(bench.target.look_inside(trial.feeds, list(names.values())), names))
         bench.rest()
         expected = bench.shelf.put({**bench.source.look_inside(sample.feeds, list(names)), **sample.results})
         bench.rest()
         self._tensors = {name: replace(output, name=name) for name, output in failed.items()}
         self._expected, self._tolerance = expected, tolerance
+        self._steps = Steps(bench, sample.feeds, expected, got)
         self._weights = {name for name, x in graph.constants.items() if x.size >= FEWEST_WEIGHTS}
-        for name in (name for name, theirs in names.items() if name in expected and theirs in got):
-            found = _compare(name, expected[name], got[names[name]], tolerance)
+        for name in (name for name in got if name in expected):
+            found = _compare(name, expected[name], got[name], tolerance)
             self._tensors[name] = self._tensors.get(name, found) if found.passed else found
 
     def along_graph(self) -> tuple[NodeComparison, ...]:
@@ -61,8 +58,13 @@ class Inside:
             return None
         return first_divergence(self._nodes, self._tensors, self._failed, self._tolerance.min_snr, has_jumps)
 
-    def collapse(self) -> NodeComparison | None:
-        return first_collapse(self._nodes, self._tensors, self._weights, self._tolerance.min_snr or 0)
+    def wrong_step(self) -> NodeComparison | None:
+        """The first node that is further off than its own rounding explains. Raises if the source cannot be probed."""
+        wrong = self._steps.first_wrong()
+        if wrong is None:
+            return None
+        node = next(node for node in self._nodes if wrong.name in node.outputs)
+        return blamed(self._nodes, node, replace(wrong, top1_agreement=None), self._tensors)
 
     def agrees_before_the_end(self) -> bool:
         """Whether the two agree on the last tensors that could show a difference, with no weights after those."""
@@ -77,11 +79,12 @@ class Inside:
         return bool(last) and all(self._tensors[name].passed for name in last)
 
 
+def _by_our_names(tensors: Mapping[str, Array], names: Mapping[str, str]) -> dict[str, Array]:
+    return {ours: tensors[theirs] for ours, theirs in names.items() if theirs in tensors}
+
+
 def _compare(name: str, expected: Array, got: Array, tolerance: Tolerance) -> Comparison:
     """A target may hold a tensor with merged axes."""
     if expected.size == got.size:
-        got = got.reshape(expected.shape)
-        if expected.dtype.kind == got.dtype.kind == "f":
-            masked = (expected < _MASK) & (got < _HALF_MASK)
-            expected, got = np.where(masked, 0, expected), np.where(masked, 0, got)
+        expected, got = without_masks(expected, got.reshape(expected.shape))
     return replace(compare(name, [(expected, got)], tolerance), top1_agreement=None)

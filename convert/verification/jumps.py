@@ -28,7 +28,7 @@ _OPERATORS = {
     Jump.EQUALITY: ("Equal", "Unique"),
 }
 _KINDS = {op: kind for kind, ops in _OPERATORS.items() for op in ops}
-_READ_ONLY_SIZES = {"Shape", "Size"}
+READ_ONLY_SIZES = {"Shape", "Size"}
 
 
 def is_float(x: Value) -> bool:
@@ -59,7 +59,7 @@ def varying_values(graph: Graph[Value]) -> set[Value]:
     varying = set(graph.inputs)
     for node in graph.nodes:
         is_random = node.op.startswith("Random")
-        if is_random or (node.op not in _READ_ONLY_SIZES and not varying.isdisjoint(reads(node))):
+        if is_random or (node.op not in READ_ONLY_SIZES and not varying.isdisjoint(reads(node))):
             varying.update(present(node.outputs))
     return varying
 

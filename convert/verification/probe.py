@@ -12,18 +12,21 @@ from convert.running.engines.base import Arrays
 from convert.running.engines.read_back import ReadBack
 from convert.running.model_file import ModelFile
 from convert.verification.comparing import differing, distances, is_discrete
-from convert.verification.jumps import Jump, is_float, jump_of, jumping_inputs, varying_values
+from convert.verification.jumps import READ_ONLY_SIZES, Jump, is_float, jump_of, jumping_inputs, varying_values
 from convert.verification.links import OutputLink
 from convert.verification.tolerance import Tolerance
 from registry import Array
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import FLOAT, INT, Graph, Node, Value, present
-from translators.ir.large_arrays import BLOCK_SIZE, blocks
+from translators.ir.large_arrays import blocks
+from translators.ir.lineage import reads
 from translators.ir.match import RESHAPES
 
+RUNS = 2, 6  # of the rounded source; the few explain most differences
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly between whole numbers
 # In roundings: how far a value may be off at a jump, when it is the target's own and when it is not.
 _OWN_NUDGE, _DEEP_NUDGE = 2, 16
+_FEWEST_IN_A_LARGE_WEIGHT = 1 << 18
 _TIE_BREAK = 2**-21
 _LEAST_MASK, _LEAST_STEP = 1e4, 1e-30
 # They only move or pick values, so they round nothing.
@@ -51,10 +54,13 @@ class Probe(ReadBack):
         super().__init__(file, for_comparison=True)
         self._tolerance = tolerance
 
+    def unrounded(self, feeds: Mapping[str, Array], tensors: Sequence[str]) -> Arrays:
+        return self.run({**feeds, **_Setting().feeds()}, tensors)
+
     def spreads(self, feeds: Mapping[str, Array], links: Sequence[OutputLink], runs: int) -> Arrays:
         """The farthest that each value moved, by the link's name. It is infinite where the shape did not stay."""
         tensors = list(dict.fromkeys(link.tensor for link in links))
-        exact = self.run({**feeds, **_Setting().feeds()}, tensors)
+        exact = self.unrounded(feeds, tensors)
         links = [link for link in links if link.tensor in exact]
         spreads = {link.name: np.zeros(link.expected(exact[link.tensor]).shape, FLOAT) for link in links}
         for number in range(1, runs + 1):
@@ -67,7 +73,8 @@ class Probe(ReadBack):
         return spreads
 
     def _edit(self, g: OnnxBuilder, graph: Graph[Value], fed: Mapping[str, Value]) -> dict[str, Value]:
-        rounder = _Rounder(g, self._tolerance, set(fed.values()))
+        folded = {g.tensors[name] for name in _computed_from_weights(self._file.graph()) if name in g.tensors}
+        rounder = _Rounder(g, self._tolerance, set(fed.values()), folded)
         rounder.round_all(graph)
         return {f"probe {name}": getattr(rounder, name) for name in vars(_Setting())}
 
@@ -83,6 +90,20 @@ def _is_plain_weight(array: Array) -> bool:
     return all(np.abs(block).max() < _LEAST_MASK and (block.flat[:64] % 1).any() for block in blocks(array))
 
 
+def _may_be_compressed(array: Array | None) -> bool:
+    return array is not None and array.dtype.kind == "f" and array.ndim > 1 and array.size >= FEWEST_COMPRESSED
+
+
+def _computed_from_weights(graph: Graph[str]) -> set[str]:
+    """The tensors that hold values of a weight that may be compressed, or what is computed from those."""
+    weights = {name for name, array in graph.constants.items() if _may_be_compressed(array)}
+    found = set[str]()
+    for node in graph.nodes:
+        if node.op not in READ_ONLY_SIZES and any(name in weights or name in found for name in reads(node)):
+            found.update(present(node.outputs))
+    return found
+
+
 def _channel_axis(node: Node[Value], weight: Value) -> int | None:
     """The axis of a weight along which the node's results differ."""
     if node.op == "Gemm":
@@ -91,10 +112,13 @@ def _channel_axis(node: Node[Value], weight: Value) -> int | None:
 
 
 class _Rounder:
-    """`fed` are tensors whose values are the target's own, and so are rounded already."""
+    """`fed` are tensors whose values are the target's own, and so are rounded already.
 
-    def __init__(self, g: OnnxBuilder, tolerance: Tolerance, fed: set[Value]) -> None:
-        self._g, self._tolerance, self._fed = g, tolerance, fed
+    A constant among those `from_weights` may be folded here, where the target looks it up in a compressed table.
+    """
+
+    def __init__(self, g: OnnxBuilder, tolerance: Tolerance, fed: set[Value], from_weights: set[Value]) -> None:
+        self._g, self._tolerance, self._fed, self._from_weights = g, tolerance, fed, from_weights
         self.phase, self.splitter, self.tilt = (g.variable(FLOAT, ()) for _ in range(3))
         self._rounded: dict[Value, Value] = {}
         self._settled = set(fed)  # nothing between the fed tensors and these has rounded
@@ -102,11 +126,17 @@ class _Rounder:
         self._given: set[Value] = set()  # the inputs, and their rearrangements, where both models have the same numbers
 
     def round_all(self, graph: Graph[Value]) -> None:
-        self._varying = varying_values(Graph([*graph.inputs, *self._fed], graph.nodes, []))
+        # What is looked up in a compressed table is rounded, even if it depends on no input.
+        looked_up = [y for node in graph.nodes if self._has_compressed_layer(node) for y in present(node.outputs)]
+        self._varying = varying_values(Graph([*graph.inputs, *self._fed, *looked_up], graph.nodes, []))
         if self._tolerance.is_float32:
             self._given = set(graph.inputs)
         rounded = self._g.subgraph(lambda: self._emit(graph, is_main=True))
         graph.nodes, graph.outputs = rounded.nodes, rounded.outputs
+
+    def _has_compressed_layer(self, node: Node[Value]) -> bool:
+        weights = (x for x in present(node.inputs) if _may_be_compressed(x.const))
+        return bool(self._tolerance.weight_bits) and any(_channel_axis(node, x) is not None for x in weights)
 
     def _emit(self, graph: Graph[Value], is_main: bool) -> list[Value]:
         g = self._g
@@ -147,12 +177,14 @@ class _Rounder:
             return self._round(x)  # this stands for the rounding of the sums inside the node
         if x.const is None or not is_float(x) or self._tolerance.is_float32:
             return self._rounded.get(x, x)
-        if self._tolerance.weight_bits and x.const.ndim > 1 and x.const.size >= FEWEST_COMPRESSED:
+        if self._tolerance.weight_bits and (_may_be_compressed(x.const) or x in self._from_weights):
             return self._coarse(node, x, self._tolerance.weight_bits)
         is_setting = x.const.size < FEWEST_WEIGHTS and node.op not in _ARITHMETIC
         if is_setting or node.op in ("Resize", "Equal"):
             return x
-        return self._round(x, has_whole_numbers=x.const.size < BLOCK_SIZE or not _is_plain_weight(x.const))
+        return self._round(
+            x, has_whole_numbers=x.const.size < _FEWEST_IN_A_LARGE_WEIGHT or not _is_plain_weight(x.const)
+        )
 
     def _round(self, x: Value, has_whole_numbers: bool = True) -> Value:
         """Veltkamp's splitting keeps the leading bits. Whole numbers stay: they count, index or mask."""
@@ -171,10 +203,10 @@ class _Rounder:
         g = self._g
         value = self._at_run_time(g.cast(x, FLOAT))
         channel = None if self._tolerance.is_palette else _channel_axis(node, x)
-        peaks = g.ReduceMax(g.Abs(value), [axis for axis in range(x.rank) if axis != channel], keepdims=1)
-        is_weight = g.Less(peaks, _LEAST_MASK)
-        steps = g.Where(is_weight, peaks, 0.0) / max(2 ** (bits - 1) - 1, 1) + _LEAST_STEP
-        levels = g.Where(is_weight, value, 0.0) / steps + self.phase
+        weights = g.Where(g.Less(g.Abs(value), _LEAST_MASK), value, 0.0)
+        peaks = g.ReduceMax(g.Abs(weights), [axis for axis in range(x.rank) if axis != channel], keepdims=1)
+        steps = peaks / max(2 ** (bits - 1) - 1, 1) + _LEAST_STEP
+        levels = weights / steps + self.phase
         return g.cast(value + (g.Round(levels) - levels) * (steps * g.Abs(self.tilt)), x.dtype)
 
     def _at_run_time(self, value: Value) -> Value:

@@ -17,12 +17,11 @@ from convert.verification.comparing import compare, decibels, distances, have_on
 from convert.verification.jumps import Jumps
 from convert.verification.links import OutputLink
 from convert.verification.noise import Finding, against_noise
-from convert.verification.probe import Probe
+from convert.verification.probe import RUNS, Probe
 from convert.verification.results import Comparison
 from convert.verification.tolerance import CLEAN_FLOAT16
 from registry import Array
 
-_RUNS = 2, 6  # of the rounded source; the few explain most differences
 _LAST_WHOLE_HALF = 2048
 _LEAST_LIKENESS = 10  # dB, at which a namesake of another shape is taken for the same tensor
 
@@ -86,7 +85,7 @@ class SecondLook:
         bench.rest()
         probe, findings = Probe(bench.source.file, self._tolerance), dict[OutputLink, Finding]()
         try:
-            for runs in _RUNS:
+            for runs in RUNS:
                 spreads = [bench.shelf.put(probe.spreads(trial.sample.feeds, links, runs)) for trial in trials]
                 for link in links:
                     pairs = [bench.pair(link, trial) for trial in trials]

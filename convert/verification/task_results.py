@@ -33,7 +33,8 @@ class Verdict:
     def __init__(self, source: Runner, target: Runner, checks: Checks) -> None:
         self._source, self._target, self._checks = source, target, checks
         is_exact = source.is_read_back and checks.expect is None
-        self.tolerance = checks.tolerance or suited_to(source.file.outline, target.file.outline, is_exact)
+        usual = suited_to(source.file.outline, target.file.outline, is_exact, source.file.options.quantize)
+        self.tolerance = checks.tolerance or usual
         self.notes: list[str] = []
         self.doubts: list[str] = []
 

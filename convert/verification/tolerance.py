@@ -2,9 +2,10 @@
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
+from convert.hub.compression.plan import Scheme
 from convert.hub.model import FEWEST_COMPRESSED
 from convert.hub.outline import Outline
 from convert.verification.results import Comparison
@@ -15,6 +16,7 @@ _LEAST_SNR = 20  # dB; no sensitivity makes a result with more noise than this t
 _HALF_SNR = 45
 _CLEAN_HALF_SNR = 57
 _HALF_BITS, _SINGLE_BITS = 11, 21  # of the significand; float32 has 24, and a long sum loses some
+_NARROW, _WIDE = range(1, 9), (16, 32, 64)  # bits of a weight
 _QUANTIZERS = ("Quantize", "DynamicQuantize", "QLinear", "quantize")
 _ROUNDERS = (*_QUANTIZERS, "Round", "round", "rint", "floor")
 
@@ -90,17 +92,38 @@ def _narrowest(outline: Outline) -> int:
     return min((entry.bits for entry in outline.weights if entry.count >= fewest), default=32)
 
 
+def _newly_narrow(source: Outline, target: Outline) -> int | None:
+    """The bits to which the target compresses weights that the source holds with more."""
+    if (bits := _narrowest(target)) <= 8 and bits < _narrowest(source):
+        return bits
+    # A source that is compressed in part has floats left, such as an embedding.
+    floats = _count(source, _WIDE)
+    gone = floats - _count(target, _WIDE)
+    if gone < max(floats // 2, FEWEST_COMPRESSED):
+        return None
+    return next((bits for bits in _NARROW if _count(target, [bits]) - _count(source, [bits]) >= gone // 2), None)
+
+
+def _count(outline: Outline, widths: Container[int]) -> int:
+    return sum(entry.count for entry in outline.weights if entry.bits in widths)
+
+
 def _has(outline: Outline, prefixes: tuple[str, ...]) -> bool:
     return any(name.split("::")[-1].startswith(prefixes) for name in outline.operators)
 
 
-def suited_to(source: Outline, target: Outline, source_is_exact: bool) -> Tolerance:
-    """A source `is_exact` if it was run in float32, whichever type it declares."""
-    if (bits := _narrowest(target)) <= 8 and bits < _narrowest(source):
+def suited_to(source: Outline, target: Outline, source_is_exact: bool, quantize: str | None) -> Tolerance:
+    """A source `is_exact` if it was run in float32, whichever type it declares.
+
+    `quantize` is the option of the conversion, where that is known. Two outlines do not always show its effect.
+    """
+    if bits := _newly_narrow(source, target):
         is_palette = any("palette" in entry.type for entry in target.weights) or _has(target, ("constexpr_lut",))
         return replace(_compressed(bits), is_palette=is_palette)
     if _has(source, _QUANTIZERS) and not _has(target, _ROUNDERS):
         return UNQUANTIZED
+    if (asked := Scheme.of(quantize)) and _count(target, [asked.bits]):
+        return replace(_compressed(asked.bits), is_palette=asked.is_palette)
     is_halved = target.computes_in_float16 or _narrowest(target) == 16 < _narrowest(source)
     return FLOAT16 if is_halved or (source.computes_in_float16 and not source_is_exact) else FLOAT32
 

@@ -22,7 +22,10 @@ from convert.verification.tolerance import FLOAT16
 from registry import ConversionError
 
 _SILENT = "on these inputs every output is random, empty, NaN or next to zero"
-_COLLAPSED = "the outputs are within a coarse tolerance, but a tensor inside is not; verify in float32 to be sure"
+_WRONG_STEP = (
+    "the outputs are within a coarse tolerance, but a node inside is further off than its own rounding explains; "
+    "verify in float32 to be sure"
+)
 _MOST_FOR_CAUSES = 32  # samples, the worst ones, in which an overflow is looked for and with which advice is tried
 
 
@@ -92,11 +95,12 @@ def _comparison(bench: Bench, links: Sequence[OutputLink], trials: Sequence[Tria
         doubts += _doubts_of_silence(bench, inside if links else None)
     elif silent:
         bench.notes.append(f"on these inputs the source gives next to nothing for {listed([x.name for x in silent])}")
-    if collapse := inside.collapse() if inside and is_coarse else None:
-        doubts.append(_COLLAPSED)
+    wrong_step = _wrong_step(bench, inside) if inside and is_coarse else None
+    if wrong_step:
+        doubts.append(_WRONG_STEP)
     problems = _interface_problems(bench, trials)
 
-    divergence = collapse or _divergence(bench, inside, judge.stages, failed)
+    divergence = wrong_step or _divergence(bench, inside, judge.stages, failed)
     overflow, first_nan = causes.overflow_in(bench, worst), causes.nan_in(bench, links, trials)
     # For a target from elsewhere, a new conversion says something only if float16 is seen to be the cause.
     may_be_mended = bool(overflow or first_nan or judge.is_lost or occasion.is_just_converted)
@@ -135,6 +139,14 @@ def _doubts_of_silence(bench: Bench, inside: Inside | None) -> list[str]:
         bench.notes.append(f"{_SILENT}, so the last tensors that are not were compared too; real --data shows more")
         return []
     return [f"{_SILENT}, so a wrong target could agree; give inputs that the model responds to with --data"]
+
+
+def _wrong_step(bench: Bench, inside: Inside) -> NodeComparison | None:
+    try:
+        return inside.wrong_step()
+    except (CannotRun, RunFailed) as error:
+        bench.notes.append(f"the steps inside could not be compared one by one: {error}")
+        return None
 
 
 def _interface_problems(bench: Bench, trials: Sequence[Trial]) -> list[str]:

@@ -65,7 +65,8 @@ def test_integers_beyond_a_float_are_compared_exactly(tmp_path):
 def test_a_fault_within_the_usual_float16_tolerance_does_not_pass(tmp_path):
     right, wrong = (parse("g (float[8,64] x) => (y) { y = MatMul(x, w) }", w=normal(64, 64) * k) for k in (1, 1.005))
     found = verdict(right, wrong, tmp_path, "mlpackage")
-    assert (found.status, "more than rounding explains" in found.notes[-1]) == ("unverified", True)
+    assert (found.status, found.divergence.operator) == ("unverified", "MatMul")
+    assert "more than rounding explains" in found.notes[0]
 
 
 @pytest.mark.parametrize(("error", "status"), [(0, "passed"), (0.4, "different")])

@@ -182,6 +182,8 @@ class ReadBack:
             return [], False
         own = {port.name for port in whole.inputs}
         added = _with_fed_tensors(g, graph, [name for name in feeds if name not in own])
+        if added:
+            graph = remove_dead_code(graph)
         added |= self._edit(g, graph, added)
         graph.inputs = [*graph.inputs, *added.values()]
         graph, opset = at_opset(g, graph, default_opset(self._file.source), may_rise=True)
