@@ -2,8 +2,8 @@
 
 import importlib
 import inspect
+import json
 import os
-import pkgutil
 import traceback
 import types
 import typing
@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -230,11 +231,12 @@ class Translator:
 
     def bind_inputs(self, inputs: Sequence[Any]) -> list[Any]:
         """`inputs` holds None where the node omits one. Raises for any that the function would not read."""
+        signature = self._signature
         waiting = list(inputs)
         bound = []
-        for parameter in self._signature.inputs:
+        for parameter in signature.inputs:
             bound.append(parameter.bind_input(waiting.pop(0) if waiting else None))
-        if self._signature.takes_more_inputs:
+        if signature.takes_more_inputs or not waiting:
             return bound + waiting
         for position, value in enumerate(waiting, len(bound)):
             if value is not None:
@@ -269,6 +271,8 @@ class Translator:
             if not np.array_equal(value, default):
                 shown = f"{name}={value!r}" if isinstance(value, int | float | str | list) else repr(name)
                 raise Unsupported(f"attribute {shown} is not supported")
+        if not keywords:
+            return {}
         given = {**defaults, **attributes, "output_count": output_count}
         return {name: p.bind_attribute(given.get(name, p.default)) for name, p in keywords.items()}
 
@@ -296,6 +300,7 @@ class Direction:
         self._package = package
         self._own: dict[str, Translator] = {}
         self._users: dict[str, Translator] = {}
+        self.registered_by: dict[str, str] = {}  # for each of our operators, the module whose import registers it
 
     def __call__(self, *operators: str, ignore: Mapping[str, str] | None = None) -> Callable[[Function], Function]:
         """Register a translator. `ignore` maps each harmless attribute to the reason why it is harmless."""
@@ -308,6 +313,7 @@ class Direction:
                 table = self._own
                 if repeated := table.keys() & operators:
                     raise ValueError(f"{self._package} has two translators for {min(repeated)}")
+                self.registered_by |= dict.fromkeys(operators, _module_being_imported())
             elif temporary is None:
                 table = self._users
             else:
@@ -317,8 +323,26 @@ class Direction:
 
         return register
 
+    def find(self, operator: str) -> Translator | None:
+        """Imports only the module that has this operator, since most of a small conversion's time goes to imports."""
+        temporary = _temporary.get()
+        if temporary and operator in temporary.get(self, ()):
+            return temporary[self][operator]
+        if operator in self._users:
+            return self._users[operator]
+        if operator not in self._own and operator in self._modules:
+            importlib.import_module(f"{self._package}.{self._modules[operator]}")
+        return self._own.get(operator)
+
+    @cached_property
+    def _modules(self) -> dict[str, str]:
+        """The module of each operator."""
+        return {op: module for module, ops in _index()[self._package].items() for op in ops.split()}
+
     @cached_property
     def _loaded(self) -> dict[str, Translator]:
+        import pkgutil
+
         package = importlib.import_module(self._package)
         for module in pkgutil.iter_modules(package.__path__):
             importlib.import_module(f"{self._package}.{module.name}")
@@ -326,8 +350,20 @@ class Direction:
 
     @property
     def translators(self) -> Mapping[str, Translator]:
+        """All of them."""
         temporary = (_temporary.get() or {}).get(self, {})
         return ChainMap(temporary, self._users, self._loaded) if temporary or self._users else self._loaded
+
+
+@cache
+def _index() -> dict[str, dict[str, str]]:
+    """For each direction's package, the operators of each module. `.ci/generate.py` writes it from the decorators."""
+    return json.loads(Path(_ROOT, "translators", "index.json").read_bytes())
+
+
+def _module_being_imported() -> str:
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()) if frame.f_code.co_name == "<module>")
+    return next(frames).f_globals["__name__"]
 
 
 def _without_partial(function: Callable[..., Any]) -> Any:

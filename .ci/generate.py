@@ -1,4 +1,4 @@
-"""Write the files that follow from a schema or from the options' declarations. A test holds them current.
+"""Write the files that follow from a schema, the translators or the options' declarations. A test holds them current.
 
     python .ci/generate.py
 
@@ -10,12 +10,14 @@ import json
 import keyword
 import re
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 from coremltools.converters.mil.mil.ops.registry import SSAOpRegistry
 from coremltools.proto import NeuralNetwork_pb2
 from onnx import defs
 
+import registry
 from convert.options import declared
 from translators.analysis.schema import CURRENT_OPSET
 from translators.builders.coreml.mil import MilBuilder
@@ -92,6 +94,17 @@ def keywords_stub():
     return "\n".join(lines) + "\n"
 
 
+def translator_index():
+    index = {}
+    for direction in vars(registry).values():
+        if isinstance(direction, registry.Direction):
+            modules = defaultdict(list)
+            for operator in sorted(direction._loaded):
+                modules[direction.registered_by[operator].removeprefix(f"{direction._package}.")].append(operator)
+            index[direction._package] = {module: " ".join(operators) for module, operators in modules.items()}
+    return json.dumps(index, indent=1, sort_keys=True) + "\n"
+
+
 def options_page():
     """docs/command-line.md, with its tables of options written anew."""
     lines = []
@@ -116,6 +129,7 @@ FILES = {
     "translators/builders/coreml/program_ops.pyi": program_stub,
     "translators/builders/mxnet/operators.pyi": mxnet_stub,
     "convert/options/keywords.pyi": keywords_stub,
+    "translators/index.json": translator_index,
     "docs/command-line.md": options_page,
 }
 

@@ -1,6 +1,7 @@
 """The one graph walker: it dispatches each node, keeps the index of names, and gathers the refusals."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,18 +15,19 @@ from translators.ir.graph import Graph, Node, Value, present
 _DEEPEST_NESTING = 64  # of subgraphs, function calls and decompositions together
 
 
-class faults_reported:  # a class, as it is entered twice for each node and a generator is slow to enter
-    """A translator refuses by raising ConversionError. Whatever else it raises is its own fault."""
+# A translator refuses by raising ConversionError. Whatever else it raises is its own fault, except for these.
+_NO_FAULTS = ConversionError, MemoryError, RecursionError
 
-    def __init__(self, plugin_file: str | None = None) -> None:
-        self._plugin_file = plugin_file
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if isinstance(error, Exception) and not isinstance(error, ConversionError | MemoryError | RecursionError):
-            raise Fault.of(error, self._plugin_file) from error
+@contextmanager
+def faults_reported() -> Iterator[None]:
+    """For work beside the walk. The walk itself has plain handlers, which cost nothing for each node."""
+    try:
+        yield
+    except _NO_FAULTS:
+        raise
+    except Exception as error:
+        raise Fault.of(error) from error
 
 
 @dataclass(slots=True)
@@ -45,7 +47,7 @@ class Call:
     attributes: dict[str, Any]
 
     def apply(self, translator: Translator, builder: Builder) -> Sequence[Value] | None:
-        with faults_reported(translator.plugin_file):
+        try:
             keywords = translator.bind_attributes(self.attributes, self.node.defaults, len(self.node.outputs))
             call = self._with_plain_arrays(builder) if translator.plugin_file else self
             results = translator.function(builder, *call._arguments(translator), **keywords)
@@ -53,6 +55,10 @@ class Call:
                 return None
             is_single = isinstance(results, Value) or not isinstance(results, Iterable)
             values = [results] if is_single else list(results)
+        except _NO_FAULTS:
+            raise
+        except Exception as error:
+            raise Fault.of(error, translator.plugin_file) from error
         if translator.plugin_file and not all(isinstance(value, Value) for value in values):
             raise Fault(f"a fault of a plugin, in {translator.plugin_file}: it must return tensors", "mend the plugin")
         for position in range(len(values), len(self.node.outputs)):
@@ -83,10 +89,19 @@ Rule = Callable[[Call], Sequence[Any] | None]
 
 def translators_of(direction: Direction, builder: Builder) -> Rule:
     def rule(call: Call) -> Sequence[Value] | None:
-        translator = direction.translators.get(call.node.op)
+        translator = direction.find(call.node.op)
         return call.apply(translator, builder) if translator else None
 
     return rule
+
+
+def _try(rule: Rule, call: Call) -> Sequence[Any] | None:
+    try:
+        return rule(call)
+    except _NO_FAULTS:
+        raise
+    except Exception as error:
+        raise Fault.of(error) from error
 
 
 class Walker:
@@ -129,18 +144,23 @@ class Walker:
             raise error
 
     def _visit(self, node: Node[Any], index: Index) -> Sequence[Value | None]:
-        inputs = [None if key is None else self._look_up(key, index, node) for key in node.inputs]
+        inputs: list[Value | None] = []
+        for key in node.inputs:
+            if key is None or isinstance(key, Value):
+                inputs.append(key)
+            else:
+                inputs.append(index.values.get(key) or self._look_up(key, index, node))
         if node.problem:
             return self._refuse(node, inputs, node.problem)
         attributes = dict(node.attributes)
-        for name, value in node.attributes.items():
-            if isinstance(value, Graph):
-                attributes[name] = partial(self.walk, value, around=index)
+        if node.subgraphs:
+            for name, value in node.attributes.items():
+                if isinstance(value, Graph):
+                    attributes[name] = partial(self.walk, value, around=index)
         problem: Unsupported | None = None
         for rule in self._rules:
             try:
-                with faults_reported():
-                    results = rule(Call(node, inputs, attributes))
+                results = _try(rule, Call(node, inputs, attributes))
                 if results is not None:
                     self._builder.check_results(inputs, results)
                     return results

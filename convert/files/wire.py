@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +12,11 @@ from translators.ir.graph import UINT8, DType
 from translators.ir.large_arrays import contiguous_blocks
 
 
-@dataclass(frozen=True)
 class Stored:
     """An array, which is converted to `dtype` and C order only as it is written."""
 
-    array: Array
-    dtype: DType
+    def __init__(self, array: Array, dtype: DType) -> None:
+        self.array, self.dtype = array, dtype
 
     def __len__(self) -> int:
         return self.array.size * self.dtype.itemsize
@@ -88,6 +86,8 @@ def write(path: Path, pieces: Iterable[Piece]) -> None:
 
 def _read_varint(data: memoryview, position: int) -> tuple[int, int]:
     """The number at that position, and the position after it."""
+    if position < len(data) and data[position] < 0x80:
+        return data[position], position + 1
     number = 0
     for count, byte in enumerate(data[position : position + 10]):
         number |= (byte & 0x7F) << 7 * count

@@ -10,7 +10,16 @@ import onnx
 from onnx.defs import OpSchema
 
 from registry import Invalid, Translator, Unsupported
-from translators.analysis.schema import CURRENT_OPSET, ML_DOMAIN, NEWEST_ML_OPSET, attribute_types, find_schema
+from translators.analysis.schema import (
+    CURRENT_OPSET,
+    ML_DOMAIN,
+    NEWEST_ML_OPSET,
+    attribute_defaults,
+    attribute_types,
+    find_schema,
+)
+
+Attributes = Sequence[onnx.AttributeProto]
 
 _NEWEST_DEFINED_OPSET = onnx.defs.onnx_opset_version()
 _OPTIONAL = OpSchema.FormalParameterOption.Optional
@@ -18,7 +27,7 @@ _OPTIONAL = OpSchema.FormalParameterOption.Optional
 _FLAGS = {"ceil_mode", "interleaved", "keepdims", "noop_with_empty_axes", "periodic", "sorted"}
 
 
-def opset_problem(op: str, domain: str, opset: int) -> Unsupported | None:
+def _opset_problem(op: str, domain: str, opset: int) -> Unsupported | None:
     if not opset:
         return Invalid("the model does not say which opset it uses")
     if opset < 0:
@@ -33,75 +42,91 @@ def opset_problem(op: str, domain: str, opset: int) -> Unsupported | None:
     return None
 
 
+class Operator:
+    """An operator at the opset that a model gives its domain. That is None for a domain that ONNX does not define."""
+
+    def __init__(self, name: str, domain: str, opset: int | None) -> None:
+        self.name, self.version = name, 1
+        self.defaults: Mapping[str, Any] = {}
+        self._opset_problem = None if opset is None else _opset_problem(name, domain, opset)
+        self._is_defined = False
+        if opset is not None and not self._opset_problem and (schema := find_schema(name, opset)):
+            self._is_defined = True
+            self.version, self.defaults = schema.since_version, attribute_defaults(name, opset)
+            self._required = _required_inputs(name, opset)
+            self._fewest_inputs, self._most_inputs = schema.min_input, schema.max_input
+            self._attribute_types = {key: int(kind) for key, kind in attribute_types(name, opset).items()}
+
+    def problem_of(self, inputs: Sequence[str | None], output_count: int, attributes: Attributes) -> Unsupported | None:
+        if not self._is_defined:
+            return self._opset_problem
+        reason = self._input_problem(inputs)
+        if attributes and not reason:
+            reason = _count_problem(self.name, len(inputs), output_count, attributes)
+            reason = reason or self._attribute_problem(attributes)
+        return Invalid(reason) if reason else None
+
+    def _input_problem(self, given: Sequence[str | None]) -> str | None:
+        names, most = self._required, self._most_inputs
+        if self._fewest_inputs <= len(given) <= most and None not in given:
+            return None
+        if any(given[most:]):
+            return f"it has {len(given)} inputs, and {self.name} takes at most {most}"
+        for position, name in enumerate(given[:most]):
+            if not name and (required := names[min(position, len(names) - 1)]):
+                return f"input {position} ({required!r}) has no name"
+        if missing := [name for name in names[len(given) : self._fewest_inputs] if name]:
+            return f"input {missing[0]!r} is missing"
+        return None
+
+    def _attribute_problem(self, attributes: Attributes) -> str | None:
+        seen = set()
+        for attribute in attributes:
+            name, kind = attribute.name, attribute.type
+            if kind != self._attribute_types.get(name, kind):
+                return f"attribute {name!r} has the wrong type"
+            if name in _FLAGS and attribute.i not in (0, 1):
+                return f"attribute {name}={attribute.i} must be 0 or 1"
+            if name in seen:
+                return f"attribute {name!r} is given twice"
+            seen.add(name)
+        return None
+
+
 @cache
-def _inputs(op: str, opset: int) -> tuple[Sequence[str | None], int]:
-    """Each input's name, or None where it is optional, and the most that there may be.
+def _required_inputs(op: str, opset: int) -> Sequence[str | None]:
+    """Each input's name, or None where it is optional.
 
     An input that ONNX has since made optional counts as optional, since exporters leave those out.
     """
     schema, current = find_schema(op, opset), find_schema(op, CURRENT_OPSET)
     assert schema is not None
     relaxed = {formal.name for formal in (current or schema).inputs if formal.option == _OPTIONAL}
-    names = [None if formal.option == _OPTIONAL or formal.name in relaxed else formal.name for formal in schema.inputs]
-    return names, schema.max_input
+    return [None if formal.option == _OPTIONAL or formal.name in relaxed else formal.name for formal in schema.inputs]
 
 
-def declaration_problem(node: onnx.NodeProto, op: str, opset: int, schema: OpSchema) -> Invalid | None:
-    reason = _input_problem(node, op, opset, schema) or _count_problem(node, op)
-    reason = reason or _attribute_problem(node, op, opset)
-    return Invalid(reason) if reason else None
-
-
-def _input_problem(node: onnx.NodeProto, op: str, opset: int, schema: OpSchema) -> str | None:
-    names, most = _inputs(op, opset)
-    given = list(node.input)
-    if any(given[most:]):
-        return f"it has {len(given)} inputs, and {op} takes at most {most}"
-    for position, name in enumerate(given[:most]):
-        if not name and (required := names[min(position, len(names) - 1)]):
-            return f"input {position} ({required!r}) has no name"
-    if len(given) < len(names) and (missing := [name for name in names[len(given) : schema.min_input] if name]):
-        return f"input {missing[0]!r} is missing"
-    return None
-
-
-def _count_problem(node: onnx.NodeProto, op: str) -> str | None:
-    count = len(node.output)
-    if op == "Scan" and (reason := _scan_problem(node)):
-        return reason
+def _count_problem(op: str, input_count: int, output_count: int, attributes: Attributes) -> str | None:
+    if op == "Scan":
+        return _scan_problem(input_count, output_count, attributes)
     if op == "Split":
-        for attribute in node.attribute:
-            if attribute.name == "num_outputs" and not attribute.ref_attr_name and attribute.i != count:
-                return f"num_outputs={attribute.i}, and it has {count} outputs"
+        for attribute in attributes:
+            if attribute.name == "num_outputs" and not attribute.ref_attr_name and attribute.i != output_count:
+                return f"num_outputs={attribute.i}, and it has {output_count} outputs"
     return None
 
 
-def _scan_problem(node: onnx.NodeProto) -> str | None:
-    given = {attribute.name: attribute for attribute in node.attribute if not attribute.ref_attr_name}
+def _scan_problem(input_count: int, output_count: int, attributes: Attributes) -> str | None:
+    given = {attribute.name: attribute for attribute in attributes if not attribute.ref_attr_name}
     if "num_scan_inputs" not in given:
         return None
     scanned = given["num_scan_inputs"].i
-    if not 0 < scanned <= len(node.input):
-        return f"num_scan_inputs={scanned}, and it has {len(node.input)} inputs"
-    stacked = len(node.output) - (len(node.input) - scanned)
+    if not 0 < scanned <= input_count:
+        return f"num_scan_inputs={scanned}, and it has {input_count} inputs"
+    stacked = output_count - (input_count - scanned)
     for name, attribute in given.items():
         needed = scanned if "input" in name else stacked
         if name.startswith("scan_") and len(attribute.ints) not in (0, needed):
             return f"attribute {name!r} needs one entry for each of those tensors"
-    return None
-
-
-def _attribute_problem(node: onnx.NodeProto, op: str, opset: int) -> str | None:
-    kinds = attribute_types(op, opset)
-    seen = set()
-    for attribute in node.attribute:
-        if attribute.type != int(kinds.get(attribute.name, attribute.type)):
-            return f"attribute {attribute.name!r} has the wrong type"
-        if attribute.name in _FLAGS and attribute.i not in (0, 1):
-            return f"attribute {attribute.name}={attribute.i} must be 0 or 1"
-        if attribute.name in seen:
-            return f"attribute {attribute.name!r} is given twice"
-        seen.add(attribute.name)
     return None
 
 

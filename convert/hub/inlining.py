@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import onnx
 
@@ -45,20 +46,19 @@ class Importer:
                 inner.origin = (inner.op, f"{node.origin[1]}/{inner.origin[1]}")
             return self._inline(body, call)
         call = as_specified(self._g, call)
-        if translator := _translator(node):
-            if not translator.plugin_file and not find_schema(node.op, CURRENT_OPSET):
+        is_standard = find_schema(node.op, CURRENT_OPSET) is not None
+        if translator := _translator(node, is_standard):
+            if not translator.plugin_file and not is_standard:
                 check_attribute_types(translator, call.attributes)
             return call.apply(translator, self._g)
-        if not find_schema(node.op, CURRENT_OPSET):
+        if not is_standard:
             if refusal := known_refusal(node.op):
                 raise refusal
             return None
-        attributes = {name: value for name, value in call.attributes.items() if name not in _OBSOLETE_ATTRIBUTES}
-        if unknown := sorted(attributes.keys() - attribute_types(node.op, CURRENT_OPSET).keys()):
-            raise Invalid(f"attribute {unknown[0]!r} is not part of {node.op}")
+        attributes = _current_attributes(node.op, call.attributes)
         outputs = self._g.multi(node.op, _used_count(node.outputs, node.op), *call.inputs, **attributes)
         # ONNX's inference gives up on some composites with dynamic sizes, whose parts it can follow.
-        if any(y.known_shape is None for y in outputs) and all(x.known_shape is not None for x in present(call.inputs)):
+        if not _have_ranks(outputs) and _have_ranks(present(call.inputs)):
             return self.function_body(call) or outputs
         return outputs
 
@@ -87,18 +87,33 @@ class Importer:
             return self.walker.walk(body, *given.values())
 
 
-def _translator(node: Node[str]) -> Translator | None:
+def _translator(node: Node[str], is_standard: bool) -> Translator | None:
     """A user's decomposition of an operator that ONNX lacks takes the place of ours."""
-    own = upgrade.translators.get(f"{node.op}-{node.version}") or upgrade.translators.get(node.op)
-    if find_schema(node.op, CURRENT_OPSET):
-        return own
-    return decompose.translators.get(node.op) or own
+    own = upgrade.find(f"{node.op}-{node.version}") or upgrade.find(node.op)
+    return own if is_standard else decompose.find(node.op) or own
+
+
+def _current_attributes(op: str, given: dict[str, Any]) -> dict[str, Any]:
+    known = attribute_types(op, CURRENT_OPSET)
+    if given.keys() <= known.keys():
+        return given
+    if unknown := sorted(given.keys() - known.keys() - _OBSOLETE_ATTRIBUTES.keys()):
+        raise Invalid(f"attribute {unknown[0]!r} is not part of {op}")
+    return {name: value for name, value in given.items() if name in known}
+
+
+def _have_ranks(values: Sequence[Value]) -> bool:
+    return None not in [x.known_shape for x in values]
 
 
 def _used_count(outputs: Sequence[object], op: str) -> int:
     """Trailing outputs that are omitted do not count, except where their number is what the operator does."""
-    last = max((position for position, name in enumerate(outputs) if name is not None), default=0)
-    return len(outputs) if op in ("Split", "TopK", "DynamicQuantizeLinear") else last + 1
+    count = len(outputs)
+    if op in ("Split", "TopK", "DynamicQuantizeLinear"):
+        return count
+    while count and outputs[count - 1] is None:
+        count -= 1
+    return count or 1
 
 
 def _definition(schema: onnx.defs.OpSchema, call: Call) -> onnx.FunctionProto:

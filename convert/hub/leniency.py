@@ -29,6 +29,7 @@ _LISTS: dict[str, Sequence[int]] = {
     "Resize": (1, 2, 3),
     "STFT": (2,),
 }
+_WITH_LENIENT_INPUTS = {*_SCALARS, *_LISTS, "Split", "Squeeze"}
 _POOLS = {"AveragePool", "LpPool", "MaxPool"}
 # These attributes count as left out when they are empty.
 _EMPTY_IS_DEFAULT = {
@@ -38,6 +39,8 @@ _EMPTY_IS_DEFAULT = {
 
 def as_specified(g: OnnxBuilder, call: Call) -> Call:
     op = call.node.op
+    if op not in _WITH_LENIENT_INPUTS and _EMPTY_IS_DEFAULT.isdisjoint(call.attributes):
+        return call
     inputs = [x if x is None or x.guessed else _input(g, op, position, x) for position, x in enumerate(call.inputs)]
     attributes = _attributes(op, call.attributes)
     if op == "Split" and call.node.version >= 18 and "num_outputs" not in attributes:
@@ -74,4 +77,4 @@ def _attributes(op: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _is_empty(value: Any) -> bool:
-    return isinstance(value, str | list) and not value
+    return isinstance(value, (str, list)) and not value

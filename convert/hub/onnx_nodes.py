@@ -2,17 +2,16 @@
 
 import graphlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 
-from convert.hub.declarations import declaration_problem, opset_problem
+from convert.hub.declarations import Operator
 from convert.hub.onnx_tensors import read_tensor
 from registry import Array, ConversionError
-from translators.analysis.schema import ML_DOMAIN, attribute_defaults, find_schema, plain_attribute
+from translators.analysis.schema import ML_DOMAIN, plain_attribute
 from translators.ir.graph import Graph, Node, present
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
@@ -40,11 +39,11 @@ def operator_name(domain: str, name: str, overload: str) -> str:
     return f"{qualified}:{overload}" if overload else qualified
 
 
-@dataclass
 class GraphReader:
-    opsets: Mapping[str, int]
-    path: Path | None
-    arguments: Mapping[str, Any] = field(default_factory=dict)  # of the function being read
+    def __init__(self, opsets: Mapping[str, int], path: Path | None) -> None:
+        self.opsets, self.path = opsets, path
+        self.arguments: Mapping[str, Any] = {}  # of the function being read
+        self._operators: dict[tuple[str, str, str], Operator] = {}
 
     def graph(self, graph: onnx.GraphProto) -> Graph[str]:
         constants = {tensor.name: read_tensor(tensor, self.path) for tensor in graph.initializer}
@@ -70,20 +69,22 @@ class GraphReader:
         return Graph(list(inputs), _in_order(nodes), list(outputs), constants)
 
     def _node(self, proto: onnx.NodeProto) -> Node[str]:
-        # Protobuf gives bytes for a text that is not UTF-8.
-        if {type(proto.domain), type(proto.op_type), type(proto.overload)} != {str}:
-            raise ConversionError(f"the name of the operator {proto.op_type!r} is damaged: it is not UTF-8")
-        op = operator_name(proto.domain, proto.op_type, proto.overload)
-        inputs = [name or None for name in proto.input]
-        outputs = [name or None for name in proto.output]
-        origin = (op, proto.name or next(iter(present(outputs)), ""))
-        node: Node[str] = Node(op, inputs, outputs, self.attributes(proto.attribute), origin, version=1)
-        if (opset := self.opsets.get(proto.domain)) is not None:
-            node.problem = opset_problem(op, proto.domain, opset)
-            if not node.problem and (schema := find_schema(op, opset)):
-                node.version, node.defaults = schema.since_version, attribute_defaults(op, opset)
-                node.problem = declaration_problem(proto, op, opset, schema)
+        operator = self._operator(proto.domain, proto.op_type, proto.overload)
+        inputs, outputs = _names(proto.input), _names(proto.output)
+        origin = (operator.name, proto.name or next(filter(None, outputs), ""))
+        attributes = proto.attribute[:]
+        node = Node(operator.name, inputs, outputs, self.attributes(attributes), origin)
+        node.defaults, node.version = operator.defaults, operator.version
+        node.problem = operator.problem_of(inputs, len(outputs), attributes)
         return node
+
+    def _operator(self, domain: str, name: str, overload: str) -> Operator:
+        key = domain, name, overload
+        if key not in self._operators:
+            if set(map(type, key)) != {str}:  # protobuf gives bytes for a text that is not UTF-8
+                raise ConversionError(f"the name of the operator {name!r} is damaged: it is not UTF-8")
+            self._operators[key] = Operator(operator_name(*key), domain, self.opsets.get(domain))
+        return self._operators[key]
 
     def attributes(self, protos: Iterable[onnx.AttributeProto]) -> dict[str, Any]:
         values = {}
@@ -98,9 +99,15 @@ class GraphReader:
         if not proto.type:
             raise ConversionError(f"the attribute {proto.name!r} has no type")
         value = plain_attribute(proto)
-        if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
+        if isinstance(value, (onnx.TensorProto, onnx.SparseTensorProto)):
             return read_tensor(value, self.path)
         return self.graph(value) if isinstance(value, onnx.GraphProto) else value
+
+
+def _names(field: Any) -> list[str | None]:
+    """None for each that is omitted."""
+    names = field[:]
+    return [name or None for name in names] if "" in names else names
 
 
 def _reads(node: Node[str]) -> set[str]:
@@ -111,11 +118,21 @@ def _reads(node: Node[str]) -> set[str]:
     return names
 
 
+def _is_in_order(nodes: Sequence[Node[str]]) -> bool:
+    written_later: set[str | None] = set()
+    for node in reversed(nodes):
+        written_later.update(node.outputs)
+        written_later.discard(None)
+        if not written_later.isdisjoint(_reads(node) if node.subgraphs else node.inputs):
+            return False
+    return True
+
+
 def _in_order(nodes: Sequence[Node[str]]) -> list[Node[str]]:
     """Runtimes accept nodes in any order, so edited models often have them out of order."""
-    writers = {name: position for position, node in enumerate(nodes) for name in present(node.outputs)}
-    if all(writers.get(name, -1) < position for position, node in enumerate(nodes) for name in _reads(node)):
+    if _is_in_order(nodes):
         return list(nodes)
+    writers = {name: position for position, node in enumerate(nodes) for name in present(node.outputs)}
     needs = {i: sorted(writers[name] for name in _reads(node) if name in writers) for i, node in enumerate(nodes)}
     try:
         return [nodes[position] for position in graphlib.TopologicalSorter(needs).static_order()]

@@ -15,23 +15,25 @@ from translators.ir.match import RESHAPES
 
 Element = Dim | None
 
-_MOST_ELEMENTS = 64
+MOST_ELEMENTS = 64
 _MOVERS = RESHAPES | {"Concat", "Expand", "Gather", "Slice", "Split", "Tile", "Transpose"}
 # Core ML keeps sizes in float32, and some exporters do too.
 _HOLD_SIZES = {np.dtype(name) for name in ("int32", "int64", "float32", "float64")}
 
 
 def _is_small(value: Value) -> bool:
-    shape = value.known_shape
-    return shape is not None and is_static(shape) and math.prod(value.static_shape) <= _MOST_ELEMENTS
+    shape: Any = value.known_shape
+    return shape is not None and is_static(shape) and math.prod(shape) <= MOST_ELEMENTS
 
 
 def elements_of(value: Value) -> Array | None:
     """An object array of the value's whole numbers and symbols, with None for other entries."""
     if value.const is None:
         return value.elements
-    if not _is_small(value) or value.dtype not in _HOLD_SIZES | {BOOL}:
+    if not _is_small(value) or (value.dtype not in _HOLD_SIZES and value.dtype != BOOL):
         return None
+    if value.dtype.kind == "i" and type(value.const) is np.ndarray:
+        return value.const.astype(object)
     whole = [int(number) if float(number).is_integer() else None for number in value.const.flat]
     return np.array(whole, object).reshape(value.const.shape)
 
@@ -47,7 +49,7 @@ def propagate(
         if op == "Size":
             return [np.array(product(shape), object)]
         return [np.array(shape[attributes["start"] : attributes.get("end")], object)]
-    if not all(map(_is_small, outputs)):
+    if op not in _FOLLOWED or not all(map(_is_small, outputs)):
         return None
     if op in _MOVERS:
         return _move(proto, opset, inputs, outputs)
@@ -133,3 +135,4 @@ _ARITHMETIC: dict[str, Callable[..., Element]] = {
     "Equal": _equal,
     "Where": _where,
 }
+_FOLLOWED = {*_MOVERS, *_ARITHMETIC, "Cast"}

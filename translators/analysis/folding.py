@@ -60,6 +60,11 @@ class Allowance:
         self._counted.update({id(array): array for array in arrays})
 
 
+def _is_empty(value: Value) -> bool:
+    shape = value.known_shape
+    return shape is not None and is_static(shape) and 0 in shape
+
+
 def fold(
     proto: onnx.NodeProto,
     opset: int,
@@ -68,15 +73,17 @@ def fold(
     allowance: Allowance,
 ) -> list[Array] | None:
     """The outputs' values, unless they depend on the model's inputs or would inflate the model."""
-    op = proto.op_type
+    if all(map(_is_empty, outputs)):
+        if any(is_absurd(value.static_shape) for value in outputs):
+            raise Invalid(f"its output would have the shape {list(outputs[0].shape)}")
+        return [np.zeros(value.static_shape, value.dtype) for value in outputs]
+    for value in inputs:
+        if value and value.const is None:
+            return None
+    if (op := proto.op_type) not in _FOLDABLE:
+        return None
     shapes = [value.static_shape for value in outputs if value.known_shape is not None and is_static(value.shape)]
     are_shapes_fixed = len(shapes) == len(outputs)
-    if are_shapes_fixed and all(0 in shape for shape in shapes):
-        if any(map(is_absurd, shapes)):
-            raise Invalid(f"its output would have the shape {list(shapes[0])}")
-        return [np.zeros(value.static_shape, value.dtype) for value in outputs]
-    if op not in _FOLDABLE or any(value.const is None for value in present(inputs)):
-        return None
     arrays = [value.const if value else None for value in inputs]
     if are_shapes_fixed and (packed := fold_packed(proto, arrays, outputs)) is not None:
         return packed

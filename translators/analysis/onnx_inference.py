@@ -16,7 +16,7 @@ from translators.ir.graph import DType, Value, is_integer
 Typed = tuple[DType, tuple[int | str | None, ...] | None]
 
 # No input of these says anything of a size, so layers that differ only in their weights are one question.
-_SHAPES_SUFFICE = ELEMENTWISE | {
+SHAPES_SUFFICE = ELEMENTWISE | {
     *("BatchNormalization", "Concat", "Conv", "ConvTranspose", "DequantizeLinear", "Gather", "Gemm"),
     *("InstanceNormalization", "LayerNormalization", "MatMul", "QuantizeLinear"),
 }
@@ -35,7 +35,7 @@ def ask_onnx(proto: onnx.NodeProto, opset: int, inputs: Sequence[Value | None]) 
 
     # This runs for every node, and a tuple is made more quickly from a list than from a generator.
     types = tuple([None if x is None else typed(x) for x in inputs])
-    data = () if proto.op_type in _SHAPES_SUFFICE else tuple([_possible_sizes(x) for x in inputs])
+    data = () if proto.op_type in SHAPES_SUFFICE else tuple([_possible_sizes(x) for x in inputs])
     try:
         answers = _answer(proto.SerializeToString(), opset, types, data)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:

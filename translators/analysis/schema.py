@@ -40,6 +40,14 @@ RANDOM = frozenset(
     {"Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 )
 
+# ONNX's own reader gives bytes for text, and is slow for the commonest kinds.
+_ATTRIBUTE_READERS: dict[int, Callable[[onnx.AttributeProto], Any]] = {
+    onnx.AttributeProto.INT: lambda attribute: attribute.i,
+    onnx.AttributeProto.INTS: lambda attribute: attribute.ints[:],
+    onnx.AttributeProto.STRING: lambda attribute: attribute.s.decode(errors="replace"),
+    onnx.AttributeProto.STRINGS: lambda attribute: [item.decode(errors="replace") for item in attribute.strings],
+}
+
 
 def _lookup(op: str, opset: int) -> tuple[str, int, str]:
     return op.removeprefix(ML), opset, ML_DOMAIN if op.startswith(ML) else ""
@@ -68,12 +76,7 @@ def input_type_names(op: str, opset: int) -> Sequence[str]:
 
 
 def plain_attribute(attribute: onnx.AttributeProto) -> Any:
-    value = helper.get_attribute_value(attribute)
-    if attribute.type == attribute.STRING:
-        return value.decode(errors="replace")
-    if attribute.type == attribute.STRINGS:
-        return [item.decode(errors="replace") for item in value]
-    return value
+    return _ATTRIBUTE_READERS.get(attribute.type, helper.get_attribute_value)(attribute)
 
 
 def attribute_proto(op: str, opset: int, name: str, value: Any) -> onnx.AttributeProto:

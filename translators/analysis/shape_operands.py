@@ -7,7 +7,7 @@ from translators.ir.graph import Value
 def may_hold_zero(shape: Value) -> bool:
     """Whether a Reshape's target may have a 0, which stands for one of its input's sizes."""
     known = elements_of(shape)
-    return known is None or any(size in (0, None) for size in known)
+    return known is None or not all(known.tolist())
 
 
 def even_split_sizes(size: int, count: int) -> list[int]:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from translators.ir.graph import Emitter, Value, present
+from translators.ir.dims import Shape
+from translators.ir.graph import Emitter, Value
 from translators.ir.match import RESHAPES, Constant, Op, behind, made_by, match
 
 Rule = Callable[[Emitter, Sequence[Any], Mapping[str, Any], Value], Value | None]
@@ -13,8 +14,11 @@ def simplify(
     g: Emitter, op: str, inputs: Sequence[Value | None], attributes: Mapping[str, Any], output: Value
 ) -> Value | None:
     """A value to use instead of the node's only output, if there is a simpler one."""
-    if op not in _RULES or any(value.known_shape is None for value in (*present(inputs), output)):
+    if op not in _RULES:
         return None
+    for value in (*inputs, output):
+        if value and value.known_shape is None:
+            return None
     return _RULES[op](g, inputs, attributes, output)
 
 
@@ -23,16 +27,24 @@ def permutation(x: Value, perm: Sequence[int] | None) -> list[int]:
 
 
 def _undone_reshape(_: Emitter, inputs: Sequence[Any], __: Mapping[str, Any], output: Value) -> Value | None:
-    """The earliest value in the run of reshapes before this one that already has the output's shape."""
-    return next((x for x in reversed(behind(inputs[0])) if x.known_shape == output.shape), None)
+    return _first_of_shape(behind(inputs[0]), output.shape)
 
 
-def _reshape(g: Emitter, inputs: Sequence[Any], attributes: Mapping[str, Any], output: Value) -> Value | None:
-    if same := _undone_reshape(g, inputs, attributes, output):
-        return same
+def _first_of_shape(run: Sequence[Value], shape: Shape) -> Value | None:
+    """The earliest value that already has this shape, in a run of reshapes that is listed backwards."""
+    for x in reversed(run):
+        if x.known_shape == shape:
+            return x
+    return None
+
+
+def _reshape(g: Emitter, inputs: Sequence[Any], _: Mapping[str, Any], output: Value) -> Value | None:
     x, target = inputs
+    run = behind(x)
+    if same := _first_of_shape(run, output.shape):
+        return same
     sizes = [dim if isinstance(dim, int) else -1 for dim in output.shape]
-    source = behind(x)[-1]
+    source = run[-1]
     if sizes.count(-1) > 1 or 0 in sizes:  # no constant can state this shape
         return None
     is_already_simplest = source is x and target.const is not None and target.const.tolist() == sizes

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 Unknown = tuple[int, ...]  # a serial number; or several, for the size to which those broadcast
 
@@ -36,6 +37,11 @@ def unknown_shape(rank: int) -> Shape:
     return tuple(unknown() for _ in range(rank))
 
 
+def is_newer(symbol: Symbol, mark: Symbol) -> bool:
+    """Whether it holds an unknown size that was made after `mark`."""
+    return max(map(max, symbol.unknowns)) > mark.unknowns[0][0]
+
+
 def is_static(dims: Iterable[object]) -> bool:
     for dim in dims:  # noqa: SIM110 (`all` takes three times as long, and this is called very often)
         if not isinstance(dim, int):
@@ -58,7 +64,10 @@ def _join(factor: int, unknowns: Iterable[Unknown]) -> Dim:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    parts = [_parts(dim) for dim in dims]
+    sizes: list[Any] = list(dims)
+    if is_static(sizes):
+        return math.prod(sizes)
+    parts = [_parts(dim) for dim in sizes]
     return _join(math.prod(factor for factor, _ in parts), (name for _, names in parts for name in names))
 
 

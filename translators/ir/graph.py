@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Generic, Protocol, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -90,13 +90,14 @@ class Value:
 
     @property
     def rank(self) -> int:
-        return len(self.shape)
+        return len(self.known_shape or self.shape)
 
     @property
     def static_shape(self) -> tuple[int, ...]:
-        if not is_static(self.shape):
-            raise UnknownShape(f"{self._label} needs a fixed shape, and has {list(self.shape)}")
-        return cast(tuple[int, ...], self.shape)
+        shape: tuple[Any, ...] = self.shape
+        if not is_static(shape):
+            raise UnknownShape(f"{self._label} needs a fixed shape, and has {list(shape)}")
+        return shape
 
     def size(self, axis: int) -> int:
         dim = self.shape[self.axis(axis)]
@@ -106,9 +107,10 @@ class Value:
 
     def axis(self, axis: int) -> int:
         """`axis`, counted from the front."""
-        if not -self.rank <= axis < self.rank:
-            raise Invalid(f"{self._label} has rank {self.rank}, so it has no axis {axis}")
-        return axis % self.rank
+        rank = self.rank
+        if not -rank <= axis < rank:
+            raise Invalid(f"{self._label} has rank {rank}, so it has no axis {axis}")
+        return axis % rank
 
     @property
     def _label(self) -> str:
@@ -123,21 +125,24 @@ class Node(Generic[Key]):
     op: str
     inputs: list[Key | None]  # None where an optional one is omitted
     outputs: list[Key | None]  # None where it is omitted or unused
-    attributes: dict[str, Any]
+    attributes: dict[str, Any]  # replace them with `set_attributes`
     origin: tuple[str, str]  # the operator and name of the user's node that this one is, or came from
     defaults: Mapping[str, Any] = field(default_factory=dict)
     version: int = 0  # of the operator's definition, in a format that has several
     input_names: Sequence[str] | None = None  # in a format that names inputs: one each, repeated for a tuple
     problem: Unsupported | None = None  # found before translation; reported only if the node is needed
     parsed: Any = None  # what its attributes amount to, where that is costly to work out at each walk
+    subgraphs: "tuple[Graph[Key], ...]" = field(init=False)  # among the attributes; every pass asks for them
 
-    @property
-    def subgraphs(self) -> list["Graph[Key]"]:
-        found = []
-        for value in self.attributes.values():  # every pass asks this of every node, and a loop is the quickest
+    def __post_init__(self) -> None:
+        self.set_attributes(self.attributes)
+
+    def set_attributes(self, attributes: dict[str, Any]) -> None:
+        self.attributes = attributes
+        self.subgraphs = ()
+        for value in attributes.values():
             if type(value) is Graph:
-                found.append(value)
-        return found
+                self.subgraphs += (value,)
 
 
 @dataclass(eq=False, slots=True)
@@ -152,17 +157,23 @@ class Graph(Generic[Key]):
     def all_nodes(self) -> Iterator[Node[Key]]:
         for node in self.nodes:
             yield node
-            if node.attributes:
-                for subgraph in node.subgraphs:
-                    yield from subgraph.all_nodes()
+            for subgraph in node.subgraphs:
+                yield from subgraph.all_nodes()
+
+    def has(self, *ops: str) -> bool:
+        """Whether a node is of one of these operators, also in a subgraph."""
+        for node in self.nodes:
+            if node.op in ops:
+                return True
+            if node.subgraphs and any(subgraph.has(*ops) for subgraph in node.subgraphs):
+                return True
+        return False
 
 
 def present(keys: Sequence[Key | None]) -> list[Key]:
-    found = []
-    for key in keys:  # on lists this short, a comprehension takes half as long again
-        if key is not None:
-            found.append(key)
-    return found
+    if None in keys:
+        return [key for key in keys if key is not None]
+    return [*keys]  # type: ignore[list-item]
 
 
 def values_read(node: Node[Value]) -> list[Value]:

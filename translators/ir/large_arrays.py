@@ -40,7 +40,7 @@ def view_key(array: Array) -> Hashable:
 def release(array: Array) -> None:
     """Give back the pages of a read-only mapped array. They are mapped again if they are read again."""
     owner: Any = array
-    while isinstance(owner, np.ndarray | memoryview):
+    while isinstance(owner, (np.ndarray, memoryview)):
         owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
     if not isinstance(owner, mmap.mmap) or not hasattr(mmap, "MADV_DONTNEED") or not array.size:
         return

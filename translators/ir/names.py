@@ -17,6 +17,9 @@ class Names:
     def __contains__(self, value: Value) -> bool:
         return value in self._names
 
+    def get(self, value: Value) -> str | None:
+        return self._names.get(value)
+
     def fresh(self, wanted: str) -> str:
         name = wanted
         while name in self._taken or (name != wanted and name in self._reserved):
@@ -26,8 +29,8 @@ class Names:
         return name
 
     def assign(self, value: Value, wanted: str) -> str:
-        self._names[value] = self.fresh(wanted)
-        return self._names[value]
+        name = self._names[value] = self.fresh(wanted)
+        return name
 
     def of(self, value: Value, fallback: str = "constant") -> str:
         return self._names.get(value) or self.assign(value, value.name or fallback)

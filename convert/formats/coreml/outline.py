@@ -48,11 +48,13 @@ def outline(spec: Message, function: str | None = None) -> Outline:
 def interface(spec: Message, function: str | None = None) -> tuple[tuple[Feature, ...], tuple[Feature, ...]]:
     description = description_of(spec, function)
     inputs = tuple(map(_feature, (*description.input, *description.state)))
-    outputs = map(_feature, description.output)
+    outputs = tuple(map(_feature, description.output))
+    roles = {description.predictedFeatureName: "label", probabilities_name(description): "probabilities"}
+    if not any(y.name in roles for y in outputs):
+        return inputs, outputs
     if any(feature.type.HasField("dictionaryType") for feature in description.output) or _labels(spec):
-        roles = {description.predictedFeatureName: "label", probabilities_name(description): "probabilities"}
         return inputs, tuple(replace(y, role=roles.get(y.name, y.role)) for y in outputs)
-    return inputs, tuple(outputs)
+    return inputs, outputs
 
 
 def written_interface(spec: Message, model: Imported) -> tuple[tuple[Feature, ...], tuple[Feature, ...]]:

@@ -26,6 +26,7 @@ def _load_model_module() -> Any:
 
 
 Model: Any = _load_model_module().Model
+MIL: Any = importlib.import_module(f"{_PACKAGE}.MIL_pb2")
 
 
 def enum_name(message: Any, field: str) -> str | int:

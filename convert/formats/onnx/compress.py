@@ -175,5 +175,6 @@ def _respell(g: OnnxBuilder, part: Graph[Value], opset: int) -> bool:
     for node in part.nodes:
         if (form := respelled(g, node, opset)) is None:
             return False
-        node.inputs, node.attributes = form
+        node.inputs, attributes = form
+        node.set_attributes(attributes)
     return True

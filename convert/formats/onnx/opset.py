@@ -29,7 +29,8 @@ def at_opset(g: OnnxBuilder, graph: Graph[Value], opset: int, may_rise: bool) ->
         forms = [respelled(g, node, chosen) for node in nodes]
         if None not in forms:
             for node, (inputs, attributes) in zip(nodes, filter(None, forms), strict=True):
-                node.inputs, node.attributes = inputs, attributes
+                node.inputs = inputs
+                node.set_attributes(attributes)
             return graph, chosen
     refusals = (_refusal(g, node, opset) for node in nodes if respelled(g, node, opset) is None)
     raise RefusedError(dict.fromkeys(refusals))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from convert.text import counted
-from translators.ir.graph import Graph, Value, present
+from translators.ir.graph import Graph, Value
 from translators.ir.packed import PackedWeight, Stock, packed_form
 
 _TOLERATED_GROWTH = 1.125  # of one weight: a format may spell out zero points that another leaves out
@@ -13,7 +13,7 @@ _COMPUTED_ON = "they are computed on, or are not a layer's own weights"
 
 
 def packed_weights(graph: Graph[Value]) -> Iterator[PackedWeight]:
-    constants = dict.fromkeys(x for node in graph.all_nodes() for x in present(node.inputs))
+    constants = dict.fromkeys(x for node in graph.all_nodes() for x in node.inputs if x and x.const is not None)
     return (weight for x in constants if (weight := packed_form(x.const)) is not None)
 
 

@@ -21,7 +21,7 @@ def has_quantized_activations(graph: Graph[Value]) -> bool:
 
 def as_qdq(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
     """Rewrites the integer layers. Their sums are then not exact, so a value between two levels may go to either."""
-    if not any(node.op == "DequantizeLinear" or _is_integer_layer(node) for node in graph.all_nodes()):
+    if not (graph.has("DequantizeLinear") or any(map(_is_integer_layer, graph.all_nodes()))):
         return graph
 
     def rule(node: Node[Value]) -> list[Value] | None:

@@ -25,6 +25,8 @@ def deciding_nodes(nodes: Sequence[Node[Value]], outputs: Sequence[Value]) -> se
 
 def _leading_to(nodes: Sequence[Node[Value]], values: Iterable[Value | None]) -> set[Node[Value]]:
     found, wanted = set(), set(values)
+    if not wanted:
+        return set()
     for node in reversed(nodes):
         if node.op not in ("Shape", "Size") and not wanted.isdisjoint(present(node.outputs)):
             found.add(node)

@@ -28,7 +28,7 @@ def shift_log_sum_exps(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
         y = g.ReduceLogSumExp(terms - shift, axes, keepdims=keepdims)
         return [g.cast(y + (shift if keepdims else g.Squeeze(shift, axes)), x.dtype)]
 
-    return rewrite(g, graph, shifted) if _has(graph, "ReduceLogSumExp") else graph
+    return rewrite(g, graph, shifted) if graph.has("ReduceLogSumExp") else graph
 
 
 def split_softpluses(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
@@ -39,7 +39,7 @@ def split_softpluses(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
             return None
         return [g.Relu(x) + g.Softplus(-g.Abs(x))]
 
-    return rewrite(g, graph, split) if _has(graph, "Softplus") else graph
+    return rewrite(g, graph, split) if graph.has("Softplus") else graph
 
 
 def reduced_axes(node: Node[Value]) -> list[int] | None:
@@ -50,10 +50,6 @@ def reduced_axes(node: Node[Value]) -> list[int] | None:
     if axes and axes.const.size:
         return sorted({x.axis(axis) for axis in axes.const.ravel().tolist()})
     return [] if node.attributes.get("noop_with_empty_axes") else list(range(x.rank))
-
-
-def _has(graph: Graph[Value], op: str) -> bool:
-    return any(node.op == op for node in graph.all_nodes())
 
 
 def _is_shifted(x: Value, axes: Sequence[int]) -> bool:

@@ -1,6 +1,6 @@
 """Which nodes of a float16 model must compute in float32, as far as its graph tells."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from convert.hub.float16.decisions import deciding_nodes
 from convert.hub.float16.masks import masking_nodes
 from convert.hub.float16.numbers import ARITHMETIC, LARGEST, SMALLEST, in_running_order, is_float, magnitude
 from convert.hub.float16.signals import sensitive_nodes
-from registry import Array
 from translators.ir.graph import HALF, Graph, Node, Value, is_integer, present, values_read
 
 _GUARDS = {"Add", "Clip", "Max", "Sub"}
@@ -22,20 +21,19 @@ _BOUNDED = {
 def float32_nodes(graph: Graph[Value], given: set[Node[Value]]) -> set[Node[Value]]:
     """Returns the `given` nodes, and those that are known to lose the result in float16."""
     nodes = list(in_running_order(graph))
-    chosen = (
-        given
-        | _making_indices(nodes)
-        | deciding_nodes(nodes, graph.outputs)
-        | _using_integers(nodes, masking_nodes(nodes, graph.outputs))
-        | _out_of_range(nodes)
-        | _summing_squares(nodes)
-        | sensitive_nodes(nodes)
-    )
+    chosen = given | deciding_nodes(nodes, graph.outputs) | _out_of_range(nodes) | sensitive_nodes(nodes)
+    if graph.has("Cast", "Range", "Resize"):
+        chosen |= _making_indices(nodes) | _using_integers(nodes, masking_nodes(nodes, graph.outputs))
+    if graph.has("ReduceL2", "ReduceMean", "ReduceSum", "ReduceSumSquare"):
+        chosen |= _summing_squares(nodes)
     return chosen | _comparing(nodes, chosen)
 
 
 def _comparing(nodes: Sequence[Node[Value]], chosen: set[Node[Value]]) -> set[Node[Value]]:
     """A node without a float result, such as a comparison, takes its inputs unrounded, unless they are float16."""
+    without_floats = [node for node in nodes if not any(map(is_float, present(node.outputs)))]
+    if not without_floats:
+        return set()
     halves = {y for node in nodes if node not in chosen for y in present(node.outputs)}
 
     def is_half(x: Value) -> bool:
@@ -47,16 +45,17 @@ def _comparing(nodes: Sequence[Node[Value]], chosen: set[Node[Value]]) -> set[No
         floats = list(filter(is_float, present(node.inputs)))
         return bool(floats) and all(map(is_half, floats))
 
-    return {node for node in nodes if not any(map(is_float, present(node.outputs))) and not reads_halves(node)}
+    return {node for node in without_floats if not reads_halves(node)}
 
 
-def _numbers(node: Node[Value]) -> Iterator[Array]:
-    yield from (x.const for x in present(node.inputs) if x.const is not None and is_float(x))
+def _magnitudes(node: Node[Value]) -> list[float]:
+    """Of each of its constants and attributes that hold floats."""
+    found = [magnitude(x.const) for x in node.inputs if x and x.const is not None and is_float(x)]
     for name, value in node.attributes.items():
-        if (isinstance(value, np.ndarray) and value.dtype.kind == "f") or (
-            isinstance(value, float) and name not in ("epsilon", "seed")
-        ):
-            yield np.asarray(value)
+        is_number = isinstance(value, float) and name not in ("epsilon", "seed")
+        if is_number or (isinstance(value, np.ndarray) and value.dtype.kind == "f"):
+            found.append(magnitude(np.asarray(value)))
+    return found
 
 
 def _making_indices(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
@@ -96,7 +95,10 @@ def _out_of_range(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
         return is_float(x) and x.const is None and x not in guarded
 
     for node in nodes:
-        magnitudes, reads = [magnitude(array) for array in _numbers(node)], values_read(node)
+        magnitudes = _magnitudes(node)
+        if not (magnitudes or chosen):
+            continue
+        reads = values_read(node)
         is_arithmetic, has_tiny = node.op in ARITHMETIC, any(0 < m < SMALLEST for m in magnitudes)
         if max(magnitudes, default=0) > LARGEST or not large.isdisjoint(reads):
             kind = large

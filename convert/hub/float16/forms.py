@@ -9,7 +9,6 @@ from convert.hub.float16.masks import clamp_masks
 from convert.hub.float16.products import scale_before_products
 from convert.hub.float16.rms_norms import gather_rms_norms
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.dead_code import remove_dead_code
 from translators.ir.graph import Graph, Node, Value
 
 
@@ -20,7 +19,7 @@ def stable_forms(
     may_run_in_float32: bool = False,
 ) -> Graph[Value]:
     """Rewrites what any float16 runtime would get wrong. A node that `is_apart` stays as it is."""
-    graph = remove_dead_code(take_logarithms_first(g, graph, is_apart))
+    graph = take_logarithms_first(g, graph, is_apart)
     return clamp_masks(g, scale_before_products(g, graph, is_apart), is_apart, may_run_in_float32)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from convert.hub.float16.exponentials import reduced_axes
 from convert.hub.passes.rewrite import rewrite
 from translators.builders.onnx.builder import OnnxBuilder
+from translators.ir.dead_code import remove_dead_code
 from translators.ir.graph import Graph, Node, Value, is_integer, present
 from translators.ir.match import RESHAPES, number_of
 
@@ -33,7 +34,7 @@ def take_logarithms_first(g: OnnxBuilder, graph: Graph[Value], is_apart: IsApart
             return [_logarithm(g, x)]
         return [_of_sum(g, node)] if reduced_axes(node) else None
 
-    return rewrite(g, graph, rule)
+    return remove_dead_code(rewrite(g, graph, rule)) if graph.has("Log", "ReduceLogSum") else graph
 
 
 def _has_logarithm(x: Value, is_apart: IsApart, depth: int) -> bool:

@@ -1,7 +1,7 @@
 """Attention masks that float16 can hold. As -inf, they turn a row that is all masked, or a product with 0, into NaN."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -72,7 +72,7 @@ def clamp_masks(
         g.attach(node.op, inputs, outputs, attributes).defaults = node.defaults
         twins.update((old, new) for old, new in zip(node.outputs, outputs, strict=True) if old)
 
-    return remove_dead_code(rewrite(g, graph, rule)) if leading else graph
+    return remove_dead_code(rewrite(g, graph, rule)) if _may_hold_a_mask(leading) else graph
 
 
 def masking_nodes(nodes: Sequence[Node[Value]], outputs: Sequence[Value]) -> set[Node[Value]]:
@@ -96,12 +96,22 @@ def _leading_to_a_softmax(graph: Graph[Value]) -> set[Value]:
     return leading
 
 
+def _may_hold_a_mask(values: Iterable[Value]) -> bool:
+    for x in values:
+        if x.const is not None and x.dtype.kind == "f" and magnitude(x.const) > MASK:
+            return True
+        if x.producer and x.producer.op == "ConstantOfShape":
+            return True
+    return False
+
+
 def _carries(node: Node[Value]) -> bool:
     """Tells whether a mask in its inputs is still one in its result."""
     if node.op == "Div":
         return 0 < (number_of(node.inputs[1]) or 0) <= 1 / _LEAST_FACTOR
-    factors = map(number_of, node.inputs) if node.op == "Mul" else ()
-    return node.op in _CARRIERS and not any(0 < abs(factor or 0) < _LEAST_FACTOR for factor in factors)
+    if node.op == "Mul":
+        return not any(0 < abs(number_of(x) or 0) < _LEAST_FACTOR for x in node.inputs)
+    return node.op in _CARRIERS
 
 
 def _is_mask(array: Array) -> bool:

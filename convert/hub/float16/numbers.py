@@ -1,5 +1,6 @@
 """The limits of float16, and what the passes of this package ask of values and nodes."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from registry import Array
 from translators.analysis.schema import ELEMENTWISE, REDUCTIONS
 from translators.ir.graph import HALF, Graph, Node, Value, is_integer
-from translators.ir.large_arrays import blocks, stored_order
+from translators.ir.large_arrays import BLOCK_SIZE, blocks, stored_order
 from translators.ir.match import RESHAPES
 
 LARGEST = float(np.finfo(HALF).max)
@@ -23,6 +24,8 @@ def is_float(x: Value) -> bool:
 
 def magnitude(array: Array) -> float:
     """Returns that of the largest finite entry. For float16 it only tells whether one is above `SMALLEST`."""
+    if array.size <= BLOCK_SIZE // 16 and type(array) is np.ndarray:
+        return _block_magnitude(array)
     magnitudes = [0.0]
     for block in blocks(array.transpose(stored_order(array))):
         magnitudes.append(_block_magnitude(block))
@@ -33,7 +36,7 @@ def magnitude(array: Array) -> float:
 
 def _block_magnitude(array: Array) -> float:
     largest = max(abs(float(array.max(initial=0))), abs(float(array.min(initial=0))))
-    return largest if np.isfinite(largest) else float(np.abs(array[np.isfinite(array)]).max(initial=0))
+    return largest if math.isfinite(largest) else float(np.abs(array[np.isfinite(array)]).max(initial=0))
 
 
 def in_running_order(graph: Graph[Value]) -> Iterator[Node[Value]]:

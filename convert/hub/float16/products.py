@@ -14,7 +14,7 @@ _SCALED = Either(Op("Mul", _SCORES, Number(name="number")), Op("Div", _SCORES, N
 
 
 def scale_before_products(g: OnnxBuilder, graph: Graph[Value], is_apart: Callable[[Node[Value]], bool]) -> Graph[Value]:
-    if not any(node.op == "MatMul" for node in graph.all_nodes()):
+    if not (graph.has("MatMul") and graph.has("Div", "Mul")):
         return graph
     matcher = Matcher(graph, is_apart)
 

@@ -30,6 +30,8 @@ _RMS_NORM = Either(Op("Div", "x", _cast(_ROOT)), Op("Mul", "x", _cast(_INVERSE))
 
 
 def gather_rms_norms(g: OnnxBuilder, graph: Graph[Value], is_apart: Callable[[Node[Value]], bool]) -> Graph[Value]:
+    if not graph.has("Div", "Mul"):
+        return graph
     matcher = Matcher(graph, is_apart)
 
     def uncast(x: Value) -> Value:

@@ -15,7 +15,7 @@ _DEEPEST_FORMULA = 8
 
 
 def select_by_masks(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
-    if not any(node.op == "NonZero" for node in graph.all_nodes()):
+    if not graph.has("NonZero"):
         return graph
     return rewrite(g, graph, lambda node: _as_where(g, node))
 

@@ -27,7 +27,7 @@ _LEFT_HALF = Op(
 
 
 def settle_phases(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
-    if not any(node.op == "Atan" for node in graph.all_nodes()):
+    if not graph.has("Atan"):
         return graph
     changes: dict[str, str] = {}  # each with the first node that it applies to
 

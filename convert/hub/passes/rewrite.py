@@ -19,7 +19,7 @@ def rewrite(g: OnnxBuilder, graph: Graph[Value], rule: Callable[[Node[Value]], S
                 if not replaced.keys().isdisjoint(node.inputs):
                     node.inputs = [replaced.get(value, value) for value in node.inputs]
                 if node.subgraphs:
-                    node.attributes = {name: visited(value) for name, value in node.attributes.items()}
+                    node.set_attributes({name: visited(value) for name, value in node.attributes.items()})
                 g.origin = node.origin
                 results = None if node.problem else rule(node)
                 if results is None:

@@ -17,7 +17,7 @@ _RIGHT = Op("Where", Op("Less", "x", Number(0)), Op("Cast", Op("BitwiseOr", _SHI
 
 
 def shift_by_arithmetic(g: OnnxBuilder, graph: Graph[Value]) -> Graph[Value]:
-    if not any(node.op == "BitShift" for node in graph.all_nodes()):
+    if not graph.has("BitShift"):
         return graph
     return rewrite(g, graph, lambda node: _as_arithmetic(g, node))
 

@@ -12,7 +12,8 @@ def merge_sizes(graph: Graph[Value]) -> Graph[Value]:
 
     def visit(current: Graph[Value], seen: ChainMap[Hashable, Value]) -> None:
         for node in current.nodes:
-            node.inputs = [first_of.get(x, x) for x in node.inputs]
+            if first_of:
+                node.inputs = [first_of.get(x, x) for x in node.inputs]
             for subgraph in node.subgraphs:
                 visit(subgraph, seen.new_child())
             for y in node.outputs:

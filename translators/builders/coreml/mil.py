@@ -1,6 +1,7 @@
 """The ML Program builder."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,11 @@ from translators.ir.scoped import scope_of
 
 TEXT = np.dtype(object)
 
+_PLAIN = {bool, float, int}
 _LEAST_HALF = float(np.finfo(np.float16).smallest_subnormal)
 
 
+@cache
 def stored_type(dtype: DType) -> DType:
     """A program computes in floats, int32 and bool."""
     if dtype.kind in "OSUc":
@@ -54,16 +57,21 @@ class MilBuilder(Builder, ProgramOps):
         self._variables: dict[Value, Value] = {}
         self._casts: dict[tuple[Value, DType], Value] = {}
         self._constants: dict[tuple[Hashable, DType], Value] = {}
+        self._literals: dict[Hashable, Value] = {}
         self._arrays: dict[Hashable, Array] = {}
 
     def op(self, op: str, /, **arguments: Any) -> Value:
-        return self.multi(op, **arguments)[0]
+        return self._emit(op, arguments)[0]
 
     def multi(self, op: str, /, **arguments: Any) -> list[Value]:
+        return self._emit(op, arguments)
+
+    def _emit(self, op: str, arguments: dict[str, Any]) -> list[Value]:
         if self.ios < limits.OP_SINCE.get(op, 0):
             raise Unsupported(f"{op} needs iOS {limits.OP_SINCE[op]}", f"pass --min-ios {limits.OP_SINCE[op]}")
         arguments = self._completed(op, arguments)
-        data_names = [name for name in arguments if _is_data(op, name)]
+        data = limits.RANGE_ARGUMENTS if op == "range_1d" else limits.DATA_ARGUMENTS
+        data_names = [name for name in arguments if name in data]
         given_type = _common_type([arguments[name] for name in data_names])
         float_type = self._float_type(op, given_type)
         if op == "shape":  # it reads no element, so its input needs no cast
@@ -107,21 +115,35 @@ class MilBuilder(Builder, ProgramOps):
 
     def _argument(self, operand: Any, dtype: DType | None, floats: DType) -> Any:
         """The operand as a variable of type `dtype`. Without one it keeps its kind, and a float becomes `floats`."""
-        if isinstance(operand, tuple):
+        kind = type(operand)
+        if kind is Value:
+            return self._typed(operand, dtype, floats)
+        if kind is tuple:
             return tuple(self._argument(item, dtype, floats) for item in operand)
         if isinstance(operand, str):
             return self.text(operand)
-        kind = _common_type([operand])
-        return self.cast(operand, dtype or (floats if kind == FLOAT else kind))
+        is_literal = kind in _PLAIN or (kind is list and _PLAIN.issuperset(map(type, operand)))
+        if not is_literal:
+            return self._typed(operand, dtype, floats)
+        key = repr(operand), dtype, floats  # layers repeat their settings, and an array is slow to make
+        if key not in self._literals:
+            self._literals[key] = self._typed(operand, dtype, floats)
+        return self._literals[key]
+
+    def _typed(self, operand: Any, dtype: DType | None, floats: DType) -> Value:
+        if dtype is None:
+            own = _common_type([operand])
+            dtype = floats if own == FLOAT else own
+        return self.cast(operand, dtype)
 
     def _attach(self, op: str, arguments: dict[str, Any], dtype: DType) -> list[Value]:
         """Record an op with new outputs, whose shapes are inferred."""
         indices = limits.INDEX_OUTPUTS.get(op, ())
         shapes = output_shapes(op, arguments)
-        outputs = [
-            self.variable(INT32 if i in indices else dtype, [size or unknown() for size in shape])
-            for i, shape in enumerate(shapes)
-        ]
+        outputs = []
+        for position, sizes in enumerate(shapes):
+            shape = sizes if all(sizes) else [size or unknown() for size in sizes]
+            outputs.append(self.variable(INT32 if position in indices else dtype, shape))
         if op == "concat" and _may_be_a_shape(outputs[0]):  # a reshape can infer sizes from its constant parts
             outputs[0].elements = np.array([size for part in arguments["values"] for size in entries(part)], object)
         return self.write(op, arguments, outputs)
@@ -133,10 +155,13 @@ class MilBuilder(Builder, ProgramOps):
         names: list[str] = []
         inputs: list[Value] = []
         for name, given in arguments.items():
-            for x in given if isinstance(given, tuple) else [given]:
+            if isinstance(given, tuple):
+                names += [name] * len(given)
+                inputs += given
+            else:
                 names.append(name)
-                inputs.append(x)
-        check_rank(max(x.rank for x in (*outputs, *inputs)))
+                inputs.append(given)
+        check_rank(max([len(x.known_shape or x.shape) for x in (*outputs, *inputs)]))
         node: Node[Value] = Node(op, list(inputs), list(outputs), dict(blocks), self.origin, input_names=names)
         for value in outputs:
             value.producer = node
@@ -147,7 +172,9 @@ class MilBuilder(Builder, ProgramOps):
         return Value(dtype, tuple(shape))
 
     def text(self, string: str) -> Value:
-        return self._constants.setdefault((string, TEXT), Value(TEXT, (), np.array(string, object)))
+        if string not in self._literals:
+            self._literals[string] = Value(TEXT, (), np.array(string, object))
+        return self._literals[string]
 
     def input(self, x: Value) -> Value:
         """The variable in which the function receives the model's input `x`. Core ML has no scalar or bool inputs."""
@@ -170,10 +197,11 @@ class MilBuilder(Builder, ProgramOps):
         x = self.variable_of(operand) if isinstance(operand, Value) else self.constant(as_array(operand))
         if x.const is not None:
             key = (x.const.dtype, x.shape, x.const.tobytes()) if x.const.size < 10 else view_key(x.const)
-            if (key, dtype) not in self._constants:
+            constant = self._constants.get((key, dtype))
+            if constant is None:
                 self._arrays[key] = x.const  # a view's key is its own only while it lives
-                self._constants[key, dtype] = Value(dtype, x.shape, _fitted(x.const, dtype), x.name)
-            return self._constants[key, dtype]
+                constant = self._constants[key, dtype] = Value(dtype, x.shape, _fitted(x.const, dtype), x.name)
+            return constant
         if x.dtype == dtype:
             return x
         if dtype in (HALF, BOOL) and x.producer and x.producer.op == "cast":  # widening these lost nothing
@@ -242,12 +270,10 @@ class MilBuilder(Builder, ProgramOps):
         return self.gather(x=self.shape(x=x), indices=list(axes), axis=0)
 
 
-def _is_data(op: str, argument: str) -> bool:
-    return argument in limits.DATA_ARGUMENTS or (op == "range_1d" and argument == "end")
-
-
 def _common_type(operands: Sequence[Any]) -> DType:
     """The stored type of an op's data. A bare number takes that of the tensors beside it."""
+    if operands and type(operands[0]) is Value:
+        return stored_type(operands[0].dtype)
     flat: list[Any] = []
     for operand in operands:
         flat += operand if isinstance(operand, tuple) else [operand]

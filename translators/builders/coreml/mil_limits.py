@@ -33,6 +33,7 @@ ADDED_ARGUMENTS: dict[str, dict[str, tuple[int, object]]] = {
 
 # An op's arguments of these names share one type. Its outputs have that type, unless the tables below say otherwise.
 DATA_ARGUMENTS = ("x", "y", "a", "b", "data", "updates", "values", "value", "constant_val", "start", "step")
+RANGE_ARGUMENTS = ("start", "end", "step")
 FACTORS = ("scale_factor_height", "scale_factor_width")  # they decide a size, so are float32 in any program
 NO_INTEGERS = {
     *("avg_pool", "clip", "depth_to_space", "max_pool", "pad", "pixel_shuffle", "relu", "resize_bilinear"),

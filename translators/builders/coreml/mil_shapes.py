@@ -43,6 +43,8 @@ def _broadcast_size(sizes: Sequence[Any]) -> Any:
 
 
 def broadcast(*shapes: Sizes) -> Sizes:
+    if shapes.count(shapes[0]) == len(shapes) and 0 not in shapes[0]:
+        return shapes[0]
     from_the_right = zip_longest(*(reversed(shape) for shape in shapes), fillvalue=1)
     return [_broadcast_size(sizes) for sizes in from_the_right][::-1]
 
@@ -57,6 +59,11 @@ def _reshape(a: Any) -> Sizes:
     rest = _product([size for size in sizes if size != -1])
     inferred = total // rest if total and rest else None
     return [inferred if size == -1 else size for size in sizes]
+
+
+def _transpose(a: Any) -> Sizes:
+    sizes = sizes_of(a.x)
+    return [sizes[axis] for axis in _known(a.perm)]
 
 
 def _expand_dims(a: Any) -> Sizes:
@@ -88,13 +95,14 @@ def _windowed(a: Any, kernel: Sizes, transposed: bool = False) -> Sizes:
     dilations = _known(a.dilations) if hasattr(a, "dilations") else None
     window = Window.of(kernel, _known(a.strides), dilations, pad[::2] + pad[1::2])
     axes = zip(sizes_of(a.x)[2:], window.spans, window.strides, window.before, window.after, strict=True)
+    is_same = _known(a.pad_type).startswith("same")
     sizes: Sizes = []
     for size, span, stride, before, after in axes:
         if size is None:
             sizes.append(None)
         elif transposed:
             sizes.append((size - 1) * stride + span - before - after)
-        elif _known(a.pad_type).startswith("same"):
+        elif is_same:
             sizes.append(math.ceil(size / stride))
         elif hasattr(a, "ceil_mode") and _known(a.ceil_mode):
             count = math.ceil((size + before + after - span) / stride) + 1
@@ -221,7 +229,7 @@ _ONE_OUTPUT: dict[str, Callable[[Any], Sizes]] = {
     "space_to_depth": lambda a: _space_to_depth(a.x, _known(a.block_size)),
     "squeeze": lambda a: _reduce(a.x, _known(a.axes), keep=False),
     "tile": _tile,
-    "transpose": lambda a: [sizes_of(a.x)[axis] for axis in _known(a.perm)],
+    "transpose": _transpose,
 }
 _SEVERAL_OUTPUTS: dict[str, Callable[[Any], list[Sizes]]] = {
     **dict.fromkeys(("gru", "lstm", "rnn"), _recurrent),

@@ -1,16 +1,16 @@
 """The ONNX builder. It infers, folds, simplifies and merges each node as it is emitted."""
 
 import math
-from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, helper
+from onnx import helper
 
 from registry import Array, Invalid, Unsupported
-from translators.analysis import elements, folding, shapes, simplify, validity
-from translators.analysis.operands import check_operands
+from translators.analysis import elements, folding, simplify
+from translators.analysis.result_types import Form
 from translators.analysis.schema import (
     CURRENT_OPSET,
     RANDOM,
@@ -43,10 +43,29 @@ def _usual_type(array: Array) -> DType:
     return FLOAT
 
 
-def _hashable(attribute: Any) -> Hashable:
-    if isinstance(attribute, np.ndarray):
-        return attribute.dtype, attribute.shape, attribute.tobytes()
-    return repr(attribute)
+def _hashable(attributes: Mapping[str, Any]) -> Hashable | None:
+    """None if one of them is an array of several elements."""
+    items: list[Hashable] = []
+    for name, value in attributes.items():
+        if not isinstance(value, np.ndarray):
+            items.append((name, repr(value)))
+        elif value.size <= 1:
+            items.append((name, value.dtype, value.shape, value.tobytes()))
+        else:
+            return None
+    return tuple(items)
+
+
+def _new_form(op: str, inputs: Sequence[Value | None], output_count: int, attributes: Mapping[str, Any]) -> Form:
+    proto = node_proto(op, CURRENT_OPSET, inputs, output_count, attributes)
+    return Form(proto, attribute_defaults(op, CURRENT_OPSET), attributes)
+
+
+def _any_is_guessed(values: Iterable[Value | None]) -> bool:
+    for x in values:  # noqa: SIM110 (`any` takes three times as long, and each node asks this three times)
+        if x and x.guessed:
+            return True
+    return False
 
 
 class OnnxBuilder(Builder, OnnxOperators):
@@ -68,7 +87,7 @@ class OnnxBuilder(Builder, OnnxOperators):
         self._counted_origin = self.origin  # the user's node that is being translated
         self._operator_count = 0  # how many operators that node has become
         self._emitted: dict[Hashable, list[Value]] = {}
-        self._protos: dict[Hashable, NodeProto] = {}  # layers repeat, and a proto is slow to make
+        self._forms: dict[Hashable, Form] = {}
         self._literals: dict[Hashable, Value] = {}
         self._allowance = folding.Allowance()
         self._hidden_names: Callable[[str], bool] = lambda _: False
@@ -79,20 +98,22 @@ class OnnxBuilder(Builder, OnnxOperators):
     def multi(self, op: str, output_count: int, /, *operands: Any, **attributes: Any) -> list[Value]:
         self._count_operator()
         inputs = self._as_values(op, operands)
-        attributes = {name: value for name, value in attributes.items() if value is not None}
+        if attributes:
+            attributes = {name: value for name, value in attributes.items() if value is not None}
         if op in SPELLINGS:
             SPELLINGS[op](self, inputs, attributes)
-        if op in RANDOM or any(isinstance(value, np.ndarray) and value.size > 1 for value in attributes.values()):
-            return self._emit(node_proto(op, CURRENT_OPSET, inputs, output_count, attributes), inputs, attributes)
+        plain = _hashable(attributes)
+        if op in RANDOM or plain is None:
+            return self._emit(_new_form(op, inputs, output_count, attributes), inputs, attributes)
         # The same operator on the same inputs with the same attributes is emitted only once.
-        plain = [(name, _hashable(value)) for name, value in attributes.items()]
-        key = (op, output_count, *inputs, *plain)
-        if key not in self._emitted:
-            form = (op, output_count, *[x is None for x in inputs], *plain)
-            if form not in self._protos:
-                self._protos[form] = node_proto(op, CURRENT_OPSET, inputs, output_count, attributes)
-            self._emitted[key] = self._emit(self._protos[form], inputs, attributes)
-        return list(self._emitted[key])
+        key = (op, output_count, plain, *inputs)
+        outputs = self._emitted.get(key)
+        if outputs is None:
+            form_key = (op, output_count, plain, *map(bool, inputs))
+            if form_key not in self._forms:
+                self._forms[form_key] = _new_form(op, inputs, output_count, attributes)
+            outputs = self._emitted[key] = self._emit(self._forms[form_key], inputs, attributes)
+        return list(outputs)
 
     def _count_operator(self) -> None:
         """Refuses a node that grows without bound: a window's size, say, may ask for billions of operators."""
@@ -103,16 +124,12 @@ class OnnxBuilder(Builder, OnnxOperators):
         if self._operator_count > _MOST_OPERATORS_OF_A_NODE:
             raise Unsupported(f"its attributes call for more than {_MOST_OPERATORS_OF_A_NODE:,} operators")
 
-    def _emit(self, proto: NodeProto, inputs: list[Value | None], attributes: dict[str, Any]) -> list[Value]:
-        op = proto.op_type
-        defaults = attribute_defaults(op, CURRENT_OPSET)
-        settings = {**defaults, **attributes}
-        check_operands(op, inputs, settings)
-        outputs = [self.variable(*found) for found in shapes.infer(proto, CURRENT_OPSET, inputs, settings)]
+    def _emit(self, form: Form, inputs: list[Value | None], attributes: dict[str, Any]) -> list[Value]:
+        op, proto, settings = form.op, form.proto, form.settings
+        outputs = [Value(dtype, shape, emitter=self) for dtype, shape in form.result_types(inputs)]
         if op == "Identity":
             return present(inputs)
-        validity.check(op, inputs, settings, outputs[0])
-        if not any(value.guessed for value in present(inputs)):
+        if not _any_is_guessed(inputs):
             if (arrays := folding.fold(proto, CURRENT_OPSET, inputs, outputs, self._allowance)) is not None:
                 return [self.constant(array) for array in arrays]
             if len(outputs) == 1 and (simpler := simplify.simplify(self, op, inputs, settings, outputs[0])):
@@ -122,7 +139,7 @@ class OnnxBuilder(Builder, OnnxOperators):
                     return [self.constant(e.astype(value.dtype)) for e, value in zip(known, outputs, strict=True)]
                 for value, entries in zip(outputs, known, strict=True):
                     value.elements = entries
-        self.attach(op, inputs, outputs, attributes).defaults = defaults
+        self.attach(op, inputs, outputs, attributes).defaults = form.defaults
         return outputs
 
     def attach(
@@ -130,7 +147,7 @@ class OnnxBuilder(Builder, OnnxOperators):
     ) -> Node[Value]:
         """Record a node whose outputs the caller has inferred."""
         node: Node[Value] = Node(op, list(inputs), list(outputs), attributes, self.origin)
-        follows_a_guess = any(source.guessed for source in values_read(node))
+        follows_a_guess = _any_is_guessed(values_read(node) if node.subgraphs else inputs)
         for value in outputs:
             value.producer = node
             value.guessed |= follows_a_guess
@@ -139,7 +156,7 @@ class OnnxBuilder(Builder, OnnxOperators):
 
     def _as_values(self, op: str, operands: Sequence[Any]) -> list[Value | None]:
         """A bare number or list takes the type of an input with which the operator requires it to agree."""
-        if all(type(x) is Value for x in operands):
+        if set(map(type, operands)) <= {Value}:
             return list(operands)
         formal = input_type_names(op, CURRENT_OPSET) or [""]
         kinds = [formal[min(position, len(formal) - 1)] for position in range(len(operands))]
@@ -198,7 +215,7 @@ class OnnxBuilder(Builder, OnnxOperators):
 
     def check_results(self, inputs: Sequence[Value | None], results: Sequence[Value]) -> None:
         """A result made from a guessed type or rank alone would let the refused node pass for dead code."""
-        if any(x.guessed for x in present(inputs)) and not any(y.guessed for y in results):
+        if _any_is_guessed(inputs) and not _any_is_guessed(results):
             raise Invalid("it reads a node that cannot be converted")
 
     def stand_in(self, node: Node[Any], inputs: Sequence[Value | None], problem: Unsupported) -> list[Value]:

@@ -149,7 +149,7 @@ class _Stages:
 
     def _classical(self, call: Call, stage: Stage) -> Sequence[Value] | None:
         g, node = self._g, call.node
-        if node.op not in classic_to_onnx.translators:
+        if not classic_to_onnx.find(node.op):
             if node.op in _REASONS:
                 raise self._opaque(call, stage)
             return None

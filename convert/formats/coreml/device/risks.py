@@ -244,7 +244,10 @@ def _has_a_reported_geometry(node: Node[Value], _: Stage) -> bool:
 
 @_rule(reports.COMPUTED_KERNEL, "conv", "convolution")
 def _has_computed_weights(node: Node[Value], stage: Stage) -> bool:
-    return argument(node, "weight") in stage.varying if stage.is_program else len(node.inputs) > 1
+    if not stage.is_program:
+        return len(node.inputs) > 1
+    weight = argument(node, "weight")
+    return weight is not None and weight.const is None and weight in stage.varying
 
 
 @_rule(reports.NESTED_LOOPS, layers="loop")

@@ -84,7 +84,7 @@ class FunctionReader:
             if tensor_type(item.type).dataType in BY_NUMBER:
                 self.dtypes[item.name] = element_type(item.type).dtype
         names = _BLOCK_NAMES.get(op.type, [f"block {i}" for i in range(len(op.blocks))])
-        node.attributes = {key: self._block(block) for key, block in zip(names, op.blocks, strict=False)}
+        node.set_attributes({key: self._block(block) for key, block in zip(names, op.blocks, strict=False)})
         if op.type == "write_state":
             node.outputs = [key for parameter, key in arguments if parameter == "input"]
         self._thread_states(node)

@@ -124,7 +124,7 @@ class _Rule:
 
     def __call__(self, call: Call) -> Sequence[Value] | None:
         g, node = self._g, call.node
-        if (translator := mil_to_onnx.translators.get(node.op)) and not translator.plugin_file:
+        if (translator := mil_to_onnx.find(node.op)) and not translator.plugin_file:
             check_arguments(node.op, node.input_names or (), call.inputs)
         if not node.op.startswith(_TAKE_STORED_TYPES):
             self._wide |= {x: _widened(g, x) for x in call.inputs if x and x.const is not None and x not in self._wide}

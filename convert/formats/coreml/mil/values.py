@@ -1,20 +1,21 @@
 """Types and literal values as an ML Program's protobuf spells them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from convert.files.wire import Stored
 from registry import Array
 from translators.builders.coreml.mil_types import MilType
+from translators.builders.coreml.nn_weights import Message
 from translators.ir.bit_fields import PackedBytes
 from translators.ir.dims import Dim
 
 _FIELDS = {"fp32": "floats", "int32": "ints", "int64": "longInts", "bool": "bools", "string": "strings"}
 
 
-@dataclass(frozen=True)
-class Packed:
+class Packed(NamedTuple):
     """A constant, and its bytes in a type that may be narrower than NumPy's."""
 
     kind: MilType
@@ -36,9 +37,10 @@ def tensor_type(kind: MilType, shape: Sequence[Dim] = ()) -> dict[str, Any]:
     return {"tensorType": {"dataType": kind.number, "rank": len(dims), "dimensions": dims}}
 
 
-def immediate(value: Packed) -> dict[str, Any]:
+def set_immediate(tensor: Message, value: Packed) -> None:
+    """Puts the constant's elements into a TensorValue message."""
+    elements = np.asarray(value.stored.array.astype(value.stored.dtype))
     if field := _FIELDS.get(value.kind.name):
-        tensor = {field: {"values": value.stored.array.astype(value.kind.dtype).ravel().tolist()}}
+        getattr(tensor, field).values.extend(elements.ravel().tolist())
     else:
-        tensor = {"bytes": {"values": b"".join(value.stored.chunks())}}
-    return {"type": tensor_type(value.kind, value.shape), "immediateValue": {"tensor": tensor}}
+        tensor.bytes.values = elements.tobytes()

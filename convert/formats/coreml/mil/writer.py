@@ -1,6 +1,5 @@
 """A built ML Program as a package."""
 
-import hashlib
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,9 +11,10 @@ import numpy as np
 from convert.files import wire
 from convert.files.reading import PathLike
 from convert.formats.coreml import description as described
+from convert.formats.coreml.mil import op_bytes
 from convert.formats.coreml.mil.constexpr import BLOCKS_IOS
 from convert.formats.coreml.mil.ports import float_types
-from convert.formats.coreml.mil.values import Packed, immediate, tensor_type
+from convert.formats.coreml.mil.values import Packed, set_immediate, tensor_type
 from convert.formats.coreml.mil.weight_blob import blob_pieces, next_offset
 from convert.formats.coreml.package import MODEL_PATH, WEIGHT_FILE, staged_package
 from convert.formats.coreml.schema import Model
@@ -151,24 +151,25 @@ def _set_text(value: Message, string: str) -> None:
 class _BlockWriter:
     def __init__(self, names: Names, weights: "_WeightFile") -> None:
         self._names = names
-        self._value = weights.value
-        self._ios = weights.ios
-        self._types: dict[Hashable, Message] = {}
+        self._weights = weights
 
     def _name(self, value: Value, fallback: str) -> str:
-        if value in self._names:
-            return self._names.of(value)
-        return self._names.assign(value, legal_name(value.name or fallback))
+        return self._names.get(value) or self._names.assign(value, legal_name(value.name or fallback))
 
     def write_main(self, graph: Graph[Value], block: Message) -> None:
         for node in graph.nodes:
-            # Constants are defined in the main block, where every inner one can see them.
-            for inner in Graph([], [node], []).all_nodes():
-                for parameter, x in zip(inner.input_names or (), present(inner.inputs), strict=True):
-                    if x.const is not None and x not in self._names:
-                        value = self._value(Packed.of(x.const, BY_DTYPE[x.dtype]))
-                        self._add(block, "const", [x], f"{inner.origin[1]}_{parameter}", val=value)
+            self._write_constants(node, block)
             self._write(node, block)
+
+    def _write_constants(self, node: Node[Value], block: Message) -> None:
+        """Constants are defined in the main block, where every inner one can see them."""
+        for parameter, x in zip(node.input_names or (), node.inputs, strict=True):
+            if x and x.const is not None and x not in self._names:
+                op = self._add(block, "const", [x], f"{node.origin[1]}_{parameter}")
+                self._weights.write(Packed.of(x.const, BY_DTYPE[x.dtype]), op.attributes["val"])
+        for graph in node.subgraphs:
+            for inner in graph.nodes:
+                self._write_constants(inner, block)
 
     def write_classify(self, scores: Value, labels: Array, names: Sequence[str], block: Message) -> None:
         kind = BY_DTYPE[labels.dtype]
@@ -182,40 +183,34 @@ class _BlockWriter:
             if isinstance(label, str):
                 _set_text(classes.values.add(), label)
             else:
-                classes.values.add(**immediate(Packed.of(np.array(label, kind.dtype), kind)))
+                self._weights.write(Packed.of(np.array(label, kind.dtype), kind), classes.values.add())
         op.outputs.add(name=names[0], type=tensor_type(kind))
         op.outputs.add(name=names[1], type=probabilities)
 
-    def _add(self, block: Message, kind: str, outputs: Sequence[Value], label: str, **attributes: Any) -> Message:
-        op = block.operations.add(type=kind, attributes=attributes)
-        for value in outputs:
-            self._declare(op.outputs.add(name=self._name(value, label)), value)
-        name = self._names.of(outputs[0]) if outputs else self._names.fresh(legal_name(label))
-        _set_text(op.attributes["name"], name)
+    def _add(self, block: Message, kind: str, outputs: Sequence[Value], label: str, *inputs: bytes) -> Message:
+        names = [self._name(y, label) for y in outputs]
+        parts = [op_bytes.kind_and_name_part(kind, names[0] if names else self._names.fresh(legal_name(label)))]
+        for name, y in zip(names, outputs, strict=True):
+            parts.append(op_bytes.output_part(name, y.dtype, y.shape))
+        op = block.operations.add()
+        op.MergeFromString(b"".join([*parts, *inputs]))
         return op
 
-    def _declare(self, named: Message, value: Value) -> None:
-        """A model has few types, and a copy of one is five times as quick as building it again."""
-        key = value.dtype, value.shape
-        if key in self._types:
-            named.type.CopyFrom(self._types[key])
-        else:
-            named.MergeFrom(type(named)(type=_type(value)))
-            self._types[key] = named.type
-
     def _write(self, node: Node[Value], block: Message) -> None:
-        literals = {name: self._value(x) for name, x in node.attributes.items() if isinstance(x, Packed)}
-        # Compression ops from before iOS 18 have their arguments as attributes.
-        is_old = node.op == "constexpr_affine_dequantize" or self._ios < BLOCKS_IOS
-        label = f"{node.origin[1]}_{node.op}"
-        if is_old:
-            op = self._add(block, node.op, present(node.outputs), label, **literals)
-        else:
-            op = self._add(block, node.op, present(node.outputs), label)
-            for parameter, value in literals.items():
-                op.inputs[parameter].arguments.add(value=value)
-        for parameter, x in zip(node.input_names or (), present(node.inputs), strict=True):
-            op.inputs[parameter].arguments.add(name=self._names.of(x))
+        parameters, arguments = node.input_names or (), list(map(self._names.of, present(node.inputs)))
+        outputs, label = present(node.outputs), f"{node.origin[1]}_{node.op}"
+        if len(set(parameters)) == len(arguments):
+            op = self._add(block, node.op, outputs, label, *map(op_bytes.input_part, parameters, arguments))
+        else:  # a parameter takes several
+            op = self._add(block, node.op, outputs, label)
+            for parameter, name in zip(parameters, arguments, strict=True):
+                op.inputs[parameter].arguments.add(name=name)
+        for parameter, literal in node.attributes.items():
+            if isinstance(literal, Packed):
+                # Compression ops from before iOS 18 have their arguments as attributes.
+                is_old = node.op == "constexpr_affine_dequantize" or self._weights.ios < BLOCKS_IOS
+                value = op.attributes[parameter] if is_old else op.inputs[parameter].arguments.add().value
+                self._weights.write(literal, value)
         for graph in node.subgraphs:
             inner = op.blocks.add()
             for carried in graph.inputs:
@@ -234,21 +229,26 @@ class _WeightFile:
         self._offset = next_offset(0, 0)
         self._offsets: dict[Hashable, int] = {}
 
-    def value(self, value: Packed) -> dict[str, Any]:
+    def write(self, value: Packed, message: Message) -> None:
+        """Fills a Value message with the constant, or with its place in the file."""
         kind, array = value.kind, value.stored.array
+        message.type.MergeFromString(op_bytes.type_bytes(kind.name, value.shape))
         fits_blob = kind.blob_code and (kind.dtype.kind == "f" or kind.dtype.itemsize == 1 or self.ios >= 18)
         if not fits_blob or math.prod(value.shape) < _FEWEST_IN_BLOB:
-            return immediate(value)
-        key = (_digest(value) if self._by_content else view_key(array), kind)
+            set_immediate(message.immediateValue.tensor, value)
+            return
+        key = (_digest(value) if self._by_content else view_key(array), kind.name)
         if key not in self._offsets:
             self._offsets[key] = self._offset
             self.tensors.append(value)
             self._offset = next_offset(self._offset, len(value.stored))
-        place = {"fileName": MODEL_PATH + WEIGHT_FILE, "offset": self._offsets[key]}
-        return {"type": tensor_type(kind, value.shape), "blobFileValue": place}
+        place = message.blobFileValue
+        place.fileName, place.offset = MODEL_PATH + WEIGHT_FILE, self._offsets[key]
 
 
 def _digest(value: Packed) -> Hashable:
+    import hashlib
+
     digest = hashlib.sha256()
     for chunk in value.stored.chunks():
         digest.update(chunk)

@@ -57,7 +57,7 @@ def _node(layer: Message) -> Node[str]:
         parameters = getattr(parameters, kind)
         node.op = f"activation.{kind}"
         node.origin = (node.op, name)
-    if op == "custom" and f"custom::{parameters.className}" in nn_to_onnx.translators:
+    if op == "custom" and nn_to_onnx.find(f"custom::{parameters.className}"):
         _read_custom(node, parameters)
     else:
         read_parameters(node, parameters)
@@ -69,7 +69,7 @@ def read_parameters(node: Node[str], parameters: Message) -> None:
     """The fields of a message as the node's attributes."""
     if len(unknown_fields.UnknownFieldSet(parameters)):
         node.problem = Unsupported("it has a parameter that is newer than the installed coremltools")
-    node.attributes = {field.name: _plain(parameters, field) for field, _ in parameters.ListFields()}
+    node.set_attributes({field.name: _plain(parameters, field) for field, _ in parameters.ListFields()})
     node.defaults = _defaults(parameters.DESCRIPTOR)
 
 
@@ -77,9 +77,8 @@ def _read_custom(node: Node[str], custom: Message) -> None:
     """Reads a custom layer for a user's translator, which takes the layer's own parameters as keywords."""
     node.op = f"custom::{custom.className}"
     node.origin = (node.op, node.origin[1])
-    node.attributes = {
-        name: getattr(value, kind) for name, value in custom.parameters.items() if (kind := value.WhichOneof("value"))
-    }
+    given = custom.parameters.items()
+    node.set_attributes({name: getattr(value, kind) for name, value in given if (kind := value.WhichOneof("value"))})
     try:
         if custom.weights:
             node.attributes["weights"] = [read_weights(weights, None) for weights in custom.weights]
@@ -117,7 +116,7 @@ class _Reader:
                 break
             if node.op == "branch":
                 arms = {arm: getattr(layer.branch, arm).layers for arm in ("ifBranch", "elseBranch")}
-                node.attributes = {arm: Graph([], self.block(inner, flags), []) for arm, inner in arms.items()}
+                node.set_attributes({arm: Graph([], self.block(inner, flags), []) for arm, inner in arms.items()})
                 if flags and flags[0] in _written(node.subgraphs):
                     nodes.append(_unless(flags[0], self.block(remaining, flags), node.origin))
         return nodes
@@ -131,7 +130,7 @@ class _Reader:
         steps.append(_unless(stop, self.block(loop.conditionNetwork.layers, None), node.origin))
         body = Graph([], steps, [stop, condition], dict.fromkeys((skip, stop), np.zeros(1, np.float32)))
         node.inputs = [next(iter(node.inputs), None), loop.conditionVar or None]
-        node.attributes = {"maxLoopIterations": loop.maxLoopIterations, "bodyNetwork": body}
+        node.set_attributes({"maxLoopIterations": loop.maxLoopIterations, "bodyNetwork": body})
         return [*self.block(loop.conditionNetwork.layers, None), node]
 
 
