@@ -6,7 +6,6 @@ from convert.files.naming import within_limits
 from convert.formats.table import Format
 from convert.hub.adapt import images
 from convert.hub.adapt.loader import Loader
-from convert.hub.advice import Adviser, may_be_improved
 from convert.hub.grouping import grouped
 from convert.hub.model import Exported, Source
 from convert.options.declared import Options
@@ -22,6 +21,8 @@ def convert(source: Source, to: Format, options: Options) -> Exported:
         try:
             exported = _export(source, to, options)
         except ConversionError as error:
+            from convert.hub.advice import may_be_improved
+
             if not may_be_improved(error) or options.kv_cache:  # with a cache, the inputs are not the source's
                 raise
             raise _with_tried_advice(error, source, to, options) from error.__cause__
@@ -42,6 +43,8 @@ def _export(source: Source, to: Format, options: Options) -> Exported:
 
 
 def _with_tried_advice(error: ConversionError, source: Source, to: Format, options: Options) -> ConversionError:
+    from convert.hub.advice import Adviser
+
     def attempt(changed: Options) -> None:
         _export(source, to, replace(changed, quantize=None, calibrate=None))  # these are slow, and refuse no node
 

@@ -23,13 +23,13 @@ _WIDEST_COLUMN = 48  # a longer cell pushes only the rest of its own row
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result or the error as JSON.")
 
 
-@dataclasses.dataclass
 class Result:
     """A command fills in both forms of its result, and one of them is printed."""
 
-    fields: dict[str, Any]
-    lines: list[str] = dataclasses.field(default_factory=list)
-    status: int = 0
+    def __init__(self, fields: dict[str, Any]) -> None:
+        self.fields = fields
+        self.lines: list[str] = []
+        self.status = 0
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +75,11 @@ def chunks(pieces: Iterable[Piece]) -> Iterator[memoryview]:
 
 
 def write(path: Path, pieces: Iterable[Piece]) -> None:
+    pieces = list(pieces)
     with path.open("wb") as file:
+        if (total := size(pieces)) >= _SENT_AT_ONCE and hasattr(os, "posix_fallocate"):
+            with suppress(OSError):  # only a saving of time; a full disk fails the writes too
+                os.posix_fallocate(file.fileno(), 0, total)
         sent = 0
         for chunk in chunks(pieces):
             file.write(chunk)

@@ -2,20 +2,20 @@
 
 import importlib
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from convert.files.reading import PathLike
 from convert.files.recognise import check_file
-from convert.hub.device_review import DeviceReview, NeuralEngineEstimate
 from convert.hub.model import Exported, Load, Source
 from convert.options.declared import Options
 from registry import ConversionError
 
+if TYPE_CHECKING:
+    from convert.hub.device_review import DeviceReview, NeuralEngineEstimate
 
-@dataclass(frozen=True)
-class Format:
+
+class Format(NamedTuple):
     """Its modules are imported on first use."""
 
     name: str
@@ -45,11 +45,11 @@ class Format:
     def export(self, load: Load, options: Options) -> Exported:
         return importlib.import_module(self.target_module).export(load, options)
 
-    def review_file(self, source: Source, function: str | None) -> DeviceReview:
+    def review_file(self, source: Source, function: str | None) -> "DeviceReview":
         """What is reported of such a model on Apple's devices. Only for a format with a `device_module`."""
         return importlib.import_module(self.device_module).review_file(source, function)
 
-    def estimate_target(self, exported: Exported) -> NeuralEngineEstimate | None:
+    def estimate_target(self, exported: Exported) -> "NeuralEngineEstimate | None":
         return importlib.import_module(self.device_module).estimate_target(exported) if self.device_module else None
 
     def target_files(self, path: Path) -> list[Path]:

@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 
 from convert.hub.interface import Port
 from convert.hub.model import Imported
-from convert.hub.sizes.declared import USUAL
 from convert.hub.sizes.names import is_name
-from convert.hub.sizes.relations import Relations
+from convert.hub.sizes.relations import USUAL, Relations
 from convert.options.declared import Options
 from registry import ConversionError, Invalid, Refusal, RefusedError
 from translators.ir.dims import is_static

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from convert.files.reading import PathLike
 from convert.hub.float16.trace import Trace
@@ -39,8 +39,7 @@ class Request:
                 raise ConversionError(f"input {name!r} has the type {found[name]} in the model, not {dtype}")
 
 
-@dataclass(frozen=True)
-class Classifier:
+class Classifier(NamedTuple):
     """The names of the outputs that hold a prediction, and the labels in the order of the probabilities."""
 
     label: str
@@ -48,8 +47,7 @@ class Classifier:
     labels: Array  # of strings or int64
 
 
-@dataclass(frozen=True)
-class Suppression:
+class Suppression(NamedTuple):
     """What a detector's target adds after the graph, whose outputs are the scores and the places of all boxes."""
 
     labels: Array

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from convert.hub.declarations import Operator
-from convert.hub.onnx_tensors import read_tensor
+from convert.hub.onnx_tensors import DataFiles, read_tensor
 from registry import Array, ConversionError
 from translators.analysis.schema import ML_DOMAIN, plain_attribute
 from translators.ir.graph import Graph, Node, present
@@ -41,13 +41,13 @@ def operator_name(domain: str, name: str, overload: str) -> str:
 
 class GraphReader:
     def __init__(self, opsets: Mapping[str, int], path: Path | None) -> None:
-        self.opsets, self.path = opsets, path
+        self.opsets, self._files = opsets, DataFiles(path)
         self.arguments: Mapping[str, Any] = {}  # of the function being read
         self._operators: dict[tuple[str, str, str], Operator] = {}
 
     def graph(self, graph: onnx.GraphProto) -> Graph[str]:
-        constants = {tensor.name: read_tensor(tensor, self.path) for tensor in graph.initializer}
-        constants |= {sparse.values.name: read_tensor(sparse, self.path) for sparse in graph.sparse_initializer}
+        constants = {tensor.name: read_tensor(tensor, self._files) for tensor in graph.initializer}
+        constants |= {sparse.values.name: read_tensor(sparse, self._files) for sparse in graph.sparse_initializer}
         inputs = [info.name for info in graph.input if info.name not in constants]
         return self.body(inputs, graph.node, [info.name for info in graph.output], constants)
 
@@ -100,7 +100,7 @@ class GraphReader:
             raise ConversionError(f"the attribute {proto.name!r} has no type")
         value = plain_attribute(proto)
         if isinstance(value, (onnx.TensorProto, onnx.SparseTensorProto)):
-            return read_tensor(value, self.path)
+            return read_tensor(value, self._files)
         return self.graph(value) if isinstance(value, onnx.GraphProto) else value
 
 

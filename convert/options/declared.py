@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Union
 
 if TYPE_CHECKING:
     from registry import Array
@@ -39,16 +39,14 @@ _IOS_VERSIONS = (15, 16, 17, 18, 26)
 _OPSETS = range(7, 30)
 
 
-@dataclass(frozen=True)
-class Values:
+class Values(NamedTuple):
     """The values that an option takes, as a test and in words."""
 
     accepts: Callable[[Any], object]
     described: str
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(NamedTuple):
     topic: str
     help: str
     metavar: str | None = None

@@ -8,6 +8,9 @@ from convert.options.declared import ALL, READING, Options, declared_in, flag
 from convert.text import suggestion
 from registry import ConversionError
 
+_USELESS = {"kv_cache": ("labels",), "detector": ("image_output",), "segmenter": ("image_output",)}  # by task
+_OF_CLASSIFIERS = ("labels_for", "label_name", "probabilities_name", "softmax")
+
 
 def read_options(keywords: Mapping[str, Any]) -> Options:
     known = declared_in(Options)
@@ -86,3 +89,13 @@ def as_texts(given: Any, option: str) -> dict[str, str]:
     if not isinstance(given, Mapping | None):
         raise ConversionError(f"{option} must map text to text, not {given!r}")
     return {as_text(key, option): as_text(text, option) for key, text in (given or {}).items()}
+
+
+def check_task(options: Options) -> None:
+    """An option that the task has no use for is an error."""
+    for task in filter(options.is_given, _USELESS):
+        others = [name for name in (*_USELESS, *_OF_CLASSIFIERS, *_USELESS[task]) if name != task]
+        if given := list(filter(options.is_given, others)):
+            raise ConversionError(f"{flag(given[0])} cannot be combined with {flag(task)}")
+    if options.detector and options.io_precision == "float16":
+        raise ConversionError("Core ML's suppression takes no float16, so --detector needs float32 outputs")

@@ -12,11 +12,10 @@ from convert.files.naming import within_limits
 from convert.files.reading import PathLike, releasing_files
 from convert.files.side_files import ARRAYS, side_file
 from convert.hub.adapt.images import check_settings
-from convert.hub.adapt.vision.common import check_task
 from convert.hub.interface import check_name
 from convert.options.declared import Data
 from convert.options.keywords import Keywords
-from convert.options.values import as_names, check_for_command, read_options
+from convert.options.values import as_names, check_for_command, check_task, read_options
 from convert.plugins import plugins_loaded
 from convert.running.drawing import PICTURES, picture_of, save_drawing
 from convert.running.engines.base import Arrays, RunFailed

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 from convert.options.declared import CheckOptions, Options, flag
@@ -13,7 +13,6 @@ from convert.verification.tolerance import Tolerance, as_given
 from registry import ConversionError
 
 
-@dataclass(frozen=True)
 class Checks(CheckOptions):
     @staticmethod
     def split(keywords: Mapping[str, Any]) -> tuple["Checks", Options]:

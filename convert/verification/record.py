@@ -1,6 +1,5 @@
 """How a conversion changed a model's interface, kept in the target so that it can be verified without the options."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -47,6 +46,8 @@ def with_labels_at_hand(options: Options) -> Options:
 
 
 def labels_digest(labels: Sequence[str | int]) -> str:
+    import hashlib  # slow to import, and only classifiers need it
+
     return hashlib.sha256(json.dumps(list(labels)).encode()).hexdigest()
 
 

@@ -14,7 +14,7 @@ def test_widening():
     np.testing.assert_array_equal(cast(halves, FLOAT).view(np.uint32), halves.astype(FLOAT).view(np.uint32))
 
 
-@pytest.mark.parametrize("limit", [65520, np.inf])
+@pytest.mark.parametrize("limit", [32768, 65520, np.inf])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_narrowing_at_and_beside_every_tie(limit):
     floats = (np.arange(1 << 20, dtype=np.uint32)[:, None] << 12) + np.array([-1, 0, 1]).astype(np.uint32)

@@ -1,6 +1,6 @@
 """Activations that a model rounds to 8 bits with fixed scales, as a QDQ model does."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from translators.ir.match import made_by
 _BYTES = (INT8, UINT8)
 
 
-@dataclass(frozen=True)
-class Levels:
+class Levels(NamedTuple):
     """A positive scale and a zero point: scalars, or vectors along `axis`."""
 
     scale: Array

@@ -25,6 +25,7 @@ _SMALLEST_SPILLED = 64 << 10
 _SHORTEST_GATHERED_RUN = 16  # elements, which fill a cache line
 _SMALLEST_HANDED_OVER = 1 << 14  # elements of a block that another thread converts
 _BLOCKS_AHEAD = 12
+_LARGEST_RELEASED_WHOLE = 10 << 20  # bytes; a release stalls the other threads
 _READ_AROUND = 2 << 20  # the system maps this much around a page that is read
 
 _STORE = Store()
@@ -73,15 +74,22 @@ def blocks(array: Array) -> Iterator[Array]:
     if isinstance(array, Deferred):
         yield from array.pieces()
         return
-    in_order = array.flags.c_contiguous  # otherwise each block may read every page
-    indices = _block_indices(array.shape) if array.size > BLOCK_SIZE else [(...,)]
-    for index in indices:
-        block = array[index]
+    for block, spent in _blocks_and_spent(array):
         yield block
-        if in_order:
-            release(block)
-    if not in_order:
-        release(array)
+        if spent is not None:
+            release(spent)
+
+
+def _blocks_and_spent(array: Array) -> Iterator[tuple[Array, Array | None]]:
+    """Each block, with what can be released once it has been used."""
+    if array.size <= BLOCK_SIZE:
+        yield array, array
+    elif array.flags.c_contiguous and array.nbytes > _LARGEST_RELEASED_WHOLE:
+        yield from ((array[index], array[index]) for index in _block_indices(array.shape))
+    else:  # it is small, or each block may read every page
+        *others, last = _block_indices(array.shape)
+        yield from ((array[index], None) for index in others)
+        yield array[last], array
 
 
 class _Conversion(NamedTuple):
@@ -100,14 +108,8 @@ class _Conversion(NamedTuple):
 def _conversions(array: Array, dtype: np.dtype[Any]) -> Iterator[_Conversion]:
     if isinstance(array, Deferred):
         yield from (_Conversion(piece, dtype, None) for piece in array.pieces())
-    elif array.size <= BLOCK_SIZE:
-        yield _Conversion(array, dtype, array)
-    elif array.flags.c_contiguous:
-        yield from (_Conversion(array[index], dtype, array[index]) for index in _block_indices(array.shape))
-    else:  # each block may read every page
-        *others, last = _block_indices(array.shape)
-        yield from (_Conversion(array[index], dtype, None) for index in others)
-        yield _Conversion(array[last], dtype, array)
+    else:
+        yield from (_Conversion(block, dtype, spent) for block, spent in _blocks_and_spent(array))
 
 
 def contiguous_blocks(arrays: Iterable[tuple[Array, np.dtype[Any]]]) -> Iterator[Array]:
@@ -123,7 +125,11 @@ def contiguous_blocks(arrays: Iterable[tuple[Array, np.dtype[Any]]]) -> Iterator
 
 
 def contiguous(block: Array, dtype: np.dtype[Any]) -> Array:
-    """The block in row-major order. A transposed one is gathered first, so that it is reordered within the cache."""
+    """The block in row-major order. A transposed one is gathered and narrowed first, and reordered in the cache."""
+    if not block.flags.c_contiguous and block.ndim == 2 and len(block) >= _SHORTEST_GATHERED_RUN:
+        is_transposed = abs(block.strides[0]) < abs(block.strides[1])
+        if is_transposed and dtype.itemsize < block.itemsize:
+            return np.ascontiguousarray(cast(np.ascontiguousarray(block.T), dtype).T)
     is_scattered = not block.flags.forc and block.shape[0] >= _SHORTEST_GATHERED_RUN
     return cast(np.ascontiguousarray(block.copy("K") if is_scattered else block), dtype)
 

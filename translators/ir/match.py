@@ -8,7 +8,7 @@ A string captures a value, and the same string twice must be the same value. `fo
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from registry import Array
 from translators.ir.graph import Graph, Node, Value, values_read
@@ -33,21 +33,18 @@ class Op:
         self.alone = alone
 
 
-@dataclass(frozen=True)
-class Constant:
+class Constant(NamedTuple):
     name: str = ""
 
 
-@dataclass(frozen=True)
-class Number:
+class Number(NamedTuple):
     """A constant of one element, which is close to `value` if that is given."""
 
     value: float | None = None
     name: str = ""
 
 
-@dataclass(frozen=True)
-class Through:
+class Through(NamedTuple):
     """`pattern`, behind any run of these operators, each followed by its first input. The longest run comes first."""
 
     pattern: "Pattern"
@@ -63,9 +60,9 @@ class Either:
 Pattern = str | Op | Constant | Number | Through | Either
 
 
-@dataclass(frozen=True)
 class Match:
-    captures: Captures
+    def __init__(self, captures: Captures) -> None:
+        self.captures = captures
 
     def __getitem__(self, name: str) -> Value:
         return self.captures[name]

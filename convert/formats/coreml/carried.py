@@ -6,9 +6,9 @@ holds a device risk goes through it, alone.
 
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from convert.files.reading import PathLike, inside
 from convert.files.staging import staged
@@ -28,8 +28,7 @@ from translators.ir.graph import Graph
 _NEED_NO_GRAPH = {"author", "description", "license", "metadata", "model_version", "plugins"}
 
 
-@dataclass(frozen=True)
-class CarriedModel:
+class CarriedModel(NamedTuple):
     spec: Message
     min_ios: int | None
     as_package: bool

@@ -1,8 +1,8 @@
 """ONNX protos as the walker's graphs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 from onnx import helper
@@ -13,8 +13,7 @@ from registry import ConversionError
 from translators.ir.graph import Graph, dictionary_of
 
 
-@dataclass
-class OnnxFile:
+class OnnxFile(NamedTuple):
     graph: Graph[str]
     inputs: list[Port]
     metadata: Metadata

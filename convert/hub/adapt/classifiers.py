@@ -1,7 +1,7 @@
 """A classifier that ONNX spells out, recognised for a target that has classifiers and no other text or dictionaries."""
 
 import json
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,7 @@ _BEST_POSITION = Through(Op("ArgMax", "scores", name="best"), _SAME_VALUES)
 _BEST_LABEL = Through(Op("Gather", Constant("labels"), _BEST_POSITION), _SAME_VALUES)
 
 
-@dataclass(frozen=True)
-class Prediction:
+class Prediction(NamedTuple):
     """`label` and `probabilities` are the positions of the outputs that hold them, where the model has one."""
 
     scores: Value

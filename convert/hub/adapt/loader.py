@@ -12,12 +12,11 @@ from convert.hub.adapt.constants import WithConstants, drop_idle_ports, read_con
 from convert.hub.adapt.cuts import load_part
 from convert.hub.adapt.dims import given_shapes
 from convert.hub.adapt.shapes import GivenShape, listed_trials
-from convert.hub.adapt.vision.common import check_task
 from convert.hub.compression.activations import mention_dynamic_quantization, with_float_activations
 from convert.hub.interface import InputShapes, Port, Sizes, check_name, show
 from convert.hub.model import Imported, Request, Source
 from convert.options.declared import Options
-from convert.options.values import as_names
+from convert.options.values import as_names, check_task
 from registry import ConversionError, Invalid
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dead_code import remove_dead_code

@@ -1,6 +1,7 @@
 """A packed weight in another form with the same values, for a target that lacks its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,7 @@ from translators.ir.graph import FLOAT
 from translators.ir.packed import PackedWeight
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     """A scale and a zero point for the same blocks, which divide the weight evenly."""
 
     scale: Blockwise

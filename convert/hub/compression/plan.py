@@ -1,8 +1,8 @@
 """Which weights are compressed and how, and what that saved and cost."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,7 @@ _LEARNED = {
 }
 
 
-@dataclass(frozen=True)
-class Scheme:
+class Scheme(NamedTuple):
     is_palette: bool
     bits: int
 

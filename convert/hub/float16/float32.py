@@ -1,6 +1,6 @@
 """Which nodes of a float16 model must compute in float32, as far as its graph tells."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from convert.hub.float16.masks import masking_nodes
 from convert.hub.float16.numbers import ARITHMETIC, LARGEST, SMALLEST, in_running_order, is_float, magnitude
 from convert.hub.float16.signals import sensitive_nodes
 from translators.ir.graph import HALF, Graph, Node, Value, is_integer, present, values_read
+from translators.ir.large_arrays import BLOCK_SIZE
+from translators.ir.parallel import in_parallel
 
+_WEIGHTS_AHEAD = 64  # most are light
 _GUARDS = {"Add", "Clip", "Max", "Sub"}
 # Whatever the size of their inputs, these give numbers that float16 holds.
 _BOUNDED = {
@@ -48,9 +51,16 @@ def _comparing(nodes: Sequence[Node[Value]], chosen: set[Node[Value]]) -> set[No
     return {node for node in without_floats if not reads_halves(node)}
 
 
-def _magnitudes(node: Node[Value]) -> list[float]:
+def _magnitudes_of_constants(nodes: Sequence[Node[Value]]) -> dict[Value, float]:
+    """This reads every weight of the model, so two threads do it."""
+    arrays = {x: x.const for node in nodes for x in node.inputs if x and x.const is not None and is_float(x)}
+    found = in_parallel(magnitude, arrays.values(), lambda array: array.size < BLOCK_SIZE // 2, _WEIGHTS_AHEAD)
+    return dict(zip(arrays, found, strict=True))
+
+
+def _magnitudes(node: Node[Value], of_constants: Mapping[Value, float]) -> list[float]:
     """Of each of its constants and attributes that hold floats."""
-    found = [magnitude(x.const) for x in node.inputs if x and x.const is not None and is_float(x)]
+    found = [of_constants[x] for x in node.inputs if x and x in of_constants]
     for name, value in node.attributes.items():
         is_number = isinstance(value, float) and name not in ("epsilon", "seed")
         if is_number or (isinstance(value, np.ndarray) and value.dtype.kind == "f"):
@@ -88,14 +98,15 @@ def _using_integers(nodes: Sequence[Node[Value]], masking: set[Node[Value]]) -> 
 
 def _out_of_range(nodes: Sequence[Node[Value]]) -> set[Node[Value]]:
     """A constant that float16 cannot hold, and what is computed from it until that is back in range."""
-    chosen = set()
+    chosen = set[Node[Value]]()
     large, small, guarded = set[Value](), set[Value](), set[Value]()
+    of_constants = _magnitudes_of_constants(nodes)
 
     def is_other_data(x: Value) -> bool:
         return is_float(x) and x.const is None and x not in guarded
 
     for node in nodes:
-        magnitudes = _magnitudes(node)
+        magnitudes = _magnitudes(node, of_constants)
         if not (magnitudes or chosen):
             continue
         reads = values_read(node)

@@ -5,10 +5,7 @@ from dataclasses import replace
 
 from convert.hub.interface import Bounds, Port
 from convert.hub.model import Imported
-from convert.hub.sizes.relations import Relations, Wish
 from translators.ir.dims import is_static
-
-USUAL = Wish(sizes=[64])
 
 Shape = tuple[int, ...]
 Warn = Callable[[str], None]
@@ -22,6 +19,8 @@ def declare_sizes(model: Imported, warn: Warn, largest: int | None = None) -> li
     ports = model.inputs
     if any(port.listed for port in ports) or all(is_static(port.sizes or ()) for port in ports):
         return [port.listed[0] if port.listed else tuple(map(int, port.sizes or ())) for port in ports]
+    from convert.hub.sizes.relations import USUAL, Relations  # fixed sizes need none of it
+
     relations = Relations(ports, model.graph)
     own = {port.name: port.default_shape or port.sizes or () for port in ports}
     shapes = own if all(map(is_static, own.values())) else relations.shapes(USUAL)

@@ -41,6 +41,9 @@ class Wish:
     inner_axes_are_batches: bool = False  # those with no name, as in a recurrent state of [layers, ?, features]
 
 
+USUAL = Wish(sizes=[64])
+
+
 class Relations:
     """`graph` is the model's before it is lowered. Without one, only the names and the ports' ranges are used."""
 

@@ -1,6 +1,6 @@
 """ML Program's element types."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -8,8 +8,7 @@ import numpy as np
 from translators.ir.graph import DType
 
 
-@dataclass(frozen=True)
-class MilType:
+class MilType(NamedTuple):
     number: int  # in MIL.proto's DataType
     name: str  # as `cast` spells it
     dtype: DType

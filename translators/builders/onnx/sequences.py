@@ -1,7 +1,7 @@
 """ONNX's sequences of tensors, which vanish at import. Only their items reach the graph."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,7 @@ class TensorList(TensorSequence):
         self.items = list(items)
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """What the items of a packed sequence have in common."""
 
     dtype: DType

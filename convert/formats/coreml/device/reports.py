@@ -1,15 +1,13 @@
 """What people have seen devices do. Nothing here was observed by this project."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 _COREMLTOOLS = "https://github.com/apple/coremltools"
 _ONNXRUNTIME = "https://github.com/microsoft/onnxruntime"
 _OP_TESTS = f"{_COREMLTOOLS}/tree/main/coremltools/converters/mil/mil/ops/tests"
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     """`twin` is what a conversion writes in place of the form. Without one, `advice` says what is left to try."""
 
     id: str

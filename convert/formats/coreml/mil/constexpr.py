@@ -1,8 +1,7 @@
 """A packed weight as `constexpr` ops, which expand it when the model is loaded or run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +20,7 @@ _PALETTE_BITS = {FIRST_IOS: (1, 2, 4, 6, 8), BLOCKS_IOS: (1, 2, 3, 4, 6, 8)}
 _GIVE_SPARSE = ("constexpr_lut_to_sparse", "constexpr_sparse_blockwise_shift_scale")
 
 
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(NamedTuple):
     op: str
     arguments: dict[str, Packed]
     nonzero_count: int = 0  # where the op gives a sparse result

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,8 +54,7 @@ class ProgramModel:
         wire.write(path, blob_pieces(self._weights))
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(NamedTuple):
     """`graph` has the function's inputs, and an output for each of the model's that is not a state."""
 
     g: MilBuilder
@@ -247,7 +245,7 @@ class _WeightFile:
 
 
 def _digest(value: Packed) -> Hashable:
-    import hashlib
+    import hashlib  # slow to import, and only several functions need it
 
     digest = hashlib.sha256()
     for chunk in value.stored.chunks():

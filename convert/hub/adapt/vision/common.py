@@ -8,7 +8,6 @@ from convert.files.labels import read_labels
 from convert.hub.interface import Port, show
 from convert.hub.model import Imported
 from convert.hub.sizes.relations import Relations, Wish
-from convert.options.declared import Options, flag
 from convert.refusals import raise_problems
 from registry import Array, ConversionError
 from translators.builders.onnx.builder import OnnxBuilder
@@ -17,19 +16,7 @@ from translators.ir.dims import is_static
 from translators.ir.graph import Value
 
 _USUAL_IMAGE = Wish(sizes=[640])
-_USELESS = {"kv_cache": ("labels",), "detector": ("image_output",), "segmenter": ("image_output",)}
-_OF_CLASSIFIERS = ("labels_for", "label_name", "probabilities_name", "softmax")
 _LABEL_KEYS = ("names", "class_labels", "id2label", "labels")  # Ultralytics' key, ours, and two that people add
-
-
-def check_task(options: Options) -> None:
-    """An option that the task has no use for is an error."""
-    for task in filter(options.is_given, _USELESS):
-        others = [name for name in (*_USELESS, *_OF_CLASSIFIERS, *_USELESS[task]) if name != task]
-        if given := list(filter(options.is_given, others)):
-            raise ConversionError(f"{flag(given[0])} cannot be combined with {flag(task)}")
-    if options.detector and options.io_precision == "float16":
-        raise ConversionError("Core ML's suppression takes no float16, so --detector needs float32 outputs")
 
 
 def labels_of(given: Array | None, metadata: Mapping[str, str], option: str) -> Array:

@@ -1,14 +1,13 @@
 """A value as a number times tensors, however its multiplications are grouped."""
 
 from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from translators.ir.graph import Value, present
 from translators.ir.match import Matcher, is_close, number_of
 
 
-@dataclass
-class Product:
+class Product(NamedTuple):
     coefficient: float
     factors: list[Value]
 

@@ -2,15 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import INT, Node, Size, Value
 from translators.ir.match import made_by
 
 
-@dataclass(frozen=True)
-class _View:
+class _View(NamedTuple):
     data: Value
     sizes: tuple[Size, ...]
 
