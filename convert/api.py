@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 import onnx
 
+import convert
 from convert import pipeline, progress
 from convert.files.naming import naming
 from convert.files.reading import PathLike, as_path, releasing_files
@@ -23,7 +24,6 @@ from convert.options.values import read_options
 from convert.plugins import plugins_loaded
 from convert.verification.checks import Checks
 from convert.verification.record import with_record
-from convert.verification.results import Verification
 from convert.verification.wording import VERDICTS
 from registry import ConversionError, ConversionWarning
 
@@ -41,7 +41,7 @@ class Conversion:
     outputs: tuple[Feature, ...]
     summary: tuple[str, ...]
     compression: Compression | None
-    verification: Verification | None = None
+    verification: "convert.Verification | None" = None  # so named, it is imported only when it is used
 
 
 @releasing_files

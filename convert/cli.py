@@ -1,6 +1,9 @@
 """The `convert` command: a conversion, unless its first argument names another command."""
 
+import atexit
 import gc
+import os
+import sys
 from typing import Any
 
 import click
@@ -35,10 +38,22 @@ main = _Dispatcher("convert")
 
 
 def run_as_process(name: str | None = None) -> None:
-    """`main`, without the collection of garbage that is wasted on a process which is about to end."""
+    """`main`, without the tidying that is wasted on a process which is about to end."""
     process.is_the_command = True
     gc.set_threshold(1_000_000)  # a graph is many small objects that all stay alive
+    statuses: list[object] = []
+    atexit.register(_end_at_once, statuses)  # it runs after the handlers that the work registers
     try:
         main(prog_name=name)
-    finally:
-        gc.freeze()
+    except SystemExit as end:
+        statuses.append(end.code)
+        raise
+
+
+def _end_at_once(statuses: list[object]) -> None:
+    """Python would now free each object and module, which takes as long as the whole work on a small model's graph."""
+    if statuses == [0]:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        os._exit(0)
+    gc.freeze()

@@ -28,7 +28,7 @@ class Stored:
 
 Piece = bytes | Stored
 
-_SENT_AT_ONCE = 8 << 20  # bytes
+_SENT_AT_ONCE = 4 << 20  # bytes
 
 # A field's tag is its number, followed by three bits for one of these wire types.
 _VARINT = 0

@@ -103,7 +103,7 @@ class _Declared:
         return [name for name in vars(self) if self.is_given(name)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)  # those methods are slow to generate for so many fields
 class Options(_Declared):
     """The options of a conversion."""
 
@@ -321,7 +321,7 @@ class CheckOptions(_Declared):
     )
 
 
-@dataclass(frozen=True)
+@dataclass(init=False, repr=False, eq=False)
 class _Named:
     """The options that the public functions take as arguments of their own, and not among their keywords."""
 

@@ -76,7 +76,7 @@ class Bench:
 
     @property
     def tolerance(self) -> Tolerance:
-        return self.checks.tolerance or self.usual_tolerance
+        return self.checks.read_tolerance() or self.usual_tolerance
 
     @cached_property
     def tensor_names(self) -> dict[str, str]:

@@ -3,14 +3,16 @@
 import numbers
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from convert.options.declared import CheckOptions, Options, flag
 from convert.options.values import read_options
 from convert.running.engines.base import require
 from convert.verification.record import with_labels_at_hand
-from convert.verification.tolerance import Tolerance, as_given
 from registry import ConversionError
+
+if TYPE_CHECKING:  # a plain conversion imports this file, and needs no tolerance
+    from convert.verification.tolerance import Tolerance
 
 
 class Checks(CheckOptions):
@@ -27,7 +29,7 @@ class Checks(CheckOptions):
             if given := self.given():
                 raise ConversionError(f"{given[0]} ({flag(given[0])}) is for a verification; ask for one with --verify")
             return
-        as_given(self.rtol, self.atol, self.min_snr)
+        self.read_tolerance()
         if is_verifying:
             require("onnxruntime", "onnxruntime")
         if self.seed is not None and (not isinstance(self.seed, numbers.Integral) or self.seed < 0):
@@ -38,6 +40,8 @@ class Checks(CheckOptions):
 
                 check_readable(getattr(self, name) if name == "data" else [self.expect], name)
 
-    @property
-    def tolerance(self) -> Tolerance | None:
+    def read_tolerance(self) -> "Tolerance | None":
+        """The one that was asked for, if any. Raises for a bad one."""
+        from convert.verification.tolerance import as_given
+
         return as_given(self.rtol, self.atol, self.min_snr)

@@ -34,7 +34,7 @@ class Verdict:
         self._source, self._target, self._checks = source, target, checks
         is_exact = source.is_read_back and checks.expect is None
         usual = suited_to(source.file.outline, target.file.outline, is_exact, source.file.options.quantize)
-        self.tolerance = checks.tolerance or usual
+        self.tolerance = checks.read_tolerance() or usual
         self.notes: list[str] = []
         self.doubts: list[str] = []
 

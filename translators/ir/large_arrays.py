@@ -24,7 +24,7 @@ _MOST_BYTES_IN_MEMORY = 256 << 20
 _SMALLEST_SPILLED = 64 << 10
 _SHORTEST_GATHERED_RUN = 16  # elements, which fill a cache line
 _SMALLEST_HANDED_OVER = 1 << 14  # elements of a block that another thread converts
-_BLOCKS_AHEAD = 12
+_BLOCKS_AHEAD = 24
 _LARGEST_RELEASED_WHOLE = 10 << 20  # bytes; a release stalls the other threads
 _READ_AROUND = 2 << 20  # the system maps this much around a page that is read
 

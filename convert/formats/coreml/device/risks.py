@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Container, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,13 +10,15 @@ from convert.formats.coreml.device import reports
 from convert.formats.coreml.device.ranges import SELECTING, unshaped, value_range
 from convert.formats.coreml.device.reports import Report
 from convert.formats.coreml.device.stage import Stage, argument, setting, trusting
-from convert.hub.device_review import DeviceRisk
 from registry import Array
 from translators.analysis.windows import Window
 from translators.builders.coreml.device_limits import LARGEST_FUSED_HEAD
 from translators.builders.coreml.nn_limits import LARGEST_EXACT_INTEGER, LARGEST_SAFE_DIMENSION, MAX_RANK
 from translators.ir.graph import HALF, INT32, Node, Value, present
 from translators.ir.lineage import reads
+
+if TYPE_CHECKING:  # every conversion looks for risks, and few find any
+    from convert.hub.device_review import DeviceRisk
 
 Test = Callable[[Node[Value], Stage], object]
 
@@ -30,7 +32,7 @@ _SUMS = {"add", "cast", "cumsum", "reduce_mean", "reduce_sum"}
 _RULES: dict[tuple[bool, str], list[tuple[Report, Test]]] = {}
 
 
-def find_risks(stage: Stage, only_without_twin: bool = False) -> Iterator[DeviceRisk]:
+def find_risks(stage: Stage, only_without_twin: bool = False) -> Iterator["DeviceRisk"]:
     if stage.is_program and not only_without_twin:
         yield from (_risk(report, "input", name) for name, report in _risky_inputs(stage))
     for node in stage.graph.all_nodes():
@@ -43,7 +45,9 @@ def find_risks(stage: Stage, only_without_twin: bool = False) -> Iterator[Device
                 yield _risk(report, *node.origin)
 
 
-def _risk(report: Report, operator: str, node: str) -> DeviceRisk:
+def _risk(report: Report, operator: str, node: str) -> "DeviceRisk":
+    from convert.hub.device_review import DeviceRisk
+
     details = report.observed, report.way_out, report.confidence, report.source
     return DeviceRisk(report.id, operator, node, *details, is_mendable=bool(report.twin))
 
