@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import importlib
 import os
 import sys
 from typing import Any
@@ -10,13 +11,9 @@ import click
 
 from convert import process
 from convert.commands.conversion import conversion
-from convert.commands.inspect import inspect
-from convert.commands.ops import ops
 from convert.commands.output import output_checked
-from convert.commands.run import run
-from convert.commands.verify import verify
 
-_COMMANDS = {"inspect": inspect, "ops": ops, "run": run, "verify": verify}
+_COMMANDS = ("inspect", "ops", "run", "verify")  # each is in the module of its name
 
 
 class _Dispatcher(click.Command):
@@ -27,7 +24,8 @@ class _Dispatcher(click.Command):
     ) -> click.Context:
         with output_checked():  # --help and --version print here
             if args and args[0] in _COMMANDS:
-                return _COMMANDS[args[0]].make_context(f"{info_name} {args[0]}", args[1:], parent, **extra)
+                command = getattr(importlib.import_module(f"convert.commands.{args[0]}"), args[0])
+                return command.make_context(f"{info_name} {args[0]}", args[1:], parent, **extra)
             return conversion.make_context(info_name, args, parent, **extra)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from convert.refusals import Refusals
 from registry import ConversionError, Direction, Fault, Invalid, Translator, Unsupported
@@ -30,8 +30,7 @@ def faults_reported() -> Iterator[None]:
         raise Fault.of(error) from error
 
 
-@dataclass(slots=True)
-class Index:
+class Index(NamedTuple):
     """The values of one graph by their keys, and the index of the graph around it."""
 
     values: dict[Hashable, Value]

@@ -44,17 +44,17 @@ def _narrowed(numbers: Array) -> Array:
 
     That leaves them in the low bits of the sum, leading 1 included. What is added has float16's exponent above them.
     """
-    bits = numbers.view(np.uint32)
-    added = bits >> 23  # the exponent in one byte, and the sign in the next
+    added = numbers.view(np.uint32) >> 23  # the exponent in one byte, and the sign in the next
     exponents = added.view(np.uint8)
     if exponents.max() >= _GREATEST_EXPONENT:
         return numbers.astype(np.float16)
     np.maximum(exponents, _least_exponents()[: numbers.size].view(np.uint8), out=exponents)
+    signs = added.astype(np.uint16)
+    signs &= 0x100
+    signs <<= 7
     added *= (1 << 23) + (1 << 10)  # to where float32 has its exponent, and to where float16 has
     added += (_DROPPED_BITS << 23) - (_LEAST_EXPONENT << 10)
     sums = np.add(numbers, added.view(np.float32), out=added.view(np.float32))
     result = sums.view(np.uint32).astype(np.uint16)
-    signs = np.right_shift(bits, 16, out=added).astype(np.uint16)
-    signs &= 0x8000
     result |= signs
     return result.view(np.float16)

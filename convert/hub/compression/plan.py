@@ -1,7 +1,6 @@
 """Which weights are compressed and how, and what that saved and cost."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,7 +88,7 @@ class Plan:
             fit = fit_grid(stored, tuple(block[axis] for axis in order), scheme.bits, dtype)
         if fit is None:
             return None
-        return replace(fit, weight=fit.weight.with_axes(tuple(np.argsort(order).tolist())))
+        return fit._replace(weight=fit.weight.with_axes(tuple(np.argsort(order).tolist())))
 
     def count(self, node: Node[Any], saved_bytes: int, error: float = 0.0, magnitude: float = 0.0) -> None:
         self._worst = max(self._worst, (error, error / (magnitude or 1), node.origin[1]))

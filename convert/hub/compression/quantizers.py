@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,7 @@ _PALETTE_SAMPLE, _PALETTE_ROUNDS = 1 << 18, 60
 _MOST_COMPARED_BORDERS = 31  # with more, a binary search is faster
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(NamedTuple):
     weight: PackedWeight
     error: float  # the largest in any element
     magnitude: float  # of the largest element

@@ -5,16 +5,18 @@ A built graph holds only forms that every runtime reads alike. Predictors take r
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from registry import Array, Invalid, Unsupported
-from translators.analysis.forest import Forest
 from translators.analysis.schema import ML, ML_OPSET, attribute_defaults
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dims import Shape
 from translators.ir.graph import FLOAT, INT, STRING, DType, Node, Value, dictionary_of
+
+if TYPE_CHECKING:
+    from translators.analysis.forest import Forest
 
 
 def emit(
@@ -112,14 +114,14 @@ def linear(g: OnnxBuilder, x: Value, weights: Array, offsets: Array) -> Value:
     )
 
 
-def tree_sums(g: OnnxBuilder, x: Value, forest: Forest) -> Value:
+def tree_sums(g: OnnxBuilder, x: Value, forest: "Forest") -> Value:
     require_width(x, forest.feature_count, at_least=True)
     width = len(forest.base)
     y = regressor(g, "TreeEnsembleRegressor", x, width, n_targets=width, **forest.onnx_attributes("target"))
     return holding(forest, y)
 
 
-def holding(forest: Forest, y: Value) -> Value:
+def holding(forest: "Forest", y: Value) -> Value:
     """Spares a target from reading the forest again from the attributes of the node that makes `y`."""
     assert y.producer is not None
     y.producer.parsed = forest.without_not_equal()
