@@ -205,7 +205,7 @@ class _Signature(NamedTuple):
         )
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Translator:
     """A function whose signature is an operator: a builder, then inputs by position and attributes by keyword.
 

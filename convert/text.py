@@ -1,6 +1,5 @@
 """Names, counts, shapes and sizes as people read them."""
 
-import difflib
 from collections.abc import Iterable, Sequence
 
 
@@ -40,5 +39,7 @@ def show_size(size: float) -> str:
 
 def suggestion(name: object, names: Iterable[str]) -> str:
     """The end of a message about a name that is not among `names`."""
+    import difflib  # only errors need it
+
     matches = difflib.get_close_matches(str(name), list(names), n=1)
     return f"; did you mean {matches[0]!r}?" if matches else ""

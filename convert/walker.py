@@ -37,7 +37,7 @@ class Index(NamedTuple):
     around: "Index | None"
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Call:
     """A node with its inputs looked up, and its subgraphs made callable."""
 

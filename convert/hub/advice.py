@@ -8,9 +8,8 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from convert.hub.interface import Port
+from convert.hub.interface import Port, is_name
 from convert.hub.model import Imported
-from convert.hub.sizes.names import is_name
 from convert.hub.sizes.relations import USUAL, Relations
 from convert.options.declared import Options
 from registry import ConversionError, Invalid, Refusal, RefusedError

@@ -115,6 +115,11 @@ def show(sizes: Sizes) -> str:
     return str([size if size != "" else "?" for size in sizes])
 
 
+def is_name(size: int | str) -> bool:
+    """Some exporters write "?" or "-1" for each dynamic dimension, whether or not they are equal."""
+    return isinstance(size, str) and size != "None" and any(character.isalpha() for character in size)
+
+
 def shape_flag(name: str) -> str:
     return f"--input-shape {name if name.isprintable() else repr(name)}=D0,D1,..."
 

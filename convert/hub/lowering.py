@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from convert.hub.expansion import Expansion
 from convert.hub.passes.masked_scatters import select_by_masks
 from convert.hub.passes.phases import settle_phases
-from convert.hub.passes.rank.rules import reduce_rank
 from convert.hub.passes.shifts import shift_by_arithmetic
 from convert.hub.passes.sizes import merge_sizes
 from convert.hub.passes.transposes import cancel_transposes
@@ -45,7 +44,11 @@ class Lowering:
         return outputs
 
     def _fit(self, graph: Graph[Value]) -> Graph[Value]:
-        return self._last_pass(remove_dead_code(reduce_rank(self._g, graph, self._max_rank)))
+        if _largest_rank(graph) > self._max_rank:
+            from convert.hub.passes.rank.rules import reduce_rank  # few models need it
+
+            graph = reduce_rank(self._g, graph, self._max_rank)
+        return self._last_pass(remove_dead_code(graph))
 
     def _expand(self, call: Call) -> list[Value | None] | None:
         if (graph := self._expansion.of(call)) is None:
@@ -54,3 +57,8 @@ class Lowering:
         graph.outputs = [graph.outputs[position] for position in used]
         results = dict(zip(used, self._walker.walk(self._fit(graph)), strict=True))
         return [results.get(position) for position in range(len(call.node.outputs))]
+
+
+def _largest_rank(graph: Graph[Value]) -> int:
+    tensors = (x for node in graph.all_nodes() for x in node.inputs + node.outputs if x)
+    return max((len(x.known_shape) for x in tensors if x.known_shape), default=0)

@@ -21,7 +21,7 @@ COORDINATES = "coordinates"
 THRESHOLDS = ("iouThreshold", "confidenceThreshold")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Request:
     """What the caller adds to a source file."""
 
@@ -55,7 +55,7 @@ class Suppression(NamedTuple):
     confidence: float
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Imported:
     """A node that could not be imported stays in `graph` with its problem, which counts only if an output needs it."""
 
@@ -142,7 +142,7 @@ class Compression:
         )
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Exported:
     model: Saveable
     interface: tuple[tuple[Feature, ...], tuple[Feature, ...]]  # the inputs and the outputs, as written

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from convert.files.labels import read_labels
 from convert.hub.adapt.names import INTERFACE_KEY
 from convert.options.declared import ALL, Options
 from convert.options.values import as_texts
@@ -35,6 +34,8 @@ def with_record(options: Options) -> Options:
     entries = {name: getattr(options, name) for name in _RECORDED if options.is_given(name)}
     if options.labels is not None:
         options = with_labels_at_hand(options)
+        from convert.files.labels import read_labels
+
         entries[_LABELS_DIGEST] = labels_digest(read_labels(options.labels).tolist())
     text = json.dumps(entries, default=_plain, skipkeys=True)
     return replace(options, metadata={**as_texts(options.metadata, "metadata"), INTERFACE_KEY: text})

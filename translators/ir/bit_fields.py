@@ -77,7 +77,7 @@ def _shifts(bits: int, order: BitOrder) -> range:
     return range(0, 8, bits) if order == "little" else range(8 - bits, -1, -bits)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class BitFields(Deferred):
     """An array of `stored_shape` in `data`, transposed by `axes`. `dtype` takes one byte, and may be signed."""
 
@@ -171,7 +171,7 @@ class BitFields(Deferred):
         return replace(self, stored_shape=shape, axes=tuple(range(len(shape)))).array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class PackedBytes(Deferred):
     """The bytes that hold the low `bits` of each of `numbers`, which are 8-bit integers.
 

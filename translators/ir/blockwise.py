@@ -14,7 +14,7 @@ Sizes = tuple[int, ...]
 _MOST_COMPARED = 256  # elements
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Blockwise:
     """`values` has an axis for each of the weight's, and then those of one entry, such as a table.
 

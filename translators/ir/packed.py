@@ -21,7 +21,7 @@ _SMALLEST_BLOCK = 8  # elements; with smaller blocks the scales would outweigh w
 _PARAMETERS = ("table", "zero", "scale")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Stock:
     """A packed weight of the source, and what became of it. All weights that are made from it share this."""
 
@@ -33,7 +33,7 @@ class Stock:
     expansions: dict[Hashable, tuple["PackedWeight", Array]] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class PackedWeight(Deferred):
     """Its elements are `(table[codes] - zero) * scale`, or 0 where `mask` is 0, rounded to `precision`.
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +17,11 @@ MODEL_PATH = "@model_path/"  # in a weight file's name, the folder of the spec
 WEIGHT_FILE = "weights/weight.bin"
 _MANIFEST = "Manifest.json"
 _AUTHOR = "com.apple.CoreML"
+# Identifiers need only differ within a package, so fixed ones keep its bytes the same each time.
+_ITEMS = (
+    ("4162a620-3ecc-5f69-98e6-688ae43826a6", "model.mlmodel", "CoreML Model Specification"),
+    ("400292c8-8f07-52ba-aee7-308c2c9a0e43", "weights", "CoreML Model Weights"),
+)
 
 
 def read_package(package: Path) -> tuple[Message, Path]:
@@ -51,16 +55,9 @@ def staged_package(target: Path, spec: Message) -> Iterator[Path]:
     """Yields the spec's folder, for its weight files. On success the package replaces `target`."""
     if target.exists() and not _is_replaceable(target):
         raise ConversionError(f"{str(target)!r} exists and is not a package, so it is not replaced")
-    items = {"model.mlmodel": "CoreML Model Specification", "weights": "CoreML Model Weights"}
-    # Identifiers need only differ within a package, so fixed ones keep its bytes the same each time.
     entries = {
-        str(uuid.uuid5(uuid.NAMESPACE_OID, name)): {
-            "author": _AUTHOR,
-            "description": text,
-            "name": name,
-            "path": f"{_AUTHOR}/{name}",
-        }
-        for name, text in items.items()
+        identifier: {"author": _AUTHOR, "description": text, "name": name, "path": f"{_AUTHOR}/{name}"}
+        for identifier, name, text in _ITEMS
     }
     manifest = {"fileFormatVersion": "1.0.0", "itemInfoEntries": entries, "rootModelIdentifier": next(iter(entries))}
     with staged(target) as draft:

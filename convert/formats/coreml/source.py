@@ -37,7 +37,7 @@ def open_file(path: Path) -> "CoreMLSource":
         return CoreMLSource(read_proto(path, Model, "a Core ML model"), path, [path])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CoreMLSource:
     spec: Message
     path: Path | None  # of the spec, beside which its weight files lie

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from convert.files.arrays import load_arrays
-from convert.hub.interface import Port, check_names, shape_flag, show
+from convert.hub.interface import Port, check_names, is_name, shape_flag, show
 from convert.hub.model import Imported, Loadable, Request
-from convert.hub.sizes.names import is_name
 from convert.text import listed
 from registry import Array, ConversionError
 from translators.builders.onnx.builder import OnnxBuilder

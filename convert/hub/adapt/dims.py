@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from convert.hub.adapt.shapes import GivenShape, read_range, read_shapes
-from convert.hub.interface import Bounds, Port, Sizes
+from convert.hub.interface import Bounds, Port, Sizes, is_name
 from convert.hub.model import Source
 from convert.hub.outline import Feature
 from convert.hub.sizes import names
@@ -61,7 +61,7 @@ def _with_dims(
 
 
 def _check_names(dims: Iterable[str], shapes: Sequence[Sizes]) -> None:
-    known = list(dict.fromkeys(str(size) for sizes in shapes for size in sizes if names.is_name(size)))
+    known = list(dict.fromkeys(str(size) for sizes in shapes for size in sizes if is_name(size)))
     parts = {part for name in known for part in names.parts_of(name)}
     for name in dims:
         if name not in known and name not in parts:

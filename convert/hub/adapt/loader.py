@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from convert.files.labels import read_labels
 from convert.hub.adapt import classifiers, images, labels, names, text
 from convert.hub.adapt.constants import WithConstants, drop_idle_ports, read_constants
 from convert.hub.adapt.cuts import load_part
@@ -17,13 +16,13 @@ from convert.hub.interface import InputShapes, Port, Sizes, check_name, show
 from convert.hub.model import Imported, Request, Source
 from convert.options.declared import Options
 from convert.options.values import as_names, check_task
-from registry import ConversionError, Invalid
+from registry import Array, ConversionError, Invalid
 from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.dead_code import remove_dead_code
 from translators.ir.dims import Symbol
 from translators.ir.graph import DType, Value
 
-if TYPE_CHECKING:  # the code for decoders, detectors and segmenters is imported only by the conversions that use it
+if TYPE_CHECKING:  # the code for labels, decoders, detectors and segmenters is imported only where it is used
     from convert.hub.adapt.decoder.stateful import StatefulDecoder
 
 
@@ -44,7 +43,11 @@ class Loader:
         self._shapes = given_shapes(source, options)
         self._dtypes = _read_dtypes(options.input_dtypes)
         self._constants = read_constants(options.constants)
-        self._labels = None if options.labels is None else read_labels(options.labels)
+        self._labels: Array | None = None
+        if options.labels is not None:
+            from convert.files.labels import read_labels
+
+            self._labels = read_labels(options.labels)
         # Each input as the source and as the target have it, by its name in the target. The first load fills it.
         self._ports: dict[str, tuple[Port, Port]] = {}
         self._functions: list[Loader] = []

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from convert.hub.interface import Bounds, Port, Sizes, bad_size, check_input_shapes
-from convert.hub.sizes.names import is_name
+from convert.hub.interface import Bounds, Port, Sizes, bad_size, check_input_shapes, is_name
 from convert.options.shapes import parse_shape
 from registry import ConversionError
 

@@ -15,7 +15,7 @@ from translators.ir.graph import Node
 Origin = tuple[str, str]  # the operator and the name of a source's node
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Calibrated:
     """What the samples called for. It takes their place in `Options.calibrate` once they have been run."""
 

@@ -7,7 +7,7 @@ from translators.builders.onnx.builder import OnnxBuilder
 from translators.ir.graph import Graph, Node, Value, padded, present
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Trace:
     """`graph` is the hub's, in its stable forms. `parts` has the graph that the target computes in place of a node."""
 

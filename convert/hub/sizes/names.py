@@ -18,11 +18,6 @@ _ARITHMETIC: dict[type[ast.operator], Callable[[Term, Term], Term]] = {
 _BATCH = re.compile(r"(?i:batch)|^(B|bs|bsz)$")
 
 
-def is_name(size: int | str) -> bool:
-    """Some exporters write "?" or "-1" for each dynamic dimension, whether or not they are equal."""
-    return isinstance(size, str) and size != "None" and any(character.isalpha() for character in size)
-
-
 def names_a_batch(name: str) -> bool:
     return bool(_BATCH.search(name))
 

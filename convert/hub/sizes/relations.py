@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from convert.hub.interface import Bounds, Port, shape_flag
+from convert.hub.interface import Bounds, Port, is_name, shape_flag
 from convert.hub.sizes import formula as f
 from convert.hub.sizes import intervals, names, solving
 from convert.hub.sizes.conditions import Conditions, Need
@@ -119,7 +119,7 @@ class Relations:
     def _pins(self) -> dict[str, Term]:
         """The named dimensions that the caller has fixed in some input."""
         pairs = (pair for port in self._ports for pair in zip(port.declared or (), port.sizes or (), strict=False))
-        return {str(name): size for name, size in pairs if names.is_name(name) and isinstance(size, int)}
+        return {str(name): size for name, size in pairs if is_name(name) and isinstance(size, int)}
 
     def _solve(self, conditions: Conditions, wish: Wish) -> tuple[Point, Need | None]:
         """The best point, and a need that it does not meet, if there is one."""
@@ -251,7 +251,7 @@ def _rests_on(condition: Term, part: Formula, box: Box) -> bool:
 def _name_of(port: Port, axis: int) -> str:
     """The file's own name, where the caller has given the axis a range."""
     own = port.declared[axis] if port.declared and axis in port.bounds and len(port.declared) > axis else ""
-    return next((str(name) for name in (own, (port.sizes or ())[axis]) if names.is_name(name)), "")
+    return next((str(name) for name in (own, (port.sizes or ())[axis]) if is_name(name)), "")
 
 
 def _is_inner(axis: _Axis) -> bool:

@@ -15,7 +15,7 @@ from translators.ir.graph import Graph, Node, Value, present
 Shapes = Mapping[str, tuple[int, ...]]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Stage:
     """`shapes_at` takes shapes for the inputs, and gives those of the tensors that it can tell, by name."""
 

@@ -20,9 +20,6 @@ _RULES = along_axes.RULES | broadcasting.RULES | indexing.RULES | reshaping.RULE
 
 def reduce_rank(g: OnnxBuilder, graph: Graph[Value], max_rank: int) -> Graph[Value]:
     """Only the graph's own inputs and outputs stay wide, each with a Reshape. `max_rank` is at least 4."""
-    shapes = (x.known_shape for node in graph.all_nodes() for x in node.inputs + node.outputs if x)
-    if max(map(len, filter(None, shapes)), default=0) <= max_rank:
-        return graph
     return _Reducer(Views(g, max_rank)).run(graph)
 
 
