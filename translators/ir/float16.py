@@ -11,7 +11,7 @@ import numpy as np
 from registry import Array
 
 _SMALLEST_WORTH_IT = 1 << 12  # elements
-_MOST_AT_ONCE = 1 << 17
+_MOST_AT_ONCE = 1 << 18
 _LEAST_EXPONENT = 113  # as float32 stores it: that of 2 ** -14, the least normal float16
 _GREATEST_EXPONENT = 142  # that of 2 ** 15, from where a number may round to infinity
 _DROPPED_BITS = 13  # float32 has this many more bits of fraction than float16

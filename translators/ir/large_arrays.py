@@ -19,12 +19,13 @@ from translators.ir.parallel import in_parallel
 from translators.ir.scratch import Store
 
 BLOCK_SIZE = 1 << 17  # elements; a block and its temporary arrays fit in the processor's cache
+PLAIN_BLOCK_SIZE = 1 << 18  # for work with few temporary arrays, such as a cast or a search
 
 _MOST_BYTES_IN_MEMORY = 256 << 20
 _SMALLEST_SPILLED = 64 << 10
 _SHORTEST_GATHERED_RUN = 16  # elements, which fill a cache line
 _SMALLEST_HANDED_OVER = 1 << 14  # elements of a block that another thread converts
-_BLOCKS_AHEAD = 24
+_BLOCKS_AHEAD = 16
 _LARGEST_RELEASED_WHOLE = 10 << 20  # bytes; a release stalls the other threads
 _READ_AROUND = 2 << 20  # the system maps this much around a page that is read
 
@@ -53,10 +54,10 @@ def release(array: Array) -> None:
         owner.madvise(mmap.MADV_DONTNEED, start, high - start)
 
 
-def _block_indices(shape: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
+def _block_indices(shape: tuple[int, ...], size: int = BLOCK_SIZE) -> Iterator[tuple[Any, ...]]:
     """An index for each block. The array is cut along the first axis whose entries each fit in a block."""
-    axis = next((axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= BLOCK_SIZE), 0)
-    rows = BLOCK_SIZE // math.prod(shape[axis + 1 :])
+    axis = next((axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= size), 0)
+    rows = size // math.prod(shape[axis + 1 :])
     for outer in np.ndindex(shape[:axis]):
         for start in range(0, shape[axis], rows):
             yield *outer, slice(start, start + rows)
@@ -69,25 +70,25 @@ def row_ranges(shape: tuple[int, ...], multiple: int = 1) -> list[slice]:
     return [slice(start, min(start + rows, shape[0])) for start in range(0, shape[0], rows)]
 
 
-def blocks(array: Array) -> Iterator[Array]:
+def blocks(array: Array, size: int = BLOCK_SIZE) -> Iterator[Array]:
     """Arrays whose elements, one block after another, are those of `array` in row-major order."""
     if isinstance(array, Deferred):
         yield from array.pieces()
         return
-    for block, spent in _blocks_and_spent(array):
+    for block, spent in _blocks_and_spent(array, size):
         yield block
         if spent is not None:
             release(spent)
 
 
-def _blocks_and_spent(array: Array) -> Iterator[tuple[Array, Array | None]]:
+def _blocks_and_spent(array: Array, size: int) -> Iterator[tuple[Array, Array | None]]:
     """Each block, with what can be released once it has been used."""
-    if array.size <= BLOCK_SIZE:
+    if array.size <= size:
         yield array, array
     elif array.flags.c_contiguous and array.nbytes > _LARGEST_RELEASED_WHOLE:
-        yield from ((array[index], array[index]) for index in _block_indices(array.shape))
+        yield from ((array[index], array[index]) for index in _block_indices(array.shape, size))
     else:  # it is small, or each block may read every page
-        *others, last = _block_indices(array.shape)
+        *others, last = _block_indices(array.shape, size)
         yield from ((array[index], None) for index in others)
         yield array[last], array
 
@@ -109,7 +110,7 @@ def _conversions(array: Array, dtype: np.dtype[Any]) -> Iterator[_Conversion]:
     if isinstance(array, Deferred):
         yield from (_Conversion(piece, dtype, None) for piece in array.pieces())
     else:
-        yield from (_Conversion(block, dtype, spent) for block, spent in _blocks_and_spent(array))
+        yield from (_Conversion(block, dtype, spent) for block, spent in _blocks_and_spent(array, PLAIN_BLOCK_SIZE))
 
 
 def contiguous_blocks(arrays: Iterable[tuple[Array, np.dtype[Any]]]) -> Iterator[Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from registry import Array
 from translators.analysis.schema import ELEMENTWISE, REDUCTIONS
 from translators.ir.graph import HALF, Graph, Node, Value, is_integer
-from translators.ir.large_arrays import BLOCK_SIZE, blocks, stored_order
+from translators.ir.large_arrays import BLOCK_SIZE, PLAIN_BLOCK_SIZE, blocks, stored_order
 from translators.ir.match import RESHAPES
 
 LARGEST = float(np.finfo(HALF).max)
@@ -27,7 +27,7 @@ def magnitude(array: Array) -> float:
     if array.size <= BLOCK_SIZE // 16 and type(array) is np.ndarray:
         return _block_magnitude(array)
     magnitudes = [0.0]
-    for block in blocks(array.transpose(stored_order(array))):
+    for block in blocks(array.transpose(stored_order(array)), PLAIN_BLOCK_SIZE):
         magnitudes.append(_block_magnitude(block))
         if array.dtype == HALF and magnitudes[-1] >= SMALLEST:  # the rest cannot be out of range
             break
