@@ -5,6 +5,7 @@ import pkgutil
 import re
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import onnx
@@ -116,6 +117,14 @@ def test_only_formats_and_engines_ask_which_format_it_is():
             assert not {part.id for part in parts if isinstance(part, ast.Name)} & records, path
 
 
+def test_a_nodes_attributes_are_replaced_only_by_its_method():
+    """It keeps the node's list of subgraphs true."""
+    for path in SOURCES:
+        for target in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(target, ast.Attribute) and isinstance(target.ctx, ast.Store) and target.attr == "attributes":
+                assert ast.unparse(target.value) in ("self", "form"), (path, target.lineno)
+
+
 def modules_after(code):
     script = f"{code}\nimport sys; print(*sys.modules)"
     return set(
@@ -131,6 +140,16 @@ def test_converting_does_not_import_coremltools_or_the_other_direction():
     modules = modules_after(f"import convert; convert.convert_onnx({str(ROOT / 'fixtures/shapes.onnx')!r})")
     assert not modules & {"PIL", "coremltools", "jinja2", "onnxruntime", "rich"}
     assert [name for name in modules if re.match(r"translators\.\w+_to_onnx", name)] == []
+
+
+def test_a_conversion_imports_only_the_translators_of_its_operators():
+    modules = modules_after(f"import convert; convert.convert_onnx({str(ROOT / 'fixtures/shapes.onnx')!r})")
+    assert "translators.onnx_to_nn.conv" in modules
+    assert not modules & {"translators.onnx_to_nn.recurrent", "translators.upgrade.ort_attention"}
+
+
+def test_the_annotations_of_a_result_can_be_resolved():
+    assert typing.get_type_hints(convert.Conversion)["verification"] == convert.Verification | None
 
 
 def test_the_public_surface():

@@ -1,4 +1,4 @@
-"""The stubs and the table of options are current."""
+"""The stubs, the index of translators and the table of options are current."""
 
 import runpy
 from pathlib import Path

@@ -26,7 +26,8 @@ _SMALLEST_SPILLED = 64 << 10
 _SHORTEST_GATHERED_RUN = 16  # elements, which fill a cache line
 _SMALLEST_HANDED_OVER = 1 << 14  # elements of a block that another thread converts
 _BLOCKS_AHEAD = 16
-_LARGEST_RELEASED_WHOLE = 10 << 20  # bytes; a release stalls the other threads
+# In bytes. A release stalls the other threads, and they may have to map its neighbours again.
+_SMALLEST_RELEASED, _LARGEST_RELEASED_WHOLE = 16 << 10, 10 << 20
 _READ_AROUND = 2 << 20  # the system maps this much around a page that is read
 
 _STORE = Store()
@@ -84,7 +85,7 @@ def blocks(array: Array, size: int = BLOCK_SIZE) -> Iterator[Array]:
 def _blocks_and_spent(array: Array, size: int) -> Iterator[tuple[Array, Array | None]]:
     """Each block, with what can be released once it has been used."""
     if array.size <= size:
-        yield array, array
+        yield array, array if array.nbytes >= _SMALLEST_RELEASED else None
     elif array.flags.c_contiguous and array.nbytes > _LARGEST_RELEASED_WHOLE:
         yield from ((array[index], array[index]) for index in _block_indices(array.shape, size))
     else:  # it is small, or each block may read every page
