@@ -49,7 +49,9 @@ def run_as_process(name: str | None = None) -> None:
 
 
 def _end_at_once(statuses: list[object]) -> None:
-    """Python would now free each object and module, which takes as long as the whole work on a small model's graph."""
+    """Python would now free each object and module, which takes as long as the work on a small model's graph."""
+    if process.has_run_a_plugin:  # it may have left a file open, which Python flushes as it frees it
+        return
     if statuses == [0]:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             stream.flush()

@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from convert import process
 from registry import ConversionError, temporary_translators
 
 ENTRY_POINT_GROUP = "model_convert.plugins"
@@ -30,7 +31,7 @@ def plugins_loaded(files: Any) -> Iterator[None]:
             for path in waiting:
                 if not path.is_file():
                     raise ConversionError(f"the plugin {str(path)!r} is not a file")
-                with _blamed_on(str(path)):
+                with _running(str(path)):
                     runpy.run_path(str(path))
             yield
     finally:
@@ -52,12 +53,13 @@ def _paths_of(files: Any) -> list[Path]:
 @cache
 def _load_installed() -> None:
     for entry in metadata.entry_points(group=ENTRY_POINT_GROUP):
-        with _blamed_on(entry.value):
+        with _running(entry.value):
             entry.load()
 
 
 @contextmanager
-def _blamed_on(plugin: str) -> Iterator[None]:
+def _running(plugin: str) -> Iterator[None]:
+    process.has_run_a_plugin = True
     try:
         yield
     except Exception as error:

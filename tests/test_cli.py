@@ -38,6 +38,13 @@ def test_the_three_ways_to_start_it(tmp_path):
     assert done.stdout.startswith("wrote out.mlmodel, ")
 
 
+def test_a_file_that_a_plugin_leaves_open_is_flushed(tmp_path):
+    (tmp_path / "plugin.py").write_text("import sys\nsys.log = open('log.txt', 'w')\nsys.log.write('loaded')\n")
+    arguments = [sys.executable, "-m", "convert", SOURCE, "out.mlmodel", "--plugin", "plugin.py"]
+    subprocess.run(arguments, cwd=tmp_path, capture_output=True, check=True)
+    assert (tmp_path / "log.txt").read_text() == "loaded"
+
+
 @pytest.mark.parametrize(
     ("name", "ending", "output"),
     [
