@@ -43,13 +43,12 @@ class Trial:
 
 
 class Bench:
-    """`notes` gathers what the user should know of the comparison. The target makes `decoded` inputs from pixels."""
+    """`notes` gathers what the user should know of the comparison."""
 
     def __init__(self, source: Runner, target: Runner, checks: Checks) -> None:
         self.source, self.target, self.checks, self.shelf = source, target, checks, Shelf()
         (ports, outputs), (self._target_ports, theirs) = source.interface(), target.interface()
         self._inputs = link_inputs(source.file, ports, target.file, self._target_ports)
-        self.decoded = {link.source.port.name for link in self._inputs if link.is_decoded}
         self.outputs = link_outputs(source.file, outputs, target.file, theirs)
         self._columns = column_order(source.file, target.file)
         self.notes = [*source.notes, *target.notes]
@@ -88,6 +87,12 @@ class Bench:
             firsts = {node.origin[1]: y for node in target.nodes for y in present(node.outputs)[:1] if y not in changed}
             names = {name: firsts[node] for name, node in match_tensors(source, firsts).items()} | names
         return names | {link.tensor: link.target for link in self.outputs if link.target and link.is_plain}
+
+    @property
+    def image_biases(self) -> dict[str, float]:
+        """For each input that the target makes from pixels, the size of the largest bias that it adds to them."""
+        images = {link.source.port.name: link.source.image for link in self._inputs if link.is_decoded}
+        return {name: float(np.abs(image.bias).max()) for name, image in images.items() if image}
 
     def rest(self) -> None:
         """Only one model at a time holds its weights in memory."""

@@ -48,11 +48,11 @@ class _Setting:
 
 
 class Probe(ReadBack):
-    """The source, with every result rounded anew in each of several runs."""
+    """The source, with every result rounded anew in each of several runs. `image_biases` are as a `Bench` has them."""
 
-    def __init__(self, file: ModelFile, tolerance: Tolerance) -> None:
+    def __init__(self, file: ModelFile, tolerance: Tolerance, image_biases: Mapping[str, float] | None = None) -> None:
         super().__init__(file, for_comparison=True)
-        self._tolerance = tolerance
+        self._tolerance, self._image_biases = tolerance, image_biases or {}
 
     def unrounded(self, feeds: Mapping[str, Array], tensors: Sequence[str]) -> Arrays:
         return self.run({**feeds, **_Setting().feeds()}, tensors)
@@ -75,7 +75,7 @@ class Probe(ReadBack):
     def _edit(self, g: OnnxBuilder, graph: Graph[Value], fed: Mapping[str, Value]) -> dict[str, Value]:
         folded = {g.tensors[name] for name in _computed_from_weights(self._file.graph()) if name in g.tensors}
         rounder = _Rounder(g, self._tolerance, set(fed.values()), folded)
-        rounder.round_all(graph)
+        rounder.round_all(graph, {g.tensors.get(name): bias for name, bias in self._image_biases.items()})
         return {f"probe {name}": getattr(rounder, name) for name in vars(_Setting())}
 
 
@@ -123,9 +123,11 @@ class _Rounder:
         self._rounded: dict[Value, Value] = {}
         self._settled = set(fed)  # nothing between the fed tensors and these has rounded
         self._varying: set[Value] = set()
+        self._image_biases: Mapping[Value | None, float] = {}
         self._given: set[Value] = set()  # the inputs, and their rearrangements, where both models have the same numbers
 
-    def round_all(self, graph: Graph[Value]) -> None:
+    def round_all(self, graph: Graph[Value], image_biases: Mapping[Value | None, float]) -> None:
+        self._image_biases = image_biases
         # What is looked up in a compressed table is rounded, even if it depends on no input.
         looked_up = [y for node in graph.nodes if self._has_compressed_layer(node) for y in present(node.outputs)]
         self._varying = varying_values(Graph([*graph.inputs, *self._fed, *looked_up], graph.nodes, []))
@@ -143,7 +145,9 @@ class _Rounder:
         for x in graph.inputs:
             if x in self._varying and x not in self._given and is_float(x):
                 g.origin = ("input", x.name)
-                self._rounded[x] = self._round(x)
+                # A pixel that its bias cancels is near zero, and has the rounding of the larger numbers.
+                shift = 2 * self._image_biases.get(x, 0.0)
+                self._rounded[x] = self._round(x + shift) - shift
         for node in graph.nodes:
             g.origin = ("rounding", node.origin[1])  # each its own, as the builder limits what one origin may emit
             self._visit(node, is_main)

@@ -17,7 +17,6 @@ from convert.verification.probe import RUNS, Probe
 from convert.verification.results import Comparison
 from convert.verification.tolerance import CLEAN_FLOAT16
 from registry import Array
-from translators.ir.graph import present
 from translators.ir.lineage import nodes_behind, reads
 
 _MOST_BYTES_AT_ONCE = 32 << 20  # of the results of the steps that run together
@@ -34,7 +33,7 @@ class Steps:
         self, bench: Bench, feeds: Mapping[str, Array], own: Mapping[str, Array], theirs: Mapping[str, Array]
     ) -> None:
         self._file, self._tolerance = bench.source.file, bench.usual_tolerance
-        self._decoded = bench.decoded
+        self._image_biases = bench.image_biases
         self._feeds, self._own, self._theirs = feeds, own, theirs
 
     @cached_property
@@ -56,7 +55,7 @@ class Steps:
     def first_wrong(self) -> Comparison | None:
         """Raises if the source cannot be probed."""
         progress.announce("comparing each step by itself")
-        probe = Probe(self._file, self._tolerance)
+        probe = Probe(self._file, self._tolerance, self._image_biases)
         try:
             for names in self._batches():
                 if wrong := self._wrong_among(probe, names):
@@ -67,10 +66,7 @@ class Steps:
 
     def _batches(self) -> Iterator[list[str]]:
         batch, total = list[str](), 0
-        unjudged = self._after_pixels()
         for name, size in self._sizes.items():
-            if name in unjudged:
-                continue
             if batch and total + size > _MOST_BYTES_AT_ONCE:
                 yield batch
                 batch, total = [], 0
@@ -78,15 +74,6 @@ class Steps:
             total += size
         if batch:
             yield batch
-
-    def _after_pixels(self) -> set[str]:
-        """These steps include the target's scaling of an image, whose rounding the source has no node for."""
-        found, hidden = set[str](), set(self._decoded)
-        for node in self._file.graph().nodes:
-            if not hidden.isdisjoint(reads(node)):
-                found.update(present(node.outputs))
-                hidden.update(name for name in present(node.outputs) if name not in self._sizes)
-        return found
 
     def _wrong_among(self, probe: Probe, names: Sequence[str]) -> list[Comparison]:
         feeds = self._feeds_of(names)

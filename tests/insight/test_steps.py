@@ -67,3 +67,19 @@ def test_the_floats_left_in_a_compressed_source_may_be_compressed_too(tmp_path):
     found = verdict(model, model, tmp_path, "mlpackage", **INT8)
     assert (found.status, found.tolerance.split(":")[0]) == ("passed", "8-bit weights")
     assert verdict(model, model, tmp_path, "mlpackage").tolerance.startswith("float16")
+
+
+@pytest.mark.parametrize(
+    ("made", "status"), [({}, "passed"), ({"mean": 0.4}, "unverified"), ({"color": "bgr"}, "unverified")]
+)
+def test_a_wrong_image_shows_though_the_output_hardly_responds(made, status, tmp_path):
+    random = np.random.default_rng(0)
+    text = """g (float[1,3,16,16] x) => (y) {
+        [first] a = Conv(x, k) faint = Mul(a, small) b = Add(faint, level) y = Conv(b, w)
+    }"""
+    k, level, w = (random.normal(size=shape).astype("f") for shape in ((16, 3, 3, 3), (16, 1, 1), (16, 16, 1, 1)))
+    model = parse(text, k=k, level=level, w=w, small=np.float32(1e-4))
+    asked = {"image": "x", "mean": 0.5, "std": 0.25, "color": "rgb"}
+    found = verdict(model, model, tmp_path, "mlpackage", asked=asked, **INT8, **asked | made)
+    named = (found.divergence.node, *found.divergence.merged) if found.divergence else ()
+    assert (found.status, "first" in named) == (status, bool(made))
