@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from convert.refusals import Refusals
@@ -87,8 +87,10 @@ Rule = Callable[[Call], Sequence[Any] | None]
 
 
 def translators_of(direction: Direction, builder: Builder) -> Rule:
+    find = cache(direction.find)
+
     def rule(call: Call) -> Sequence[Value] | None:
-        translator = direction.find(call.node.op)
+        translator = find(call.node.op)
         return call.apply(translator, builder) if translator else None
 
     return rule

@@ -1,6 +1,7 @@
 """ONNX nodes into the hub: upgraded to the current opset, with functions inlined."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from translators.analysis.schema import (
     type_proto,
 )
 from translators.builders.onnx.builder import OnnxBuilder
-from translators.ir.graph import Graph, Node, Value, present
+from translators.ir.graph import Graph, Value, present
 
 _OBSOLETE_ATTRIBUTES = {
     "consumed_inputs": "a hint about memory reuse",
@@ -34,6 +35,7 @@ class Importer:
         self, g: OnnxBuilder, functions: Mapping[str, onnx.FunctionProto] | None = None, path: Path | None = None
     ) -> None:
         self._g, self._functions, self._path = g, functions or {}, path
+        self._translator = cache(_translator)  # not for longer, as plugins come and go
         self.walker = Walker(
             g, [self._translate], "it is neither in ONNX's default operator set nor a function of the model"
         )
@@ -47,7 +49,7 @@ class Importer:
             return self._inline(body, call)
         call = as_specified(self._g, call)
         is_standard = find_schema(node.op, CURRENT_OPSET) is not None
-        if translator := _translator(node, is_standard):
+        if translator := self._translator(node.op, node.version):
             if not translator.plugin_file and not is_standard:
                 check_attribute_types(translator, call.attributes)
             return call.apply(translator, self._g)
@@ -87,10 +89,10 @@ class Importer:
             return self.walker.walk(body, *given.values())
 
 
-def _translator(node: Node[str], is_standard: bool) -> Translator | None:
+def _translator(op: str, version: int) -> Translator | None:
     """A user's decomposition of an operator that ONNX lacks takes the place of ours."""
-    own = upgrade.find(f"{node.op}-{node.version}") or upgrade.find(node.op)
-    return own if is_standard else decompose.find(node.op) or own
+    own = upgrade.find(f"{op}-{version}") or upgrade.find(op)
+    return own if find_schema(op, CURRENT_OPSET) else decompose.find(op) or own
 
 
 def _current_attributes(op: str, given: dict[str, Any]) -> dict[str, Any]:

@@ -75,7 +75,7 @@ def test_the_floats_left_in_a_compressed_source_may_be_compressed_too(tmp_path):
 def test_a_wrong_image_shows_though_the_output_hardly_responds(made, status, tmp_path):
     random = np.random.default_rng(0)
     text = """g (float[1,3,16,16] x) => (y) {
-        [first] a = Conv(x, k) faint = Mul(a, small) b = Add(faint, level) y = Conv(b, w)
+        [first] a = Conv(x, k) r = Relu(a) faint = Mul(r, small) b = Add(faint, level) y = Conv(b, w)
     }"""
     k, level, w = (random.normal(size=shape).astype("f") for shape in ((16, 3, 3, 3), (16, 1, 1), (16, 16, 1, 1)))
     model = parse(text, k=k, level=level, w=w, small=np.float32(1e-4))

@@ -20,8 +20,8 @@ def sweep(graph: Graph[Value], always_kept: Container[str] = (), used: set[Value
     used.update(graph.outputs)
     live: list[Node[Value]] = []
     for node in reversed(graph.nodes):
-        must_be_reported = node.problem and not node.outputs  # no output could ever show that it is needed
-        if node.op in always_kept or must_be_reported or not used.isdisjoint(node.outputs):
+        # A refused node without outputs must be reported, as no output could ever show that it is needed.
+        if not used.isdisjoint(node.outputs) or node.op in always_kept or (node.problem and not node.outputs):
             live.append(node)
             used.update(present(node.inputs))
             for subgraph in node.subgraphs:

@@ -135,7 +135,9 @@ class Node(Generic[Key]):
     subgraphs: "tuple[Graph[Key], ...]" = field(init=False)  # among the attributes; every pass asks for them
 
     def __post_init__(self) -> None:
-        self.set_attributes(self.attributes)
+        self.subgraphs = ()
+        if self.attributes:
+            self.set_attributes(self.attributes)
 
     def set_attributes(self, attributes: dict[str, Any]) -> None:
         self.attributes = attributes

@@ -10,7 +10,7 @@ from registry import Array, Unsupported
 from translators.analysis.values import is_sentinel
 from translators.builders.base import Builder
 from translators.builders.coreml import mil_limits as limits
-from translators.builders.coreml.mil_shapes import entries, output_shapes
+from translators.builders.coreml.mil_shapes import Sizes, entries, output_shapes
 from translators.builders.coreml.mil_types import BY_DTYPE
 from translators.builders.coreml.nn_limits import MAX_RANK, check_rank
 from translators.builders.coreml.program_ops import ProgramOps
@@ -22,6 +22,7 @@ from translators.ir.scoped import scope_of
 
 TEXT = np.dtype(object)
 
+_ONLY_SHAPES_COUNT = {"bias", "weight"}  # of these arguments, for the shape of a result
 _PLAIN = {bool, float, int}
 _LEAST_HALF = float(np.finfo(np.float16).smallest_subnormal)
 
@@ -58,6 +59,7 @@ class MilBuilder(Builder, ProgramOps):
         self._casts: dict[tuple[Value, DType], Value] = {}
         self._constants: dict[tuple[Hashable, DType], Value] = {}
         self._literals: dict[Hashable, Value] = {}
+        self._shapes: dict[Hashable, list[Sizes]] = {}
         self._arrays: dict[Hashable, Array] = {}
 
     def op(self, op: str, /, **arguments: Any) -> Value:
@@ -103,10 +105,14 @@ class MilBuilder(Builder, ProgramOps):
 
     def _completed(self, op: str, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments that are not None, and those that this version of the op adds."""
-        completed = {name: value for name, value in arguments.items() if value is not None}
-        for name, (since, default) in limits.ADDED_ARGUMENTS.get(op, {}).items():
-            if self.ios >= since:
-                completed[name] = default
+        completed = {}
+        for name, value in arguments.items():
+            if value is not None:
+                completed[name] = value
+        if op in limits.ADDED_ARGUMENTS:
+            for name, (since, default) in limits.ADDED_ARGUMENTS[op].items():
+                if self.ios >= since:
+                    completed[name] = default
         return completed
 
     def _float_type(self, op: str, data: DType) -> DType:
@@ -139,7 +145,7 @@ class MilBuilder(Builder, ProgramOps):
     def _attach(self, op: str, arguments: dict[str, Any], dtype: DType) -> list[Value]:
         """Record an op with new outputs, whose shapes are inferred."""
         indices = limits.INDEX_OUTPUTS.get(op, ())
-        shapes = output_shapes(op, arguments)
+        shapes = self._output_shapes(op, arguments)
         outputs = []
         for position, sizes in enumerate(shapes):
             shape = sizes if all(sizes) else [size or unknown() for size in sizes]
@@ -147,6 +153,18 @@ class MilBuilder(Builder, ProgramOps):
         if op == "concat" and _may_be_a_shape(outputs[0]):  # a reshape can infer sizes from its constant parts
             outputs[0].elements = np.array([size for part in arguments["values"] for size in entries(part)], object)
         return self.write(op, arguments, outputs)
+
+    def _output_shapes(self, op: str, arguments: dict[str, Any]) -> list[Sizes]:
+        """Layers repeat, so the answers are remembered. Equal small constants are one value."""
+        question: list[Hashable] = [op, *arguments]
+        for name, x in arguments.items():
+            if type(x) is tuple or x.elements is not None:
+                return output_shapes(op, arguments)
+            question.append(x.known_shape if x.const is None or name in _ONLY_SHAPES_COUNT else x)
+        key = tuple(question)
+        if (shapes := self._shapes.get(key)) is None:
+            shapes = self._shapes[key] = output_shapes(op, arguments)
+        return shapes
 
     def write(
         self, op: str, arguments: dict[str, Any], outputs: Sequence[Value], **blocks: Graph[Value]
@@ -161,7 +179,10 @@ class MilBuilder(Builder, ProgramOps):
             else:
                 names.append(name)
                 inputs.append(given)
-        check_rank(max([len(x.known_shape or x.shape) for x in (*outputs, *inputs)]))
+        tensors = [*outputs, *inputs]
+        for x in tensors:
+            if x.known_shape is None or len(x.known_shape) > MAX_RANK:
+                check_rank(max(tensor.rank for tensor in tensors))
         node: Node[Value] = Node(op, list(inputs), list(outputs), dict(blocks), self.origin, input_names=names)
         for value in outputs:
             value.producer = node
@@ -194,7 +215,7 @@ class MilBuilder(Builder, ProgramOps):
 
     def cast(self, operand: Any, dtype: DType) -> Value:
         """A variable of exactly that type. A constant keeps its array as it is, and is converted when it is written."""
-        x = self.variable_of(operand) if isinstance(operand, Value) else self.constant(as_array(operand))
+        x = self._variables.get(operand, operand) if isinstance(operand, Value) else self.constant(as_array(operand))
         if x.const is not None:
             key = (x.const.dtype, x.shape, x.const.tobytes()) if x.const.size < 10 else view_key(x.const)
             constant = self._constants.get((key, dtype))

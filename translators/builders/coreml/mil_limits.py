@@ -62,7 +62,8 @@ _ILLEGAL_CHARACTER = re.compile(r"[^A-Za-z0-9_]")
 
 
 def legal_name(name: str) -> str:
-    cleaned = _ILLEGAL_CHARACTER.sub("_", name)
+    is_clean = name.isascii() and name.isidentifier()
+    cleaned = name if is_clean else _ILLEGAL_CHARACTER.sub("_", name)
     if cleaned in _RESERVED:
         return f"{cleaned}_"
     return cleaned if cleaned.isidentifier() else f"var_{cleaned}"

@@ -9,4 +9,6 @@ class ProgramOps:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_"):
             raise AttributeError(name)
-        return partial(self.op, name)
+        method = partial(self.op, name)
+        setattr(self, name, method)  # a lookup that fails first is slow
+        return method

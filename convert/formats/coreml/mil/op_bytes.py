@@ -10,10 +10,11 @@ from convert.files import wire
 from convert.formats.coreml.mil.values import tensor_type
 from convert.formats.coreml.schema import MIL
 from translators.builders.coreml.mil_types import BY_DTYPE, BY_NAME
-from translators.ir.dims import Shape
+from translators.ir.dims import Shape, is_static, unknown
 from translators.ir.graph import DType
 
 _MOST_REMEMBERED = 4096
+_ANY_SIZE = unknown()  # the file does not tell one unknown size from another
 _OUTPUTS = MIL.Operation.OUTPUTS_FIELD_NUMBER
 
 
@@ -23,6 +24,8 @@ def input_part(parameter: str, name: str) -> bytes:
 
 
 def output_part(name: str, dtype: DType, shape: Shape) -> bytes:
+    if not is_static(shape):
+        shape = tuple(size if isinstance(size, int) else _ANY_SIZE for size in shape)
     return _before_output(dtype, shape, len(name)) + name.encode("ascii")
 
 

@@ -186,12 +186,12 @@ class _BlockWriter:
         op.outputs.add(name=names[1], type=probabilities)
 
     def _add(self, block: Message, kind: str, outputs: Sequence[Value], label: str, *inputs: bytes) -> Message:
-        names = [self._name(y, label) for y in outputs]
-        parts = [op_bytes.kind_and_name_part(kind, names[0] if names else self._names.fresh(legal_name(label)))]
-        for name, y in zip(names, outputs, strict=True):
-            parts.append(op_bytes.output_part(name, y.dtype, y.shape))
+        name = self._name(outputs[0], label) if outputs else self._names.fresh(legal_name(label))
+        parts = [op_bytes.kind_and_name_part(kind, name), *inputs]
+        for y in outputs:
+            parts.append(op_bytes.output_part(self._name(y, label), y.dtype, y.shape))
         op = block.operations.add()
-        op.MergeFromString(b"".join([*parts, *inputs]))
+        op.MergeFromString(b"".join(parts))
         return op
 
     def _write(self, node: Node[Value], block: Message) -> None:
