@@ -73,9 +73,11 @@ class Probe(ReadBack):
         return spreads
 
     def _edit(self, g: OnnxBuilder, graph: Graph[Value], fed: Mapping[str, Value]) -> dict[str, Value]:
-        folded = {g.tensors[name] for name in _computed_from_weights(self._file.graph()) if name in g.tensors}
-        rounder = _Rounder(g, self._tolerance, set(fed.values()), folded)
-        rounder.round_all(graph, {g.tensors.get(name): bias for name, bias in self._image_biases.items()})
+        from_weights = _computed_from_weights(self._file.graph()) if self._tolerance.weight_bits else set()
+        folded = {g.tensors[name] for name in from_weights if name in g.tensors}
+        biases = {g.tensors[name]: bias for name, bias in self._image_biases.items() if name in g.tensors}
+        rounder = _Rounder(g, self._tolerance, set(fed.values()), folded, biases)
+        rounder.round_all(graph)
         return {f"probe {name}": getattr(rounder, name) for name in vars(_Setting())}
 
 
@@ -117,17 +119,23 @@ class _Rounder:
     A constant among those `from_weights` may be folded here, where the target looks it up in a compressed table.
     """
 
-    def __init__(self, g: OnnxBuilder, tolerance: Tolerance, fed: set[Value], from_weights: set[Value]) -> None:
+    def __init__(
+        self,
+        g: OnnxBuilder,
+        tolerance: Tolerance,
+        fed: set[Value],
+        from_weights: set[Value],
+        image_biases: Mapping[Value, float],
+    ) -> None:
         self._g, self._tolerance, self._fed, self._from_weights = g, tolerance, fed, from_weights
+        self._image_biases = image_biases
         self.phase, self.splitter, self.tilt = (g.variable(FLOAT, ()) for _ in range(3))
         self._rounded: dict[Value, Value] = {}
         self._settled = set(fed)  # nothing between the fed tensors and these has rounded
         self._varying: set[Value] = set()
-        self._image_biases: Mapping[Value | None, float] = {}
         self._given: set[Value] = set()  # the inputs, and their rearrangements, where both models have the same numbers
 
-    def round_all(self, graph: Graph[Value], image_biases: Mapping[Value | None, float]) -> None:
-        self._image_biases = image_biases
+    def round_all(self, graph: Graph[Value]) -> None:
         # What is looked up in a compressed table is rounded, even if it depends on no input.
         looked_up = [y for node in graph.nodes if self._has_compressed_layer(node) for y in present(node.outputs)]
         self._varying = varying_values(Graph([*graph.inputs, *self._fed, *looked_up], graph.nodes, []))
